@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# add_tests(NAME SOURCE... [LINK LIBRARY...]) builds one test program, and lists each of its tests with CTest.
+function(add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${arg_LINK} GTest::gmock GTest::gtest_main)
+  target_compile_definitions(${name} PRIVATE
+    SSLRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SSLRUN_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  # Tests spend their time in the product, and compile twice as fast like this.
+  target_compile_options(${name} PRIVATE -O0)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+endfunction()
+
+add_subdirectory(plugins)
+add_subdirectory(sdk)
+if(SSLRUN_ENGINE)
+  add_subdirectory(engine)
+endif()

@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it: finds or makes the dependencies, and builds. Nothing here writes to stdout.
+#
+#   SSLRUN_CACHE   where environments, compiled objects and data are kept (default: ~/.cache/ssl-run)
+#   SSLRUN_SETUP   conda or system (default: conda if micromamba, mamba or conda is on the PATH)
+#   SSLRUN_BUILD   the build folder (default: build/ in the checkout)
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${SSLRUN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ssl-run}
+build=${SSLRUN_BUILD:-$root/build}
+conda=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1 || true)}
+conda=${conda:-${CONDA_EXE:-}}
+setup=${SSLRUN_SETUP:-$([[ -n $conda ]] && echo conda || echo system)}
+
+say() { printf '%s\n' "$*" >&2; }
+
+refuse() {
+  say "error: $1"
+  say "  fix: $2"
+  exit 2
+}
+
+# once FOLDER COMMAND...: runs the command, which fills the folder, unless it has succeeded before.
+once() {
+  local folder=$1
+  shift
+  [[ -e $folder/.complete ]] && return
+  mkdir -p "$(dirname "$folder")"
+  (
+    flock 9
+    [[ -e $folder/.complete ]] && exit
+    rm -rf "$folder"
+    "$@" >&2 || refuse "could not set up $folder" "mend what the lines above report, and run this again"
+    touch "$folder/.complete"
+  ) 9>"$folder.lock"
+}
+
+create_with_conda() {
+  say "Setting up $2 from $1; this happens once."
+  if [[ ${conda##*/} == conda ]]; then
+    "$conda" env create --quiet --prefix "$2" --file "$1"
+  else
+    "$conda" env create --quiet --yes --prefix "$2" --file "$1"
+  fi
+}
+
+# conda_environment FILE: sets `prefix`. The folder is named after the file's content, so a change makes a new one.
+conda_environment() {
+  [[ -n $conda ]] || refuse "there is no micromamba, mamba or conda on the PATH" "install one of them"
+  prefix=$cache/env-$(sha256sum <"$1" | cut -c 1-12)
+  once "$prefix" create_with_conda "$1" "$prefix"
+  export PATH=$prefix/bin:$PATH
+}
+
+# Sets `cmake_options`, and puts the build tools on the PATH.
+set_up() {
+  case $setup in
+    conda)
+      conda_environment "$root/environment.yml"
+      local tools
+      tools=$prefix/bin/$(uname -m)-conda-linux-gnu
+      cmake_options=("-DCMAKE_PREFIX_PATH=$prefix" "-DCMAKE_C_COMPILER=$tools-gcc" "-DCMAKE_CXX_COMPILER=$tools-g++"
+        -DCMAKE_LINKER_TYPE=MOLD)
+      ;;
+    system)
+      # shellcheck source=tools/system-packages.sh
+      source "$root/tools/system-packages.sh"
+      install_system_packages
+      find_pip_torch
+      cmake_options=("-DCMAKE_PREFIX_PATH=$torch_folder")
+      ;;
+    *) refuse "SSLRUN_SETUP is '$setup', expected conda or system" "set it to one of those, or unset it" ;;
+  esac
+  cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+  export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+}
+
+# A file that includes LibTorch needs about 2 GB to compile.
+build_jobs() {
+  local by_memory
+  by_memory=$(awk '/^MemTotal/ { print int($2 / 2000000) + 1 }' /proc/meminfo)
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(($(nproc) < by_memory ? $(nproc) : by_memory))}"
+}
+
+# build_target TARGET: silent when there is nothing to do.
+build_target() {
+  set_up
+  mkdir -p "$build"
+  (
+    flock 9
+    if [[ $(cat "$build/.options" 2>/dev/null) != "$root ${cmake_options[*]}" ]]; then
+      rm -rf "$build/CMakeCache.txt" "$build/CMakeFiles"
+      cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${cmake_options[@]}" >&2
+      echo "$root ${cmake_options[*]}" >"$build/.options"
+    fi
+    [[ $(ninja -C "$build" -n "$1" 2>&1) == *"no work to do"* ]] || ninja -C "$build" -j "$(build_jobs)" "$1" >&2
+  ) 9>"$build/.lock"
+}

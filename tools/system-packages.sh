@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Sourced by environment.sh on a machine without conda: the system's packages, and the LibTorch inside pip's torch.
+
+packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-program-options-dev libyaml-cpp-dev libfmt-dev
+  nlohmann-json3-dev libdlpack-dev zlib1g-dev libsodium-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev)
+torch_requirement='torch==2.13.*'
+
+# Elsewhere than on Debian and its kin, CMake names whatever is missing.
+install_system_packages() {
+  type -P apt-get >/dev/null || return 0
+  local installed as_root=()
+  installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
+  ((installed >= ${#packages[@]})) && return
+  ((EUID == 0)) || as_root=(sudo)
+  say "Installing system packages: ${packages[*]}"
+  { "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq "${packages[@]}"; } >&2 ||
+    refuse "could not install the system packages" "have them installed, or install micromamba, which needs no root"
+}
+
+# Only the CPU libraries are used. The default wheel brings gigabytes for CUDA as well, so it is the second choice.
+install_torch() {
+  say "Installing $torch_requirement in $1; this happens once."
+  python3 -m venv "$1" || return
+  "$1/bin/pip" install --quiet --retries 1 --no-deps --index-url https://download.pytorch.org/whl/cpu \
+    "$torch_requirement" 2>/dev/null || "$1/bin/pip" install --quiet "$torch_requirement"
+}
+
+# Sets `torch_folder`. SSLRUN_TORCH names the `torch` folder of an installation that is already there.
+find_pip_torch() {
+  local venv=${cache:?}/pip-${torch_requirement//[^a-z0-9]/}
+  torch_folder=${SSLRUN_TORCH:-}
+  [[ -n $torch_folder ]] && return
+  once "$venv" install_torch "$venv"
+  torch_folder=$(echo "$venv"/lib/python3*/site-packages/torch)
+}
