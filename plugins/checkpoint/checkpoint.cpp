@@ -1,0 +1,34 @@
+// Decides when to save and how much to keep. The host writes atomically, and refuses state that is not finite.
+#include <sslrun/hook.hpp>
+
+namespace {
+
+struct Checkpoint {
+  int64_t every_steps{};
+  int64_t every_epochs{};
+  int64_t keep{};
+  sslrun::host::Save save;
+  sslrun::host::KeepCheckpoints keep_checkpoints;
+
+  void on_start(const sslrun::Run& /*run*/) const { keep_checkpoints(keep); }
+
+  void on_safe_point(const sslrun::Run& run) const {
+    const bool step_due = every_steps > 0 && run.step % every_steps == 0;
+    const bool epoch_due = every_epochs > 0 && run.step % run.steps_per_epoch == 0 && run.epoch % every_epochs == 0;
+    if (step_due || epoch_due || run.ending) save("");
+  }
+
+  std::string checkpoint_model(std::string_view label) const { return save(label); }
+};
+
+}  // namespace
+
+// clang-format off
+SSLRUN_HOOK(Checkpoint, "checkpoint", "1.0.0", "Saves resumable checkpoints, and snapshots for other hooks.",
+            SSLRUN_OPTION(every_steps, "0", "Save after every so many steps; 0 for never.").min("0"),
+            SSLRUN_OPTION(every_epochs, "1", "Save after every so many epochs; 0 for never.").min("0"),
+            SSLRUN_OPTION(keep, "3", "How many of the newest checkpoints to keep; 0 for all.").min("0"),
+            SSLRUN_PROVIDES(checkpoint_model, "(str) -> str"),
+            SSLRUN_REQUIRES(save), SSLRUN_REQUIRES(keep_checkpoints),
+            SSLRUN_ON(on_start), SSLRUN_ON(on_safe_point))
+// clang-format on

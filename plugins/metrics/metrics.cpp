@@ -1,0 +1,86 @@
+// Writes one line of JSON per step. No step appears twice, whatever was written before a resume.
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include <sslrun/hook.hpp>
+
+namespace {
+
+constexpr std::string_view kLineStart = "{\"step\":";
+
+// The shortest text that reads back as the same number. JSON has no NaN.
+std::string json_number(double value) {
+  char text[32];
+  return std::isfinite(value) ? std::string(text, std::to_chars(text, std::end(text), value).ptr) : "null";
+}
+
+struct Metrics {
+  sslrun::host::Metrics metrics;
+
+  std::filesystem::path path;
+  std::ofstream file;
+  uintmax_t size = 0;
+  int64_t last_step = 0;  // of the last line, which starts at `last_offset`
+  uintmax_t last_offset = 0;
+  bool line_due = false;
+
+  // Drops the lines of steps that will be made again, and a line that a kill cut short.
+  void on_start(const sslrun::Run& run) {
+    path = std::filesystem::path(run.out_dir) / "metrics.jsonl";
+    std::ifstream earlier(path);
+    for (std::string line; std::getline(earlier, line) && !earlier.eof() && line.starts_with(kLineStart);) {
+      const int64_t step = std::strtoll(line.c_str() + kLineStart.size(), nullptr, 10);
+      if (step > run.step) break;
+      count_line(step, line.size() + 1);
+    }
+    file.open(path, std::ios::app);
+    check();
+    std::filesystem::resize_file(path, size);
+  }
+
+  // The line waits for the safe point, since an evaluation may still add to it.
+  void on_step(const sslrun::Run& /*run*/) { line_due = true; }
+  void on_epoch_end(const sslrun::Run& /*run*/) { line_due = true; }
+  void on_safe_point(const sslrun::Run& run) { write_line(run); }
+  void on_end(const sslrun::Run& run) { write_line(run); }
+
+  void write_line(const sslrun::Run& run) {
+    if (!std::exchange(line_due, false)) return;
+    if (run.step == last_step) {  // a resume has repeated this step's evaluation
+      size = last_offset;
+      std::filesystem::resize_file(path, size);
+    }
+    std::string line = std::string(kLineStart) + std::to_string(run.step) + ",\"epoch\":" + std::to_string(run.epoch);
+    // The host allows no character in a metric's name that JSON would need escaped.
+    for (const auto& metric : metrics()) {
+      line += ",\"" + metric[0].as<std::string>() + "\":" + json_number(metric[1].as<double>());
+    }
+    line += "}\n";
+    file << line << std::flush;
+    check();
+    count_line(run.step, line.size());
+  }
+
+  void count_line(int64_t step, size_t length) {
+    last_step = step;
+    last_offset = size;
+    size += length;
+  }
+
+  void check() const {
+    if (!file) throw sslrun::Error("cannot write " + path.string() + ": " + std::strerror(errno));
+  }
+};
+
+}  // namespace
+
+// clang-format off
+SSLRUN_HOOK(Metrics, "metrics", "1.0.0", "Writes every metric to metrics.jsonl as the run goes.",
+            SSLRUN_REQUIRES(metrics),
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
+            SSLRUN_ON(on_end))
+// clang-format on

@@ -1,0 +1,166 @@
+// The members through which a hook reaches other hooks and the host. Each must be named in SSLRUN_HOOK; a hook with one
+// that is not is refused at start-up. Use them only in handlers and provided methods. A call that fails throws Error.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include <sslrun/values.hpp>
+
+namespace sslrun {
+namespace detail {
+
+// Counts the handles that a hook's constructor makes, to compare with those that it declares.
+inline thread_local size_t unlinked_handles = 0;
+
+class Handle {
+ public:
+  Handle() { ++unlinked_handles; }
+  explicit Handle(const sslrun_handle* handle) : handle_(handle) {}
+
+  const sslrun_handle* raw() const { return handle_; }
+
+ protected:
+  template <class Result, class... Args>
+  Result invoke(const Args&... args) const {
+    if (handle_ == nullptr) throw Error("it called an optional method that no hook provides; test the method first");
+    [[maybe_unused]] Scratch scratch;
+    const std::array<sslrun_value, sizeof...(Args)> values{to_value<Args>(args, scratch)...};
+    sslrun_value result{};
+    if (handle_->invoke(handle_, values.data(), values.size(), &result) != SSLRUN_OK) throw Error(result.as.str);
+    if constexpr (!std::is_void_v<Result>) return from_value<Result>(result);
+  }
+
+ private:
+  const sslrun_handle* handle_ = nullptr;
+};
+
+}  // namespace detail
+
+// A method of another hook, found by the member's name.
+template <class Signature>
+class Method;
+
+template <class Result, class... Args>
+class Method<Result(Args...)> : public detail::Handle {
+ public:
+  static constexpr std::string_view spelling = detail::spelling_of<Result, Args...>;
+  static constexpr std::string_view service{};
+
+  using Handle::Handle;
+  explicit operator bool() const { return raw() != nullptr; }
+  Result operator()(const std::decay_t<Args>&... args) const { return invoke<Result>(args...); }
+};
+
+struct Reading {
+  double value;
+  int64_t step;  // the step that wrote it
+};
+
+// A metric that the hook reads.
+struct Reads : detail::Handle {
+  using Handle::Handle;
+
+  // The newest value, if there has been one.
+  std::optional<Reading> get() const {
+    const auto pair = invoke<std::vector<Value>>();
+    const Reading reading{pair[0].as<double>(), pair[1].as<int64_t>()};
+    return reading.step > 0 ? std::optional(reading) : std::nullopt;
+  }
+};
+
+// A metric that the hook writes.
+struct Writes : detail::Handle {
+  using Handle::Handle;
+  void set(double value) const { invoke<void>(value); }
+};
+
+// This hook's factor on a knob, which is its configured value times the factors of all hooks.
+struct Knob : detail::Handle {
+  using Handle::Handle;
+  void set(double factor) const { invoke<void>(factor); }
+};
+
+// Tensors selected by patterns.
+struct Tensors : detail::Handle {
+  using Handle::Handle;
+
+  // Those that exist at this event; perhaps none.
+  std::vector<Tensor> get() const { return invoke<std::vector<Tensor>>(); }
+
+  // Throws unless exactly one does.
+  Tensor one() const {
+    const std::vector<Tensor> all = get();
+    if (all.size() != 1) throw Error("expected one tensor at this event, found " + std::to_string(all.size()));
+    return all[0];
+  }
+};
+
+struct MutableTensors : Tensors {
+  using Tensors::Tensors;
+  std::vector<MutableTensor> edit() const { return invoke<std::vector<MutableTensor>>(); }
+};
+
+// The hook's own copies of parameters or buffers. The host keeps them in checkpoints.
+struct Copies : MutableTensors {
+  using MutableTensors::MutableTensors;
+};
+
+namespace detail {
+
+#define SSLRUN__HANDLE(Type, option) \
+  SSLRUN__WIRE(Type, "handle", option, SSLRUN_HANDLE, (value.as.handle), handle = source.raw())
+// clang-format off
+SSLRUN__HANDLE(Reads, "reads")
+SSLRUN__HANDLE(Writes, "writes")
+SSLRUN__HANDLE(Knob, "knob")
+SSLRUN__HANDLE(Tensors, "tensors")
+SSLRUN__HANDLE(MutableTensors, "mutable_tensors")
+SSLRUN__HANDLE(Copies, "copies")
+// clang-format on
+
+}  // namespace detail
+
+// The host's services. hook.h says what each does.
+namespace host {
+
+#define SSLRUN__SERVICE(Type, name, ...)                      \
+  struct Type : Method<__VA_ARGS__> {                         \
+    using Method::Method;                                     \
+    static constexpr std::string_view service = "host." name; \
+  }
+
+SSLRUN__SERVICE(Log, "log", void(std::string_view line));
+SSLRUN__SERVICE(Warn, "warn", void(std::string_view line));
+SSLRUN__SERVICE(Skip, "skip", void(std::string_view reason));
+SSLRUN__SERVICE(Stop, "stop", void(std::string_view reason));
+SSLRUN__SERVICE(Interrupt, "interrupt", void(std::string_view reason));
+SSLRUN__SERVICE(Fail, "fail", void(std::string_view reason));
+SSLRUN__SERVICE(Remember, "remember", bool());
+SSLRUN__SERVICE(Rewind, "rewind", void(std::string_view reason));
+SSLRUN__SERVICE(Freeze, "freeze", void(MutableTensors, bool frozen));
+SSLRUN__SERVICE(Save, "save", std::string(std::string_view label));
+SSLRUN__SERVICE(KeepCheckpoints, "keep_checkpoints", void(int64_t count));
+SSLRUN__SERVICE(HoldCheckpoint, "hold_checkpoint", void(std::string_view label));
+SSLRUN__SERVICE(SaveTensors, "save_tensors", void(Tensors, std::string_view file));
+SSLRUN__SERVICE(Metrics, "metrics", std::vector<std::vector<Value>>());
+SSLRUN__SERVICE(Hooks, "hooks", std::vector<std::vector<std::string>>());
+SSLRUN__SERVICE(Timings, "timings", std::vector<std::vector<Value>>());
+SSLRUN__SERVICE(SampleName, "sample_name", std::string(int64_t index));
+SSLRUN__SERVICE(AllFinite, "all_finite", bool(Tensors));
+SSLRUN__SERVICE(FirstNonFinite, "first_non_finite", std::string(Tensors));
+SSLRUN__SERVICE(Norm, "norm", double(Tensors));
+SSLRUN__SERVICE(Scale, "scale", void(MutableTensors, double factor));
+SSLRUN__SERVICE(Lerp, "lerp", void(MutableTensors, Tensors towards, double weight));
+
+struct AddLoss : Method<void(Tensor, double, Bytes)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.add_loss";
+
+  void operator()(const Tensor& tensor, double value, std::span<const float> gradient) const {
+    Method::operator()(tensor, value, std::as_bytes(gradient));
+  }
+};
+
+}  // namespace host
+}  // namespace sslrun

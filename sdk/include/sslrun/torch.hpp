@@ -1,0 +1,25 @@
+// For hooks that want LibTorch. Include it before SSLRUN_HOOK, and build against the LibTorch that ssl-run was built
+// with. Its version goes into the manifest, and a host with another one refuses the hook at start-up.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
+#include <torch/version.h>
+
+#include <sslrun/hook.hpp>
+
+#undef SSLRUN__LIBRARIES
+#define SSLRUN__LIBRARIES {"!libtorch", SSLRUN__QUOTE(TORCH_VERSION_MAJOR) "." SSLRUN__QUOTE(TORCH_VERSION_MINOR)},
+
+namespace sslrun {
+
+// Shares the tensor's memory, so it too is borrowed until the handler returns; clone it to keep it. Write to it only if
+// it came from a mutable selection. It is not part of the run's autograd graph: give gradients to host.add_loss.
+inline at::Tensor to_torch(const Tensor& tensor) {
+  const DLTensor& dl = tensor.raw().dl;
+  const auto rank = static_cast<size_t>(dl.ndim);
+  return at::from_blob(dl.data, {dl.shape, rank}, {dl.strides, rank},
+                       at::TensorOptions(dl.dtype.code == kDLFloat ? at::kFloat : at::kLong));
+}
+
+}  // namespace sslrun
