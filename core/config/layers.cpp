@@ -1,0 +1,94 @@
+#include "core/config/layers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/config/yaml.hpp"
+#include "core/report/text.hpp"
+
+namespace core {
+namespace {
+
+Node read_layer(const fs::path& file, const Origin& named_at, Problems& problems) {
+  std::string text;
+  try {
+    text = read_file(file, kMaxConfigBytes);
+  } catch (const FileError& error) {
+    throw Refusal(Problem{named_at.prefix() + error.what(), "name a YAML config, such as configs/quickstart.yaml"});
+  }
+  const auto source = std::make_shared<const Source>(shown(file), file.parent_path());
+  Node layer = parse_yaml(text, source, problems);
+  if (layer.is_null()) layer = Node::map();
+  if (!layer.is_map()) {
+    throw Refusal(
+        Problem{fmt::format("{}the config is {}, expected a mapping", layer.origin.prefix(), layer.described()),
+                "write lines such as data: {train: PATH}"});
+  }
+  layer.origin = {source, 1};
+  return layer;
+}
+
+Node load_chain(const fs::path& file, const Origin& named_at, Names& chain, Problems& problems) {
+  const bool circular = std::ranges::find(chain, shown(file)) != chain.end();
+  chain.push_back(shown(file));
+  if (circular || chain.size() > kMaxExtends + 1) {
+    const std::string fault = circular ? "goes in a circle" : fmt::format("is past the limit of {} files", kMaxExtends);
+    throw Refusal(
+        Problem{fmt::format("{}extends {}: {}", named_at.prefix(), fault, listed(chain)), "remove one extends"});
+  }
+  Node layer = read_layer(file, named_at, problems);
+  const Node parent = layer["extends"];
+  layer.erase("extends");
+  if (parent.is_null()) return layer;
+  if (!parent.is_scalar()) {
+    throw Refusal(Problem{fmt::format("{}extends is {}, expected a path", parent.origin.prefix(), parent.described()),
+                          "name one file, which may extend another"});
+  }
+  Node config = load_chain(resolve_path(parent.text, file.parent_path()), parent.origin, chain, problems);
+  overlay(config, layer);
+  config.origin = layer.origin;
+  return config;
+}
+
+// Where the last part of a dotted key starts. A pattern under `modules` is one part, though it has dots of its own.
+size_t last_dot(std::string_view key, const Node& value) {
+  constexpr std::string_view kModules = "modules.";
+  return key.starts_with(kModules) && value.is_map() ? kModules.size() - 1 : key.rfind('.');
+}
+
+}  // namespace
+
+Node load_config(const fs::path& file, Problems& problems) {
+  Names chain;
+  return load_chain(resolve_path(file, {}), {}, chain, problems);
+}
+
+void apply_set(Node& config, const std::string& assignment, Problems& problems) {
+  const size_t equals = assignment.find('=');
+  std::string key = assignment.substr(0, equals);
+  const bool gaps = key.empty() || key.starts_with('.') || key.ends_with('.') || key.find("..") != std::string::npos;
+  if (equals == std::string::npos || gaps || std::cmp_greater(std::ranges::count(key, '.'), kMaxConfigDepth)) {
+    problems.push_back(
+        {fmt::format("--set: found {}, expected KEY=VALUE", in_quotes(key)), "write it as in --set optimizer.lr=1e-3"});
+    return;
+  }
+  collect(problems, [&] {
+    const Origin origin{std::make_shared<const Source>("--set " + key, fs::path())};
+    const std::string text = assignment.substr(equals + 1);
+    // The shell has already taken the quotes off, so only lists, mappings and quoted text are read as YAML.
+    const bool plain = !text.empty() && text.find_first_of("[{'\"") != 0 && text != "null" && text != "~";
+    Node layer = plain ? Node::scalar(text) : parse_yaml(text, origin.source, problems);
+    while (!key.empty()) {
+      const size_t dot = last_dot(key, layer);
+      layer.origin = origin;
+      Node outer = Node::map();
+      outer.set(key.substr(dot + 1), std::move(layer));
+      layer = std::move(outer);
+      key.resize(dot == std::string::npos ? 0 : dot);
+    }
+    overlay(config, layer);
+  });
+}
+
+}  // namespace core

@@ -1,0 +1,20 @@
+#include "core/files/digest.hpp"
+
+#include <sodium/crypto_hash_sha256.h>
+#include <sodium/utils.h>
+
+namespace core {
+
+std::string digest_of(const std::vector<std::string_view>& parts) {
+  crypto_hash_sha256_state state;
+  crypto_hash_sha256_init(&state);
+  for (const std::string_view part : parts) {
+    crypto_hash_sha256_update(&state, reinterpret_cast<const unsigned char*>(part.data()), part.size());
+  }
+  unsigned char digest[crypto_hash_sha256_BYTES];
+  crypto_hash_sha256_final(&state, digest);
+  char hex[(2 * sizeof digest) + 1];
+  return std::string("sha256:") + sodium_bin2hex(hex, sizeof hex, digest, sizeof digest);
+}
+
+}  // namespace core

@@ -1,0 +1,112 @@
+// What the loop needs of a model. core/engine implements it on LibTorch, in a library that is loaded only to train.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/config/settings.hpp"
+#include "core/tensors/view.hpp"
+
+namespace core {
+
+using Knobs = std::map<std::string, double>;
+
+struct EngineSpec {
+  int64_t channels;
+  int64_t image_size;
+  int64_t parts;  // in which a batch is accumulated; it divides the batch
+  int threads;
+};
+
+// What one parameter's update uses.
+struct Rate {
+  double lr;
+  double weight_decay;
+};
+
+struct Backward {
+  double loss;      // of the whole batch, with added terms
+  bool overflowed;  // fp16 only: the scaled gradients were not finite, so there are none
+  double loss_scale;
+};
+
+struct LabelledFeatures {
+  TensorView features;  // [images, features], row-major
+  std::span<const int64_t> labels;
+};
+
+struct Neighbours {
+  double top1;
+  std::vector<int64_t> nearest;  // [test images, k]: rows of the training features, the nearest first
+};
+
+// Asked now and then during long work. If it says true, the work gives nothing.
+using Abandon = std::function<bool()>;
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // fp32, bf16 or fp16.
+  virtual std::string precision() const = 0;
+
+  // Every module, containers and those without parameters too: trunk, trunk.layer1, trunk.layer1.relu, ...
+  virtual Names module_names() const = 0;
+
+  // A tensor's id is its place in this list, which never changes:
+  //   parameters.NAME, buffers.NAME, optimizer.*    always; they are all of the state, and may be written between calls
+  //   outputs.*, activations.MODULE                 from forward to the next forward, or to end_step
+  //   loss, samples.loss                            likewise, from compute_loss on
+  //   gradients.NAME                                from finish_backward to end_step, unless frozen; may be written
+  virtual const Names& tensor_names() const = 0;
+
+  // Called before the first step for each tensor that a hook has selected. Only watched activations are kept.
+  virtual void watch(size_t id) = 0;
+
+  // Nothing if the tensor does not exist now. The memory stays where it is for as long as the tensor exists.
+  virtual std::optional<TensorView> view(size_t id) = 0;
+
+  // ---- One step: begin_step; for each part forward, compute_loss, add_loss..., backward; finish_backward; update or
+  // discard_update; end_step. `frozen` and `rates` have an entry per parameter, in the order of tensor_names. ----
+
+  // Each view is [batch, channels, size, size], channels-last. The memory is not read before the first forward.
+  virtual void begin_step(const std::vector<TensorView>& views) = 0;
+  virtual void forward(int64_t part, const std::vector<bool>& frozen) = 0;
+
+  // The mean over this part's images. The loss of the whole batch is the mean over its parts.
+  virtual double compute_loss(const Knobs& knobs) = 0;
+
+  // Adds a term to this part's loss, given its gradient for an output, an activation or a parameter, in memory order.
+  virtual void add_loss(size_t id, double value, std::span<const float> gradient) = 0;
+
+  virtual void backward() = 0;
+  virtual Backward finish_backward() = 0;
+  virtual void update(std::span<const Rate> rates) = 0;
+
+  // Also undoes what the step did to the buffers. Only the loss scale moves.
+  virtual void discard_update() = 0;
+
+  virtual void end_step() = 0;
+
+  // ---- Evaluation, which changes no state ----
+
+  virtual int64_t feature_size() const = 0;
+
+  // `images` is laid out as a view is. `features` has room for [images, feature_size].
+  virtual void embed(const TensorView& images, float* features) = 0;
+
+  // Scores are shares, from 0 to 1. They are NaN if the features are not finite. k is at most the training images.
+  virtual std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
+                                        double temperature, const Abandon& abandon) = 0;
+  virtual std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
+                                             int64_t iterations, double weight_decay, const Abandon& abandon) = 0;
+};
+
+using MakeEngine = std::unique_ptr<Engine> (*)(const Settings&, const EngineSpec&);
+
+}  // namespace core
+
+// The one symbol that the engine's library exports. Loading the library starts no thread, so a fork may follow.
+extern "C" __attribute__((visibility("default"))) const core::MakeEngine sslrun_make_engine;

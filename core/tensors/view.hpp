@@ -1,0 +1,41 @@
+// A tensor in host memory that belongs to someone else, and the maths that the host does on it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace core {
+
+using Shape = std::vector<int64_t>;
+
+enum class Element { kFloat32, kInt64 };
+
+// The elements fill one block, without gaps, in the order that the strides give.
+struct TensorView {
+  void* data = nullptr;
+  Element element = Element::kFloat32;
+  Shape shape{};
+  Shape strides{};  // in elements
+
+  static TensorView row_major(void* data, Element element, Shape shape);
+
+  int64_t count() const;
+  size_t bytes() const;
+  bool is_row_major() const;
+  float* floats() const { return static_cast<float*>(data); }
+  int64_t* ints() const { return static_cast<int64_t*>(data); }
+};
+
+// Whether the two have the same shape and type of element. `copy` and `lerp` need that; their strides may differ.
+bool alike(const TensorView& a, const TensorView& b);
+void copy(const TensorView& to, const TensorView& from);
+
+// A weight of 1 is an exact copy, even over a NaN. Integers are copied.
+void lerp(const TensorView& to, const TensorView& towards, double weight);
+
+// These pass over integers.
+bool is_finite(const TensorView& tensor);
+double sum_of_squares(const TensorView& tensor);
+void scale(const TensorView& tensor, double factor);
+
+}  // namespace core
