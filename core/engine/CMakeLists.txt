@@ -1,0 +1,23 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+# Plain loops over memory. They see no LibTorch header, so they compile quickly.
+add_library(engine_kernels STATIC kernels/batch_norm.cpp kernels/lbfgs.cpp)
+target_link_libraries(engine_kernels PUBLIC core_base PRIVATE OpenMP::OpenMP_CXX)
+# A loop that compares floats is vectorised only if a comparison may not trap. NaN and infinity keep their meaning.
+target_compile_options(engine_kernels PRIVATE -fno-trapping-math)
+
+add_library(engine_objects OBJECT
+  convnet.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp precision.cpp simclr.cpp
+  step.cpp)
+target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
+
+add_library(engine MODULE)
+target_link_libraries(engine PRIVATE engine_objects)
+target_link_options(engine PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/engine.map LINKER:--no-undefined)
+set_target_properties(engine PROPERTIES
+  PREFIX ""
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/engine.map
+  INSTALL_RPATH_USE_LINK_PATH ON)
+add_dependencies(product engine)
+install(TARGETS engine DESTINATION lib/sslrun)

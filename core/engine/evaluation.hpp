@@ -1,0 +1,17 @@
+// Scores for frozen features, as Engine describes them. Labels are any integers; a test label that no training image
+// has is never guessed.
+#pragma once
+
+#include "core/task/engine.hpp"
+
+namespace core {
+
+// The k nearest by cosine vote for their labels, each with the weight exp(cosine / temperature).
+std::optional<Neighbours> score_knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
+                                    double temperature, const Abandon& abandon);
+
+// Logistic regression on standardised features. `weight_decay` times the sum of the squared weights joins its loss.
+std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
+                                         int64_t iterations, double weight_decay, const Abandon& abandon);
+
+}  // namespace core

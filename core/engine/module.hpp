@@ -1,0 +1,50 @@
+// The pieces that a network is built from. A file that only puts modules together needs no LibTorch header.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace at {
+class Tensor;
+}
+
+namespace core {
+
+struct Pass;
+class Registry;
+
+// A module's place in the registry. Its parameters, buffers and children are named after it.
+struct Scope {
+  Registry& registry;
+  std::string name;
+  size_t id;  // among the registry's modules
+
+  // Lists a new module.
+  Scope child(const std::string& leaf) const;
+};
+
+// Images are [images, channels, height, width], channels-last. A module computes in the type of its input.
+class Module {
+ public:
+  explicit Module(const Scope& scope) : id_(scope.id) {}
+  virtual ~Module() = default;
+
+  // Leaves the result in the pass too, if it is watched.
+  at::Tensor operator()(const at::Tensor& input, Pass& pass) const;
+
+ private:
+  virtual at::Tensor forward(const at::Tensor& input, Pass& pass) const = 0;
+
+  size_t id_;
+};
+
+using Layer = std::shared_ptr<const Module>;
+
+struct Trunk {
+  Layer layers;  // images to [images, features]
+  int64_t features;
+};
+
+}  // namespace core

@@ -1,0 +1,34 @@
+// The type that a run computes in, and the loss scale that fp16 needs.
+#pragma once
+
+#include "core/config/keys.hpp"
+
+namespace core {
+
+// fp32, bf16 or fp16. `auto` is bf16 where the CPU has instructions for it and oneDNN may use them.
+std::string chosen_precision(const Options& train);
+
+// Whether oneDNN may use this CPU's instructions for bf16. Without them, bf16 is many times slower than fp32.
+bool has_fast_bf16();
+
+// Gradients are computed at a multiple of their size, so that small ones survive fp16. In other precisions the factor
+// is 1 and the state never moves, but it is there, so that all precisions save the same tensors.
+class LossScale {
+ public:
+  explicit LossScale(const Options& train);
+
+  bool is_dynamic() const { return dynamic_; }
+  double factor() const { return dynamic_ ? scale : 1; }
+  void after_update();
+  void after_overflow();
+
+  // The state, which the host saves and restores in place.
+  float scale;
+  int64_t good_steps = 0;  // since the scale last changed
+
+ private:
+  bool dynamic_;
+  int64_t growth_steps_;
+};
+
+}  // namespace core
