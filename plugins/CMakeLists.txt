@@ -1,13 +1,30 @@
-# Each stock hook is built from its own folder, on the SDK alone.
+add_custom_target(stock_hooks)
+
+# Each stock hook is built from its own folder, on the SDK and the small headers beside this file.
 foreach(hook IN ITEMS
     checkpoint
+    collapse_check
+    early_stop
+    ema
+    freeze
+    grad_clip
     lr_schedule
     metrics
+    model_summary
     nan_check
-    progress)
+    plateau
+    profile
+    progress
+    report
+    rollback
+    schedule
+    tensorboard
+    time_limit)
   file(GLOB sources ${hook}/*.c ${hook}/*.cpp)
   sslrun_add_hook(${hook} ${sources})
   set_target_properties(${hook} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun/plugins)
   install(TARGETS ${hook} DESTINATION lib/sslrun/plugins)
   add_dependencies(product ${hook})
+  add_dependencies(stock_hooks ${hook})
 endforeach()
+target_link_libraries(report PRIVATE ZLIB::ZLIB)

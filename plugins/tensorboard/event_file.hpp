@@ -1,0 +1,87 @@
+// TensorBoard's event files: records with checksums, each holding one Event as a protocol buffer.
+#pragma once
+
+#include <bit>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+static_assert(std::endian::native == std::endian::little, "numbers are written as they lie in memory");
+
+template <class T>
+std::string bytes_of(T value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+inline std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+// A field starts with its number and the way its value is written.
+inline std::string integer_field(uint64_t number, uint64_t value) { return varint(number << 3) + varint(value); }
+inline std::string double_field(uint64_t number, double value) { return varint(number << 3 | 1) + bytes_of(value); }
+inline std::string float_field(uint64_t number, float value) { return varint(number << 3 | 5) + bytes_of(value); }
+inline std::string bytes_field(uint64_t number, const std::string& value) {
+  return varint(number << 3 | 2) + varint(value.size()) + value;
+}
+
+// CRC-32C, rotated and offset as the format asks.
+inline std::string checksum(const std::string& bytes) {
+  uint32_t crc = ~0U;
+  for (const char byte : bytes) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0x82F63B78U);
+  }
+  return bytes_of(std::rotr(~crc, 15) + 0xA282EAD8U);
+}
+
+// One record, for an Event with the time, the step, and `content` as its other fields.
+inline std::string event_record(int64_t step, const std::string& content) {
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  const std::string event = double_field(1, now.count()) + integer_field(2, static_cast<uint64_t>(step)) + content;
+  const std::string length = bytes_of<uint64_t>(event.size());
+  return length + checksum(length) + event + checksum(event);
+}
+
+inline std::string file_version() { return bytes_field(3, "brain.Event:2"); }
+
+// SessionLog.START: a reader forgets what it has seen from this event's step on.
+inline std::string session_start() { return bytes_field(7, integer_field(1, 1)); }
+
+// A Summary is the concatenation of its values.
+inline std::string summary(const std::string& values) { return bytes_field(5, values); }
+inline std::string scalar(const std::string& tag, double value) {
+  return bytes_field(1, bytes_field(1, tag) + float_field(2, static_cast<float>(value)));
+}
+
+// In an Event from event_record, the step's varint follows 9 bytes of time and 1 of its own field's number.
+inline int64_t step_of(const std::string& event) {
+  uint64_t step = 0;
+  for (size_t i = 0; i < 9 && 10 + i < event.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(event[10 + i]);
+    step |= uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte < 0x80) break;
+  }
+  return static_cast<int64_t>(step);
+}
+
+// Cuts a file before its first record that is damaged, or belongs to `step` or a later one.
+inline void cut_from_step(const std::filesystem::path& path, int64_t step) {
+  std::ifstream file(path, std::ios::binary);
+  const auto read = [&](size_t count) {
+    std::string bytes(count, '\0');
+    file.read(bytes.data(), static_cast<std::streamsize>(count));
+    return bytes;
+  };
+  uintmax_t kept = 0;
+  for (uint64_t length = 0; file.read(reinterpret_cast<char*>(&length), sizeof length); kept += length + 16) {
+    if (read(4) != checksum(bytes_of(length))) break;
+    const std::string event = read(length);
+    if (read(4) != checksum(event) || step_of(event) >= step) break;
+  }
+  std::filesystem::resize_file(path, kept);
+}

@@ -1,0 +1,62 @@
+// Writes every metric for TensorBoard. Each process writes a file of its own, and no step appears twice among them.
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include <sslrun/hook.hpp>
+
+#include "event_file.hpp"
+
+namespace {
+
+struct Tensorboard {
+  sslrun::host::Metrics metrics;
+
+  std::filesystem::path folder;
+  std::ofstream file;
+  bool event_due = false;
+
+  void on_start(const sslrun::Run& run) {
+    folder = std::filesystem::path(run.out_dir) / "tensorboard";
+    std::filesystem::create_directories(folder);
+  }
+
+  // The event waits for the safe point, since an evaluation may still add to it.
+  void on_step(const sslrun::Run& /*run*/) { event_due = true; }
+  void on_epoch_end(const sslrun::Run& /*run*/) { event_due = true; }
+  void on_safe_point(const sslrun::Run& run) { write_event(run); }
+  void on_end(const sslrun::Run& run) { write_event(run); }
+
+  void write_event(const sslrun::Run& run) {
+    if (!std::exchange(event_due, false)) return;
+    if (!file.is_open()) take_over_from(run.step);
+    std::string values;
+    for (const auto& metric : metrics()) values += scalar(metric[0].as<std::string>(), metric[1].as<double>());
+    file << event_record(run.step, summary(values)) << std::flush;
+    if (!file) throw sslrun::Error("cannot write to " + folder.string() + ": " + std::strerror(errno));
+  }
+
+  // Only the first event says where this process takes over: a resume may repeat the saved step's evaluation. Earlier
+  // files are cut for those who read them later, and the session's start tells a TensorBoard that has read them
+  // already.
+  void take_over_from(int64_t step) {
+    int number = 1;
+    for (; std::filesystem::exists(path_of(number)); ++number) cut_from_step(path_of(number), step);
+    file.open(path_of(number), std::ios::binary);
+    file << event_record(0, file_version()) << event_record(step, session_start());
+  }
+
+  // TensorBoard reads files in the order of their names, and a count keeps that order where clocks differ.
+  std::filesystem::path path_of(int number) const {
+    return folder / ("events.out.tfevents." + std::to_string(1'000'000'000 + number).substr(1));
+  }
+};
+
+}  // namespace
+
+// clang-format off
+SSLRUN_HOOK(Tensorboard, "tensorboard", "1.0.0", "Writes every metric to event files for TensorBoard.",
+            SSLRUN_REQUIRES(metrics),
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
+            SSLRUN_ON(on_end))
+// clang-format on
