@@ -1,0 +1,49 @@
+// The numbers that the host and the hooks share: metrics, and knobs with their factors.
+#pragma once
+
+#include <cmath>
+#include <map>
+
+#include "core/report/text.hpp"
+
+namespace core {
+
+struct Metric {
+  std::string name;
+  double value = NAN;
+  int64_t step = 0;  // that wrote it; 0 if none has
+};
+
+struct Knob {
+  double base = 0;
+  std::map<std::string, double> factors{};  // by INSTANCE.OPTION
+
+  double value() const {
+    double product = base;
+    for (const auto& [owner, factor] : factors) product *= factor;
+    return product;
+  }
+};
+
+// Nothing is added to `metrics` or `knobs` once hooks are bound, since their handles point into them.
+struct Board {
+  std::vector<Metric> metrics;
+  std::map<std::string, Knob> knobs;
+  int64_t step = 1;  // to which what is written now belongs: between two steps, the next
+
+  // Null if the run has no such metric.
+  Metric* find(std::string_view name) {
+    for (Metric& metric : metrics) {
+      if (metric.name == name) return &metric;
+    }
+    return nullptr;
+  }
+
+  void write(Metric* metric, double value) const {
+    if (metric == nullptr) return;
+    metric->value = value;
+    metric->step = step;
+  }
+};
+
+}  // namespace core

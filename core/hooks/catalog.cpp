@@ -1,0 +1,81 @@
+#include "core/hooks/catalog.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "core/files/places.hpp"
+#include "core/hooks/elf.hpp"
+
+namespace core {
+namespace {
+
+fs::path stock_folder() { return install_root() / "lib/sslrun/plugins"; }
+
+std::map<std::string, fs::path> list_files() {
+  std::vector<fs::path> folders;
+  const char* variable = std::getenv("SSLRUN_PLUGIN_PATH");
+  std::istringstream list(variable == nullptr ? "" : variable);
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.push_back(resolve_path(folder, {}));
+  }
+  folders.push_back(stock_folder());
+
+  std::map<std::string, fs::path> files;
+  for (const fs::path& folder : folders) {
+    std::map<std::string, fs::path> prefixed;
+    std::error_code unreadable;
+    for (const fs::path& path : fs::directory_iterator(folder, unreadable)) {
+      const std::string name = path.stem();
+      if (path.extension() != ".so" || name.starts_with('.')) continue;
+      files.emplace(name, path);
+      if (name.starts_with("lib")) prefixed.emplace(name.substr(3), path);
+    }
+    files.merge(prefixed);
+  }
+  return files;
+}
+
+const std::map<std::string, fs::path>& files_by_name() {
+  static const std::map<std::string, fs::path> files = list_files();
+  return files;
+}
+
+HookFile read_hook(const fs::path& path, const Origin& origin) {
+  const std::string subject = origin.prefix() + "hook file " + shown(path);
+  try {
+    const MappedFile file(path);
+    const std::string_view text = find_manifest(file.bytes(), subject);
+    Manifest manifest = parse_manifest(text, subject);
+    return {path, path.parent_path() == stock_folder(), std::string(text), std::move(manifest)};
+  } catch (const FileError& error) {
+    throw Refusal(Problem{origin.prefix() + error.what(), "build the hook, or correct its path"});
+  }
+}
+
+}  // namespace
+
+bool is_hook_path(std::string_view text) { return text.find('/') != std::string::npos || text.ends_with(".so"); }
+
+HookFile find_hook(const std::string& text, const Origin& origin) {
+  if (is_hook_path(text)) return read_hook(resolve_path(text, origin.folder()), origin);
+  if (files_by_name().contains(text)) return read_hook(files_by_name().at(text), origin);
+  const Names known = keys_of(files_by_name());
+  throw Refusal(Problem{
+      fmt::format("{}there is no hook named {}; known hooks: {}", origin.prefix(), in_quotes(text), listed(known)),
+      "correct the name, give the path of its .so, or add its folder to SSLRUN_PLUGIN_PATH",
+      closest_note(text, known)});
+}
+
+std::vector<HookFile> known_hooks(Problems& problems) {
+  std::vector<HookFile> hooks;
+  for (const auto& [name, path] : files_by_name()) {
+    const auto shorter = name.starts_with("lib") ? files_by_name().find(name.substr(3)) : files_by_name().end();
+    if (shorter != files_by_name().end() && shorter->second == path) continue;
+    collect(problems, [&, file = path] { hooks.push_back(read_hook(file, {})); });
+  }
+  return hooks;
+}
+
+}  // namespace core

@@ -1,0 +1,129 @@
+// Every call into a hook, and every call out of one.
+#pragma once
+
+#include <pthread.h>
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "core/hooks/breadcrumb.hpp"
+#include "core/hooks/values.hpp"
+
+namespace core {
+
+// A hook's function returned an error, threw, or broke the rules of a call.
+struct HookFailure : std::runtime_error {
+  HookFailure(const std::string& text, std::string hook_name) : std::runtime_error(text), hook(std::move(hook_name)) {}
+
+  std::string hook;
+};
+
+struct Selection;
+
+// What stands behind a handle. What it throws becomes the error that the hook is given.
+using Target = std::function<sslrun_value(Arguments)>;
+
+class Dispatcher {
+ public:
+  struct Hook {
+    const Instance* instance;
+    const sslrun_hook* table;
+    int32_t index;
+    std::unique_ptr<void, void (*)(void*)> self;
+    bool is_created = false;
+    int64_t nanoseconds = 0;  // in its handlers, with all that they called
+    int64_t failures = 0;     // that were only warned of
+  };
+
+  Dispatcher(const sslrun_run& run, Breadcrumb& breadcrumb) : run_(run), breadcrumb_(breadcrumb) {}
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  ~Dispatcher();
+
+  // Handlers run in the order in which their hooks are added. The table must have been held against the manifest.
+  Hook& add(const Instance& instance, const sslrun_hook& table);
+  std::deque<Hook>& hooks() { return hooks_; }
+  const std::deque<Hook>& hooks() const { return hooks_; }
+
+  const sslrun_handle* make_handle(Method method, Target target, const Selection* selection = nullptr);
+
+  // Throws unless the value is a handle that was made with a selection.
+  const Selection& selection_of(const sslrun_value& handle) const;
+
+  // ---- These throw HookFailure ----
+
+  void create(Hook& hook, Arguments imports);
+  void destroy(Hook& hook);
+  std::string save_state(Hook& hook);
+  void load_state(Hook& hook, int64_t version, std::string_view state);
+
+  // Calls a method that the hook provides. Its result lasts until the host next calls a hook.
+  Target target_for(Hook& hook, const Method& provided);
+
+  // Stops at the first failure. If that is in on_start, the hooks that were not started get no on_error and no on_end.
+  // Those two events reach every handler, and their failures are kept for take_late_failures.
+  void fire(Event event);
+
+  std::vector<HookFailure> take_late_failures() { return std::exchange(late_failures_, {}); }
+
+  // ---- For targets ----
+
+  Arena& arena() { return arena_; }
+  const Instance& caller() const { return *frame_->hook->instance; }
+
+  // Gets the failure of a hook whose wiring says on_failure: warn, the first time that each handler fails.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
+
+ private:
+  struct Handler {
+    Hook* hook;
+    sslrun_function function;
+    int32_t index;
+    bool is_slow = true;
+    bool has_warned = false;
+  };
+
+  struct Frame {
+    sslrun_call call;  // first, so that the hook's pointer to it is one to the frame
+    Dispatcher* dispatcher;
+    Hook* hook;
+    int32_t function;
+    uint32_t result_type;
+    int32_t depth;
+    bool is_misused = false;  // then it has failed, whatever it returns
+    const char* failure = nullptr;
+    sslrun_value result = none_value();
+  };
+
+  struct Link : sslrun_handle {
+    Dispatcher* dispatcher;
+    Method method;
+    Target target;
+  };
+
+  sslrun_value enter(Hook& hook, int32_t index, sslrun_function function, Arguments arguments, uint32_t result_type);
+  sslrun_value call(Hook& hook, int32_t index, Arguments arguments, uint32_t result_type);
+  [[noreturn]] static void report(const Frame& frame, int32_t status);
+  void absorb(Event event, Handler& handler, const HookFailure& failure);
+  void silence_from(int32_t first);
+  void check_call(const Method& method, const sslrun_value* args, size_t count);
+  int32_t misuse(Frame& frame, const std::string& text);
+
+  static int32_t invoke(const sslrun_handle* handle, const sslrun_value* args, size_t count, sslrun_value* result);
+  static int32_t reply(sslrun_call* call, const sslrun_value* result);
+  static int32_t fail(sslrun_call* call, const char* message);
+
+  const sslrun_run& run_;
+  Breadcrumb& breadcrumb_;
+  pthread_t thread_ = pthread_self();
+  std::deque<Hook> hooks_;
+  std::deque<Link> links_;
+  std::map<const sslrun_handle*, const Selection*> selections_;
+  std::array<std::vector<Handler>, kEventNames.size()> handlers_;
+  std::vector<HookFailure> late_failures_;
+  Frame* frame_ = nullptr;
+  Arena arena_;
+};
+
+}  // namespace core

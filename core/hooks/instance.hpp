@@ -1,0 +1,54 @@
+// One use of a hook in a run: a file, under a name, with options.
+#pragma once
+
+#include <map>
+
+#include "core/hooks/manifest.hpp"
+
+namespace core {
+
+struct HookFile {
+  fs::path path;
+  bool is_stock = false;
+  std::string manifest_text;
+  Manifest manifest;
+  std::string digest{};  // empty until the run is linked, since a refusal should not wait for it
+};
+
+struct Wiring {
+  Names before;
+  Names after;
+  std::map<std::string, std::string> bind;  // a required method, and the instance that is to provide it
+  bool only_warn = false;                   // when one of its handlers fails
+  bool rehearse = true;
+  Origin origin;
+};
+
+struct Instance {
+  std::string name;
+  HookFile file;
+  Options options;
+  Wiring wiring{};
+  Node written{};     // its part of the resolved config
+  Names providers{};  // set by link, one per requirement: an instance, "host", or "" for an optional one left open
+
+  const Manifest& manifest() const { return file.manifest; }
+
+  // "plugins.NAME.OPTION", after the place where it was set.
+  std::string subject_of(const OptionSpec& option) const {
+    return options[option.key.name].origin.prefix() + "plugins." + name + "." + option.key.name;
+  }
+
+  // The metrics or knobs that its options of this role name.
+  Names named_by(Role role) const {
+    Names names;
+    for (const OptionSpec& option : manifest().options) {
+      if (option.role == role && options.has(option.key.name)) names.push_back(options.text(option.key.name));
+    }
+    return names;
+  }
+};
+
+using Instances = std::vector<Instance>;
+
+}  // namespace core

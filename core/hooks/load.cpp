@@ -1,0 +1,58 @@
+#include "core/hooks/load.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <boost/dll/shared_library.hpp>
+
+#include "core/hooks/table.hpp"
+
+namespace core {
+namespace {
+
+const sslrun_hook* load_table(const HookFile& file) {
+  void* entry = nullptr;
+  try {
+    entry = load_symbol(file.path, "sslrun_hook_entry");
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Problem{fmt::format("hook file {} cannot be loaded: {}", shown(file.path), error.what()),
+                          "define or link what it lacks; linking with -Wl,-z,defs finds that when the hook is built"});
+  }
+  const sslrun_hook* table = reinterpret_cast<decltype(&sslrun_hook_entry)>(entry)();
+  hold_against_manifest(table, file);
+  return table;
+}
+
+}  // namespace
+
+void* load_symbol(const fs::path& library, const char* symbol) {
+  namespace dll = boost::dll;
+  // Unloading would pull the code from under a hook's threads and thread-local destructors.
+  static auto& loaded = *new std::vector<dll::shared_library>;
+  dll::fs::error_code error;
+  dll::shared_library opened(library, dll::load_mode::rtld_now | dll::load_mode::rtld_local, error);
+  if (error) {
+    // Boost.DLL gives only a code, and may have cleared the loader's own words.
+    const char* why = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr ? dlerror() : nullptr;
+    std::string text = why != nullptr ? why : error.message();
+    if (text.starts_with(library.string() + ": ")) text.erase(0, library.string().size() + 2);
+    throw std::runtime_error(text);
+  }
+  if (!opened.has(symbol)) throw std::runtime_error(fmt::format("it does not export {}", symbol));
+  return &loaded.emplace_back(std::move(opened)).get<char>(symbol);
+}
+
+std::vector<const sslrun_hook*> load_tables(const Instances& instances, Breadcrumb& breadcrumb) {
+  std::vector<const sslrun_hook*> tables;
+  Problems problems;
+  for (size_t i = 0; i < instances.size(); ++i) {
+    ++breadcrumb.calls;
+    breadcrumb.move_to(static_cast<int32_t>(i), kLoading);
+    collect(problems, [&] { tables.push_back(load_table(instances[i].file)); });
+  }
+  breadcrumb.move_to(Breadcrumb::kHost, 0);
+  refuse_if_any(problems);
+  return tables;
+}
+
+}  // namespace core

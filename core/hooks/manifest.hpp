@@ -1,0 +1,57 @@
+// What a hook says about itself. docs/manifest.md has the format.
+#pragma once
+
+#include "core/config/keys.hpp"
+#include "core/hooks/events.hpp"
+#include "core/hooks/method.hpp"
+
+namespace core {
+
+constexpr size_t kMaxManifestBytes = 64 << 10;
+constexpr size_t kMaxManifestEntries = 256;  // not counting their attributes
+
+// What an option's text stands for. All but the first reach the hook as handles.
+enum class Role { kValue, kReads, kWrites, kKnob, kTensors, kMutableTensors, kCopies };
+
+struct OptionSpec {
+  Key key;
+  std::string type{};  // as the manifest spells it
+  Role role = Role::kValue;
+  std::string help{};
+  bool rare = false;  // a metric that a short run may never write
+};
+
+enum class External { kNo, kSkip, kRehearse };
+
+struct Manifest {
+  // One argument of `create`.
+  struct Import {
+    bool is_option;
+    size_t index;  // into `options` or `requirements`
+  };
+
+  int64_t abi = 0;
+  std::string name;
+  std::string version;
+  std::string about;
+  std::vector<Event> events;
+  std::vector<Method> provides;
+  std::vector<Method> requirements;
+  std::vector<OptionSpec> options;
+  std::vector<Import> imports;
+  Names exports;              // handlers and provided methods, in the table's order
+  int64_t state_version = 0;  // 0 if it keeps no state
+  int64_t oldest_state = 0;
+  Names before;
+  Names after;
+  External external = External::kNo;
+  std::string libtorch;  // MAJOR.MINOR, if it links LibTorch
+
+  bool needs(std::string_view method) const;
+  std::vector<Key> keys() const;
+};
+
+// Refuses a manifest with any fault, and names all of them. `subject` starts each message.
+Manifest parse_manifest(std::string_view text, const std::string& subject);
+
+}  // namespace core

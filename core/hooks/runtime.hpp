@@ -1,0 +1,42 @@
+// A run's hooks, alive: their options turned into values and handles, and the services that need no trainer.
+#pragma once
+
+#include "core/hooks/board.hpp"
+#include "core/hooks/dispatch.hpp"
+#include "core/hooks/tensor_table.hpp"
+
+namespace core {
+
+class Runtime {
+ public:
+  Runtime(const sslrun_run& run, Breadcrumb& breadcrumb);
+
+  // Fill in the board, the tensors and the services, and then call `start`.
+  Board board;
+  TensorTable tensors;
+  std::map<std::string, Target> services;  // by the method's name; they serve whatever is linked to "host"
+
+  // Refuses patterns that match nothing, and hooks whose `create` fails. The instances must outlive this object.
+  void start(const Instances& instances, const std::vector<const sslrun_hook*>& tables);
+
+  // Destroys a hook, and creates it again with the same options.
+  void recreate(Dispatcher::Hook& hook);
+
+  Dispatcher& dispatcher() { return dispatcher_; }
+  const Dispatcher& dispatcher() const { return dispatcher_; }
+
+ private:
+  void offer_maths();
+  void make_copies(const Instance& instance, Problems& problems);
+  sslrun_value bind_option(const Instance& instance, const OptionSpec& option);
+  sslrun_value bind_requirement(const Instance& instance, size_t index);
+  sslrun_value bind_selection(const std::string& name, const Selection& selection);
+  sslrun_value plain_value(const Setting& setting, bool is_list);
+
+  Arena lasting_;
+  std::map<std::string, Selection> selections_;  // by INSTANCE.OPTION
+  std::vector<std::vector<sslrun_value>> imports_;
+  Dispatcher dispatcher_;  // last, so that hooks are destroyed while all that they were given still stands
+};
+
+}  // namespace core

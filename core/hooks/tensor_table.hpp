@@ -1,0 +1,75 @@
+// Every tensor that a hook can select, by name.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "core/hooks/manifest.hpp"
+#include "core/tensors/view.hpp"
+
+namespace core {
+
+// As the shell matches, but `*` also matches dots.
+bool matches(const std::string& pattern, const std::string& name);
+
+// Any item may itself list patterns, parted by commas.
+Names patterns_in(const Names& items);
+
+// The first parts of the names that an option of this role may select.
+Names families_for(Role role);
+
+struct Selection {
+  std::vector<size_t> ids;
+  bool is_mutable = false;
+};
+
+class TensorTable {
+ public:
+  using Getter = std::function<std::optional<TensorView>()>;
+
+  // Ids count up from 0. `on_select` is called whenever a hook selects the tensor.
+  size_t add(std::string name, Getter get, std::function<void()> on_select = {});
+
+  // Adds a tensor that the table owns, and fills it from `source`, which must exist now.
+  size_t add_copy(std::string name, size_t source);
+
+  // Fills a copy from its source again, or the source from it.
+  void refresh(size_t copy_id);
+  void write_back(size_t copy_id);
+
+  size_t size() const { return entries_.size(); }
+  const std::string& name(size_t id) const { return entries_[id].name; }
+
+  // Nothing if it does not exist at this event.
+  std::optional<TensorView> view(size_t id) const { return entries_[id].get(); }
+
+  // For a tensor that always exists.
+  TensorView state(size_t id) const;
+
+  // Those of the families that the role allows, in the order of the patterns. Refuses a pattern that matches nothing.
+  Selection select(const Names& patterns, Role role, const std::string& subject);
+
+  // The ids whose names start with one of the prefixes.
+  std::vector<size_t> starting_with(std::initializer_list<std::string_view> prefixes) const;
+
+  // As hooks see it, or null if it does not exist now.
+  const sslrun_tensor* lend(size_t id, bool writable);
+
+  // Throws unless `lend` made the tensor.
+  size_t id_of(const sslrun_tensor* tensor) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    Getter get;
+    std::function<void()> on_select;
+    size_t source = 0;  // of a copy
+    TensorView lent{};
+    std::array<sslrun_tensor, 2> tensors{};  // to read, and to write
+  };
+
+  std::deque<Entry> entries_;
+  std::deque<std::vector<int64_t>> storage_;
+};
+
+}  // namespace core
