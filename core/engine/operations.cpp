@@ -3,8 +3,12 @@
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <torch/csrc/autograd/custom_function.h>
+
+#include "core/engine/kernels/convolution.hpp"
+#include "core/engine/precision.hpp"
 
 namespace core {
 namespace {
@@ -38,16 +42,6 @@ Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivati
   held->result = std::move(result);
   held->derivative = std::move(derivative);
   return ByHand::apply(at::TensorList(inputs), held);
-}
-
-// Kernels follow LibTorch's choice, so that ATEN_CPU_CAPABILITY holds for them too.
-Cpu this_cpu() {
-  static const Isa isa = [] {
-    const std::string capability = at::get_cpu_capability();
-    if (capability == "AVX512") return Isa::kAvx512;
-    return capability == "AVX2" ? Isa::kAvx2 : Isa::kPlain;
-  }();
-  return {isa, at::get_num_threads()};
 }
 
 // As a kernel reads it: outside the graph, with the channels innermost, and with fp16 widened.
@@ -84,9 +78,48 @@ Tensor normalize_as(const Tensor& input, const Moments& moments, const Tensor& w
   });
 }
 
+template <class T>
+Tensor convolve_as(const ConvolutionKernel<T>& kernel, const Tensor& images, const Tensor& weight) {
+  const ConvolutionShape& shape = kernel.shape;
+  const Tensor x = for_kernel(images);
+  const Tensor y = at::empty({shape.images, shape.outputs, shape.output_height(), shape.output_width()}, x.options(),
+                             at::MemoryFormat::ChannelsLast);
+  kernel.forward(elements<T>(x), elements<float>(weight), elements<T>(y));
+  const bool to_images = images.requires_grad();
+  return with_derivative(y, {images, weight}, [=](const Tensor& gradient) -> Tensors {
+    const Tensor dy = for_kernel(gradient);
+    const Tensor dx = to_images ? at::empty_like(x) : Tensor();
+    const Tensor dweight = weight.requires_grad() ? at::empty_like(weight) : Tensor();
+    if (dweight.defined()) kernel.backward_weight(elements<T>(x), elements<T>(dy), elements<float>(dweight));
+    if (dx.defined()) kernel.backward_input(elements<T>(dy), elements<float>(weight), elements<T>(dx));
+    return {dx, dweight};
+  });
+}
+
 }  // namespace
 
+Cpu this_cpu() {
+  static const Isa isa = [] {
+    const std::string capability = at::get_cpu_capability();
+    if (capability != "AVX512") return capability == "AVX2" ? Isa::kAvx2 : Isa::kPlain;
+    // Only oneDNN has kernels for AMX, so bf16 is left to it there.
+    return has_fast_bf16() && !has_amx() ? Isa::kAvx512Bf16 : Isa::kAvx512;
+  }();
+  return {isa, at::get_num_threads()};
+}
+
 Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
+  const ConvolutionShape shape{.images = images.size(0),
+                               .height = images.size(2),
+                               .width = images.size(3),
+                               .inputs = images.size(1),
+                               .outputs = weight.size(0),
+                               .kernel = weight.size(2),
+                               .stride = stride};
+  const ConvolutionKernel<float> for_float{this_cpu(), shape};
+  const ConvolutionKernel<Bf16> for_bf16{this_cpu(), shape};
+  if (images.scalar_type() == at::kFloat && for_float.fits()) return convolve_as(for_float, images, weight);
+  if (images.scalar_type() == at::kBFloat16 && for_bf16.fits()) return convolve_as(for_bf16, images, weight);
   const Tensor cast = weight.to(images.scalar_type(), false, false, at::MemoryFormat::ChannelsLast);
   return at::conv2d(images, cast, {}, stride, weight.size(2) / 2);
 }

@@ -7,7 +7,10 @@
 
 namespace core {
 
-// `weight` is [outputs, inputs, kernel, kernel]. The padding is half of the kernel, rounded down.
+// What the kernels run on. They follow LibTorch's choice, so ATEN_CPU_CAPABILITY holds for them too.
+Cpu this_cpu();
+
+// `weight` is [outputs, inputs, kernel, kernel], row-major. The padding is half of the kernel, rounded down.
 Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride);
 
 // Of each channel of images or of [images, channels].

@@ -26,6 +26,14 @@ bool has_fast_bf16() {
 #endif
 }
 
+bool has_amx() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("amx-bf16");
+#else
+  return false;
+#endif
+}
+
 std::string chosen_precision(const Options& train) {
   const std::string& asked = train.text("precision");
   if (asked != "auto") return asked;

@@ -11,6 +11,9 @@ std::string chosen_precision(const Options& train);
 // Whether oneDNN may use this CPU's instructions for bf16. Without them, bf16 is many times slower than fp32.
 bool has_fast_bf16();
 
+// Whether the CPU has Intel's matrix instructions for bf16.
+bool has_amx();
+
 // Gradients are computed at a multiple of their size, so that small ones survive fp16. In other precisions the factor
 // is 1 and the state never moves, but it is there, so that all precisions save the same tensors.
 class LossScale {

@@ -7,7 +7,7 @@
 namespace core {
 
 // Each includes those before it.
-enum class Isa { kPlain, kAvx2, kAvx512 };
+enum class Isa { kPlain, kAvx2, kAvx512, kAvx512Bf16 };
 
 // A kernel's result may depend on the instruction set, but never on how its threads happen to be scheduled.
 struct Cpu {

@@ -1,0 +1,125 @@
+#include "tests/engine/rig.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <random>
+
+#include "core/config/yaml.hpp"
+
+namespace core {
+namespace {
+
+Settings settings_of(const std::string& config) {
+  Problems problems;
+  const auto source = std::make_shared<const Source>();
+  Node node = parse_yaml(
+      "{data: {train: 'fashion-mnist:train'}, trunk: {widths: [4, 5, 6, 7]}, method: {hidden_size: 9, output_size: 5},"
+      " train: {batch_size: 8, precision: fp32}}",
+      source, problems);
+  overlay(node, parse_yaml(config, source, problems));
+  Settings settings = read_settings(node, problems);
+  refuse_if_any(problems);
+  return settings;
+}
+
+}  // namespace
+
+MakeEngine engine_maker() {
+  void* library = dlopen(SSLRUN_ENGINE, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  return *static_cast<const MakeEngine*>(dlsym(library, "sslrun_make_engine"));
+}
+
+std::vector<float> noise(size_t count, unsigned seed) {
+  std::mt19937 generator(seed);
+  std::vector<float> values(count);
+  for (float& value : values) value = (static_cast<float>(generator() >> 8) * 0x1p-23F) - 1;
+  return values;
+}
+
+Rig::Rig(const std::string& config, int64_t channels, int64_t size, int threads)
+    : settings(settings_of(config)), spec_{channels, size, settings.train.integer("accumulate"), threads} {
+  engine = engine_maker()(settings, spec_);
+  for (const std::string& name : engine->tensor_names()) {
+    if (name.starts_with("parameters.")) parameters.push_back(name.substr(name.find('.') + 1));
+  }
+  frozen.resize(parameters.size());
+  rates.assign(parameters.size(), {settings.knobs.at("lr"), settings.knobs.at("weight_decay")});
+}
+
+size_t Rig::id(const std::string& name) const {
+  const Names& names = engine->tensor_names();
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw std::out_of_range("no tensor " + name);
+  return found - names.begin();
+}
+
+Values Rig::values(const std::string& name) const {
+  const TensorView tensor = view(name);
+  if (tensor.element == Element::kInt64) return {tensor.ints(), tensor.ints() + tensor.count()};
+  return {tensor.floats(), tensor.floats() + tensor.count()};
+}
+
+void Rig::fill(const std::string& name, float value) const {
+  std::fill_n(view(name).floats(), view(name).count(), value);
+}
+
+Snapshot Rig::snapshot(const Names& prefixes) const {
+  Snapshot all;
+  for (const std::string& name : engine->tensor_names()) {
+    const bool wanted =
+        std::ranges::any_of(prefixes, [&](const std::string& start) { return name.starts_with(start); });
+    if (wanted && has(name)) all[name] = values(name);
+  }
+  return all;
+}
+
+void Rig::freeze(const std::string& prefix) {
+  for (size_t i = 0; i < parameters.size(); ++i) frozen[i] = parameters[i].starts_with(prefix);
+}
+
+Backward Rig::run_backward(unsigned batch, const std::function<void(int64_t)>& on_loss) {
+  const int64_t images = settings.train.integer("batch_size");
+  const int64_t row = spec_.image_size * spec_.channels;
+  pixels_.clear();
+  views.clear();
+  for (const unsigned view : {0, 1}) {
+    views.push_back({pixels_.emplace_back(noise(images * spec_.image_size * row, (2 * batch) + view)).data(),
+                     Element::kFloat32,
+                     {images, spec_.channels, spec_.image_size, spec_.image_size},
+                     {spec_.image_size * row, 1, row, spec_.channels}});
+  }
+  engine->begin_step(views);
+  for (const TensorView& view : views) scale(view, brightness);
+  for (int64_t part = 0; part < spec_.parts; ++part) {
+    engine->forward(part, frozen);
+    engine->compute_loss(settings.knobs);
+    if (on_loss) on_loss(part);
+    engine->backward();
+  }
+  return engine->finish_backward();
+}
+
+void Rig::finish(const Backward& backward) const {
+  if (backward.overflowed) {
+    engine->discard_update();
+  } else {
+    engine->update(rates);
+  }
+  engine->end_step();
+}
+
+Backward Rig::step(unsigned batch) {
+  const Backward backward = run_backward(batch);
+  finish(backward);
+  return backward;
+}
+
+std::vector<float> Rig::embed(const TensorView& images) const {
+  std::vector<float> features(images.shape[0] * engine->feature_size());
+  engine->embed(images, features.data());
+  return features;
+}
+
+}  // namespace core
