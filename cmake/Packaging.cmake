@@ -1,0 +1,38 @@
+# Makes the installed tree one that can be moved, and packs it as an archive. docs/install.md says how both are used.
+option(SSLRUN_BUNDLE "Install the libraries that ssl-run needs, LibTorch among them, in lib/sslrun/runtime" ON)
+
+# A binary of `product` is built at its place in the installed tree, so its folder gives the way to the libraries.
+set(binaries "")
+get_target_property(parts product MANUALLY_ADDED_DEPENDENCIES)
+foreach(part IN LISTS parts)
+  get_target_property(type ${part} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    get_target_property(folder ${part} RUNTIME_OUTPUT_DIRECTORY)
+  elseif(type MATCHES "^(SHARED|MODULE)_LIBRARY$")
+    get_target_property(folder ${part} LIBRARY_OUTPUT_DIRECTORY)
+  else()
+    continue()
+  endif()
+  if(NOT folder)
+    message(FATAL_ERROR "${part} is part of the product, so its output folder must be its place in an installed tree")
+  endif()
+  list(APPEND binaries $<TARGET_FILE:${part}>)
+  file(RELATIVE_PATH runtime ${folder} ${PROJECT_BINARY_DIR}/lib/sslrun/runtime)
+  if(SSLRUN_BUNDLE)
+    # conda's compiler adds its own folder to every binary.
+    set_target_properties(${part} PROPERTIES
+      INSTALL_RPATH $ORIGIN/${runtime} INSTALL_RPATH_USE_LINK_PATH OFF INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+  else()
+    set_target_properties(${part} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endforeach()
+
+if(SSLRUN_BUNDLE)
+  install(CODE "set(binaries \"${binaries}\")\nset(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
+  install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/BundleRuntime.cmake)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME ${PROJECT_NAME}-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_SOURCE_GENERATOR "")
+include(CPack)

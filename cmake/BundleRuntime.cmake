@@ -1,0 +1,33 @@
+# Run by `cmake --install`: copies the libraries that `binaries` need into lib/sslrun/runtime.
+cmake_policy(VERSION 3.25)
+
+# glibc and the GPU's driver must be the machine's own. So is a system's C++ library, which its compiler's hooks need.
+file(GET_RUNTIME_DEPENDENCIES
+  MODULES ${binaries}
+  RESOLVED_DEPENDENCIES_VAR libraries
+  CONFLICTING_DEPENDENCIES_PREFIX ambiguous
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda)\\.so" "^libnvidia-"
+  POST_EXCLUDE_REGEXES "^(/usr)?/lib.*/lib(stdc\\+\\+|gcc_s)\\.so")
+
+# Of several copies, the system's comes last: a library that brings its own was built against that one.
+foreach(name IN LISTS ambiguous_FILENAMES)
+  set(copies ${ambiguous_${name}})
+  list(FILTER copies EXCLUDE REGEX "^(/usr)?/lib")
+  list(APPEND copies ${ambiguous_${name}})
+  list(GET copies 0 copy)
+  list(APPEND libraries "${copy}")
+endforeach()
+
+# MKL opens the kernels for the CPU at hand by name, so no binary lists them.
+foreach(library IN LISTS libraries)
+  if(library MATCHES "^(.*)/libmkl_core(\\.so.*)$")
+    set(suffix "${CMAKE_MATCH_2}")
+    file(GLOB kernels "${CMAKE_MATCH_1}/libmkl_*${suffix}")
+    list(FILTER kernels INCLUDE REGEX "/libmkl_(vml_[^/]*|avx[^/]*|mc[^/]*|def[^/]*)$")
+    list(APPEND libraries ${kernels})
+  endif()
+endforeach()
+
+# Links stay links: libgomp.so.1 may be libomp.so, and two copies would be two pools of threads.
+file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/sslrun/runtime"
+  FOLLOW_SYMLINK_CHAIN USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
