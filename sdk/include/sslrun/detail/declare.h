@@ -120,13 +120,17 @@ enum { SSLRUN_EVENTS(SSLRUN__EVENT) };
 #define SSLRUN__K_HOST(name) SSLRUN__SERVICE(name, SSLRUN_HOST_##name)
 #define SSLRUN__SERVICE(name, ...) SSLRUN__IMPORT("requires=host.", name, __VA_ARGS__)
 
-/* A static function that is never defined is only a warning, but an alias to one is an error. */
+/* A static function that is never defined is only a warning, but an alias to one is an error. Clang names the function
+ * only in the warning, which it gives only if the call comes before the alias. */
+#ifdef __clang__
+#pragma clang diagnostic error "-Wundefined-internal"
+#endif
 #define SSLRUN__WRITTEN(name, types)                                                          \
   static int32_t name(Self*, sslrun_call* SSLRUN__EACH(SSLRUN__UNNAMED, types));              \
-  static __typeof__(name) declared_but_not_written_##name __attribute__((alias(#name), unused)); \
   static int32_t sslrun__##name(void* self, sslrun_call* call) {                              \
     return name((Self*)self, call SSLRUN__EACH(SSLRUN__UNPACK, types));                       \
-  }
+  }                                                                                           \
+  static __typeof__(name) declared_but_not_written_##name __attribute__((alias(#name), unused));
 #define SSLRUN__K_ON(name)                                                                       \
   ("on=" #name "\0"), (), ((void)sslrun_known_event_##name;), (SSLRUN__WRITTEN(name, ())), ({#name, sslrun__##name},)
 #define SSLRUN__K_PROVIDES(name, types, result)                                                  \
