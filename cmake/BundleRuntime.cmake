@@ -1,4 +1,4 @@
-# Run by `cmake --install`: copies the libraries that `binaries` need into lib/sslrun/runtime.
+# Run by `cmake --install`: copies the libraries that the `binaries` of `build` need into lib/sslrun/runtime.
 cmake_policy(VERSION 3.25)
 
 # glibc and the GPU's driver must be the machine's own. So is a system's C++ library, which its compiler's hooks need.
@@ -31,3 +31,11 @@ endforeach()
 # Links stay links: libgomp.so.1 may be libomp.so, and two copies would be two pools of threads.
 file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/sslrun/runtime"
   FOLLOW_SYMLINK_CHAIN USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
+
+# The installed binaries look there, and no longer in the build's environment.
+foreach(binary IN LISTS binaries)
+  cmake_path(GET binary PARENT_PATH folder)
+  file(RELATIVE_PATH runtime "${folder}" "${build}/lib/sslrun/runtime")
+  file(RELATIVE_PATH place "${build}" "${binary}")
+  file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${place}" NEW_RPATH "$ORIGIN/${runtime}")
+endforeach()

@@ -17,18 +17,17 @@ foreach(part IN LISTS parts)
     message(FATAL_ERROR "${part} is part of the product, so its output folder must be its place in an installed tree")
   endif()
   list(APPEND binaries $<TARGET_FILE:${part}>)
+  # Left to itself, CMake reserves room for the installed path with empty entries, which search the working folder.
   file(RELATIVE_PATH runtime ${folder} ${PROJECT_BINARY_DIR}/lib/sslrun/runtime)
-  if(SSLRUN_BUNDLE)
-    # conda's compiler adds its own folder to every binary.
-    set_target_properties(${part} PROPERTIES
-      INSTALL_RPATH $ORIGIN/${runtime} INSTALL_RPATH_USE_LINK_PATH OFF INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
-  else()
-    set_target_properties(${part} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  endif()
+  set_target_properties(${part} PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/${runtime} INSTALL_RPATH_USE_LINK_PATH ON)
 endforeach()
 
 if(SSLRUN_BUNDLE)
-  install(CODE "set(binaries \"${binaries}\")\nset(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
+  install(CODE "
+    set(build \"${PROJECT_BINARY_DIR}\")
+    set(binaries \"${binaries}\")
+    set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
   install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/BundleRuntime.cmake)
 endif()
 
