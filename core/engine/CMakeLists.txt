@@ -1,7 +1,8 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
-add_library(engine_kernels STATIC kernels/batch_norm.cpp kernels/convolution.cpp kernels/lbfgs.cpp kernels/tiles.cpp)
+add_library(engine_kernels STATIC
+  kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp kernels/tiles.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base PRIVATE OpenMP::OpenMP_CXX)
 # A loop that compares floats is vectorised only if a comparison may not trap. NaN and infinity keep their meaning.
 target_compile_options(engine_kernels PRIVATE -fno-trapping-math)

@@ -121,7 +121,7 @@ TEST(Model, ABatchTooLargeToScoreAtOnceHasThePlainLossAndGradient) {
   const Tensor embeddings = exact(tensor_of(rig.view("outputs.embeddings")));
   const Tensor losses = plain_losses(embeddings, 0.1);
   EXPECT_TRUE(is_close(tensor_of(rig.view("samples.loss")), losses, kTolerance));
-  // The last BatchNorm starts as the identity, so its input is known too.
+  // The last BatchNorm starts with a weight of 1 and a bias of 0, so the embeddings are what its weight multiplies.
   const Tensor slopes = torch::autograd::grad({losses.mean()}, {embeddings}).front();
   EXPECT_TRUE(is_close(tensor_of(rig.view("gradients.head.layer2.bn.bias")), slopes.sum(0), kTolerance));
   EXPECT_TRUE(

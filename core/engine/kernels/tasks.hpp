@@ -39,4 +39,7 @@ void run_tasks(const Cpu& cpu, int64_t count, const Task& task) {
 
 inline int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
+// Where a share starts, when `count` things are dealt into shares that differ by at most one.
+inline int64_t share_start(int64_t share, int64_t shares, int64_t count) { return share * count / shares; }
+
 }  // namespace core

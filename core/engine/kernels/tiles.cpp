@@ -80,7 +80,10 @@ void multiply(const Tile& tile) {
   };
   typename Set::Vector sums[kRows * kVectors];  // NOLINT(*-avoid-c-arrays): std::array drops a vector's attributes
 #pragma GCC unroll 24
-  for (int64_t i = 0; i < kRows * kVectors; ++i) sums[i] = typename Set::Vector{};
+  for (int64_t i = 0; i < kRows * kVectors; ++i) {
+    sums[i] = typename Set::Vector{};
+    __builtin_prefetch(place(i));
+  }
   for (const Run& run : tile.runs) {
     const float* a = static_cast<const float*>(tile.a) + run.a;
     const float* b = static_cast<const float*>(tile.b) + run.b;

@@ -2,6 +2,8 @@
 // It multiplies words of 32 bits. A word is one float, or two bf16 whose two products are both added.
 #pragma once
 
+#include <memory>
+#include <new>
 #include <span>
 
 #include "core/engine/kernels/cpu.hpp"
@@ -9,6 +11,24 @@
 namespace core {
 
 constexpr int64_t kTileRows = 6;
+
+template <class T>
+constexpr int64_t kPerWord = sizeof(float) / sizeof(T);
+
+constexpr std::align_val_t kCacheLine{64};
+
+struct ReleaseAligned {
+  void operator()(void* memory) const { operator delete(memory, kCacheLine); }
+};
+
+template <class T>
+using Aligned = std::unique_ptr<T, ReleaseAligned>;
+
+// Room for packed operands, not initialised. It starts on a cache line, so that no vector straddles two.
+template <class T>
+Aligned<T> aligned(int64_t count) {
+  return Aligned<T>(static_cast<T*>(operator new(count * sizeof(T), kCacheLine)));
+}
 
 // A stretch of the sum: where it starts in a and b, in words, and how many terms it has.
 struct Run {
