@@ -1,6 +1,7 @@
 // A tensor in host memory that belongs to someone else, and the maths that the host does on it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
