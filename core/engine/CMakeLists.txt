@@ -3,7 +3,10 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
   kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp kernels/tiles.cpp)
-target_link_libraries(engine_kernels PUBLIC core_base PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(engine_kernels PUBLIC core_base)
+# The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
+target_compile_options(engine_kernels PRIVATE ${OpenMP_CXX_FLAGS})
+target_link_options(engine_kernels INTERFACE ${OpenMP_CXX_FLAGS})
 # A loop that compares floats is vectorised only if a comparison may not trap. NaN and infinity keep their meaning.
 target_compile_options(engine_kernels PRIVATE -fno-trapping-math)
 
