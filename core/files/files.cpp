@@ -86,7 +86,7 @@ std::string read_file(const fs::path& path, size_t most) {
 }
 
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts) {
-  const fs::path draft = fs::absolute(path).replace_filename("." + path.filename().string() + ".partial");
+  const fs::path draft = draft_of(path);
   try {
     const Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC);
     for (const std::string_view part : parts) write_all(file, part, path);
@@ -98,16 +98,34 @@ void write_file(const fs::path& path, const std::vector<std::string_view>& parts
   sync_folder(draft.parent_path());
 }
 
+fs::path draft_of(const fs::path& path) {
+  return fs::absolute(path).replace_filename("." + path.filename().string() + ".partial");
+}
+
+bool is_draft(const fs::path& path) {
+  return path.filename().string().starts_with('.') && path.extension() == ".partial";
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code absent;
+  if (fs::is_directory(folder, absent)) return;
+  const fs::path parent = fs::absolute(folder).parent_path();
+  make_folder(parent);
+  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) fail("make", folder);
+  sync_folder(parent);
+}
+
 void put_in_place(const fs::path& from, const fs::path& to) {
   if (rename(from.c_str(), to.c_str()) != 0) {
     if (errno != ENOTEMPTY && errno != EEXIST) fail("write", to);
+    std::error_code ignored;
     // Where two names cannot be swapped in one step, as on NFS, there is a moment with neither.
     if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) != 0) {
       const std::string aside = from.string() + ".old";
       if (rename(to.c_str(), aside.c_str()) != 0 || rename(from.c_str(), to.c_str()) != 0) fail("write", to);
-      fs::remove_all(aside);
+      fs::remove_all(aside, ignored);
     }
-    fs::remove_all(from);
+    fs::remove_all(from, ignored);
   }
   sync_folder(fs::absolute(to).parent_path());
 }

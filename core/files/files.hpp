@@ -69,6 +69,13 @@ std::string read_file(const fs::path& path, size_t most);
 // Writes the parts one after another, and returns once they are on the disk under that name.
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts);
 
+// The hidden name that a file or folder has until it is whole.
+fs::path draft_of(const fs::path& path);
+bool is_draft(const fs::path& path);
+
+// With its parents, and on the disk when this returns.
+void make_folder(const fs::path& folder);
+
 // Gives `from` the name `to`, in place of any file, link or folder of that name.
 void put_in_place(const fs::path& from, const fs::path& to);
 

@@ -34,6 +34,8 @@ class Dispatcher {
     bool is_created = false;
     int64_t nanoseconds = 0;  // in its handlers, with all that they called
     int64_t failures = 0;     // that were only warned of
+
+    double seconds() const { return static_cast<double>(nanoseconds) * 1e-9; }
   };
 
   Dispatcher(const sslrun_run& run, Breadcrumb& breadcrumb) : run_(run), breadcrumb_(breadcrumb) {}

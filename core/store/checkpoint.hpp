@@ -1,0 +1,43 @@
+// One checkpoint's folder. docs/checkpoints.md has the format.
+#pragma once
+
+#include <memory>
+
+#include "core/files/files.hpp"
+#include "core/report/problems.hpp"
+#include "core/store/record.hpp"
+#include "core/store/safetensors.hpp"
+
+namespace core {
+
+// A copy of the state, which training no longer touches: the bytes of each file, by its name.
+using CheckpointFiles = std::map<std::string, std::string>;
+
+// Blobs are the hooks' own state, by instance.
+CheckpointFiles encode_checkpoint(const CheckpointRecord& record, const SafeTensors& content);
+
+// The folder appears whole or not at all, and is on the disk when this returns. Throws FileError.
+void write_checkpoint(const fs::path& folder, const CheckpointFiles& files);
+
+struct Checkpoint {
+  fs::path folder;
+  CheckpointRecord record;
+  SafeTensors content;
+  std::vector<std::shared_ptr<MappedFile>> files;  // that `content` points into
+};
+
+// A file is missing, unreadable, or not what its checksum says.
+struct Damaged : Refusal {
+  using Refusal::Refusal;
+};
+
+// Verifies every checksum. Throws Damaged, or a plain Refusal for a newer format.
+Checkpoint read_checkpoint(const fs::path& folder);
+
+// The step-N folders in a run's checkpoints/, the newest first.
+std::vector<fs::path> list_checkpoints(const fs::path& folder);
+
+// `path` is a checkpoint, or an output folder, whose newest checkpoint is meant.
+Checkpoint find_checkpoint(const fs::path& path);
+
+}  // namespace core

@@ -1,0 +1,104 @@
+#include "core/store/record.hpp"
+
+#include <fmt/format.h>
+
+#include "core/store/json.hpp"
+
+namespace core {
+namespace {
+
+// JSON has no NaN and no infinity, so those are text.
+Json exact(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value)); }
+double from_exact(const Json& json) {
+  return json.is_string() ? std::stod(json.get<std::string>()) : json.get<double>();
+}
+
+Json encode_position(const Position& position) {
+  Json history = Json::array();
+  for (const EpochRecord& epoch : position.history) {
+    Json metrics = Json::object();
+    for (const auto& [name, value] : epoch.metrics) metrics[name] = exact(value);
+    history.push_back({{"epoch", epoch.epoch}, {"step", epoch.step}, {"metrics", metrics}});
+  }
+  return {{"step", position.step},
+          {"updates", position.updates},
+          {"epoch_end_is_due", position.epoch_end_is_due},
+          {"votes", {{"skip", position.skip}, {"rewind", position.rewind}, {"stop", position.stop}}},
+          {"epoch_loss", exact(position.epoch_loss)},
+          {"epoch_updates", position.epoch_updates},
+          {"seconds", position.seconds},
+          {"history", history}};
+}
+
+Position decode_position(const Json& json) {
+  const Json& votes = json.at("votes");
+  Position position{json.at("step"),
+                    json.at("updates"),
+                    json.at("epoch_end_is_due"),
+                    votes.at("skip"),
+                    votes.at("rewind"),
+                    votes.at("stop"),
+                    from_exact(json.at("epoch_loss")),
+                    json.at("epoch_updates"),
+                    json.at("seconds"),
+                    {}};
+  if (position.updates < 0 || position.updates > position.step) throw std::runtime_error("its step counts do not fit");
+  for (const Json& epoch : json.at("history")) {
+    position.history.push_back({epoch.at("epoch"), epoch.at("step"), {}});
+    for (const auto& [name, value] : epoch.at("metrics").items())
+      position.history.back().metrics[name] = from_exact(value);
+  }
+  return position;
+}
+
+}  // namespace
+
+std::string encode_record(const CheckpointRecord& record) {
+  Json hooks = Json::array();
+  for (const HookRecord& hook : record.hooks) {
+    hooks.push_back({{"instance", hook.instance},
+                     {"name", hook.name},
+                     {"version", hook.version},
+                     {"digest", hook.digest},
+                     {"state_version", hook.state_version}});
+  }
+  Json metrics = Json::object();
+  for (const Metric& metric : record.metrics)
+    metrics[metric.name] = {{"value", exact(metric.value)}, {"step", metric.step}};
+  return to_text({{"format", kCheckpointFormat},
+                  {"resumable", record.resumable},
+                  {"run_id", record.run_id},
+                  {"data", record.data},
+                  {"labels", record.labels},
+                  {"position", encode_position(record.position)},
+                  {"hooks", hooks},
+                  {"metrics", metrics},
+                  {"factors", record.factors},
+                  {"config", record.config}});
+}
+
+CheckpointRecord decode_record(std::string_view text) {
+  const Json json = parse_json(text);
+  if (const int64_t format = json.at("format"); format > kCheckpointFormat) {
+    throw NewerFormat(fmt::format("it has format {}, and this ssl-run reads up to {}", format, kCheckpointFormat));
+  }
+  CheckpointRecord record{json.at("resumable"),
+                          json.at("run_id"),
+                          json.at("config"),
+                          json.at("data"),
+                          json.at("labels"),
+                          decode_position(json.at("position")),
+                          {},
+                          {},
+                          json.at("factors")};
+  for (const Json& hook : json.at("hooks")) {
+    record.hooks.push_back(
+        {hook.at("instance"), hook.at("name"), hook.at("version"), hook.at("digest"), hook.at("state_version")});
+  }
+  for (const auto& [name, metric] : json.at("metrics").items()) {
+    record.metrics.push_back({name, from_exact(metric.at("value")), metric.at("step")});
+  }
+  return record;
+}
+
+}  // namespace core

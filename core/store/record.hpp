@@ -1,0 +1,62 @@
+// All that a checkpoint holds besides tensors and the hooks' own bytes: checkpoint.json. See docs/checkpoints.md.
+#pragma once
+
+#include <stdexcept>
+
+#include "core/hooks/board.hpp"
+
+namespace core {
+
+constexpr int64_t kCheckpointFormat = 1;
+
+struct EpochRecord {
+  int64_t epoch;
+  int64_t step;                           // its last
+  std::map<std::string, double> metrics;  // the mean loss, and the newest value of all else that it wrote
+};
+
+// Where the loop stands between two steps.
+struct Position {
+  int64_t step = 0;
+  int64_t updates = 0;
+  bool epoch_end_is_due = false;  // a signal cut the evaluation short
+  std::string skip;               // the reasons of votes that are not yet carried out; empty if there is none
+  std::string rewind;
+  std::string stop;
+  double epoch_loss = 0;  // summed over this epoch's updates
+  int64_t epoch_updates = 0;
+  double seconds = 0;  // in steps
+  std::vector<EpochRecord> history;
+};
+
+struct HookRecord {
+  std::string instance;
+  std::string name;
+  std::string version;
+  std::string digest;
+  int64_t state_version;  // 0 without state
+};
+
+struct CheckpointRecord {
+  bool resumable = false;
+  std::string run_id;
+  std::string config;  // resolved, as YAML
+  std::string data;    // the training data's identity
+  Names labels;        // that were pointed at it as it was saved
+  Position position;
+  std::vector<HookRecord> hooks;
+  std::vector<Metric> metrics;
+  std::map<std::string, std::map<std::string, double>> factors;  // by knob, and then by owner
+};
+
+std::string encode_record(const CheckpointRecord& record);
+
+// The format is newer than this program's.
+struct NewerFormat : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Throws NewerFormat, or another std::exception for text that is no record.
+CheckpointRecord decode_record(std::string_view text);
+
+}  // namespace core

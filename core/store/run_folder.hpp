@@ -1,0 +1,53 @@
+// A run's output folder: whose it is, and how an earlier run is kept out of a new one's way.
+#pragma once
+
+#include <optional>
+
+#include "core/files/files.hpp"
+#include "core/report/text.hpp"
+
+namespace core {
+
+// run.json
+struct RunRecord {
+  std::string id;
+  int64_t attempt = 1;
+  Names command;
+  std::string identity;     // a digest of what decides the result
+  std::string request;      // a digest of all that was asked for, the flags that apply once included
+  std::string resume_from;  // the checkpoint that those flags were applied to, if any
+  Names reset_state;
+  Names foreign;  // the folder's entries that were there before the run
+};
+
+// What an output folder holds now.
+struct Earlier {
+  std::optional<RunRecord> record;  // empty if there is none, or it is unreadable
+  std::string record_text;
+  Names outputs;       // entries with names that a run writes
+  Names entries;       // all but previous-N
+  std::string status;  // from summary.json; empty if the run was killed
+  int64_t steps = 0;
+};
+
+Earlier look_into(const fs::path& folder);
+
+// Refuses a folder that is not writable, or that a living run holds.
+void check_available(const fs::path& folder);
+
+// The folder is this process's for as long as the object lives. The kernel lets go of a dead run's.
+class FolderLock {
+ public:
+  // Makes the folder. Refuses one that another run holds.
+  explicit FolderLock(const fs::path& folder);
+
+ private:
+  Descriptor file_;
+};
+
+// Moves these paths, which are relative to the folder, into a new previous-N in it, and gives that.
+fs::path set_aside(const fs::path& folder, const Names& paths);
+
+void write_run_record(const fs::path& folder, const RunRecord& record);
+
+}  // namespace core

@@ -1,0 +1,88 @@
+#include "core/store/safetensors.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/store/json.hpp"
+
+namespace core {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr size_t kPrefix = sizeof(uint64_t);
+constexpr size_t kMaxHeaderBytes = 16 << 20;
+
+void require(bool holds, const std::string& fault) {
+  if (!holds) throw std::runtime_error(fault);
+}
+
+void decode_entry(const std::string& name, const Json& entry, std::string_view body, SafeTensors& content) {
+  const auto [begin, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
+  require(begin <= end && end <= body.size(), "it is cut off before the end of " + name);
+  const std::string_view bytes = body.substr(begin, end - begin);
+  const std::string type = entry.at("dtype");
+  if (type == "U8") {
+    content.blobs[name] = bytes;
+    return;
+  }
+  require(type == "F32" || type == "I64", name + " is of type " + type + ", expected F32, I64 or U8");
+  const size_t width = type == "F32" ? sizeof(float) : sizeof(int64_t);
+  const auto shape = entry.at("shape").get<Shape>();
+  auto size = static_cast<double>(width);
+  for (const int64_t extent : shape) size *= extent > 0 ? static_cast<double>(extent) : 0;
+  require(size == static_cast<double>(bytes.size()) && !bytes.empty(),
+          "the shape of " + name + " does not fit its bytes");
+  require(reinterpret_cast<uintptr_t>(bytes.data()) % width == 0, name + " is not aligned");
+  content.tensors[name] = TensorView::row_major(const_cast<char*>(bytes.data()),
+                                                type == "F32" ? Element::kFloat32 : Element::kInt64, shape);
+}
+
+}  // namespace
+
+std::string encode_safetensors(const SafeTensors& content) {
+  Json header = {{"__metadata__", {{"format", "pt"}}}};
+  std::map<std::string_view, size_t> offsets;
+  size_t size = 0;
+  const auto list = [&](const std::string& name, const char* type, const Shape& shape, size_t bytes) {
+    header[name] = {{"dtype", type}, {"shape", shape}, {"data_offsets", {size, size + bytes}}};
+    offsets[name] = std::exchange(size, size + bytes);
+  };
+  // The widest first, so that each is aligned though the format allows no gaps.
+  for (const Element element : {Element::kInt64, Element::kFloat32}) {
+    for (const auto& [name, tensor] : content.tensors) {
+      if (tensor.element == element)
+        list(name, element == Element::kInt64 ? "I64" : "F32", tensor.shape, tensor.bytes());
+    }
+  }
+  for (const auto& [name, blob] : content.blobs) list(name, "U8", {std::ssize(blob)}, blob.size());
+
+  std::string text = header.dump();
+  text.resize((text.size() + kPrefix - 1) / kPrefix * kPrefix, ' ');
+  std::string file(kPrefix + text.size() + size, '\0');
+  const uint64_t header_size = text.size();
+  std::memcpy(file.data(), &header_size, kPrefix);
+  char* const body = std::ranges::copy(text, file.data() + kPrefix).out;
+  for (const auto& [name, tensor] : content.tensors) {
+    copy(TensorView::row_major(body + offsets[name], tensor.element, tensor.shape), tensor);
+  }
+  for (const auto& [name, blob] : content.blobs) std::ranges::copy(blob, body + offsets[name]);
+  return file;
+}
+
+SafeTensors decode_safetensors(std::string_view bytes) {
+  uint64_t header_size = 0;
+  require(bytes.size() >= kPrefix, "it is cut off within its header");
+  std::memcpy(&header_size, bytes.data(), kPrefix);
+  require(header_size <= kMaxHeaderBytes, "its header is past the limit of 16 MiB");
+  require(header_size <= bytes.size() - kPrefix, "it is cut off within its header");
+  const Json header = parse_json(bytes.substr(kPrefix, header_size));
+  SafeTensors content;
+  for (const auto& [name, entry] : header.items()) {
+    if (name != "__metadata__") decode_entry(name, entry, bytes.substr(kPrefix + header_size), content);
+  }
+  return content;
+}
+
+}  // namespace core

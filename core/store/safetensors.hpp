@@ -1,0 +1,24 @@
+// The safetensors format: eight bytes that give the size of a JSON header, the header, and the tensors' bytes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/tensors/view.hpp"
+
+namespace core {
+
+struct SafeTensors {
+  std::map<std::string, TensorView> tensors{};      // F32 and I64
+  std::map<std::string, std::string_view> blobs{};  // U8
+};
+
+// A whole file. Tensors are written row-major, whatever their strides.
+std::string encode_safetensors(const SafeTensors& content);
+
+// The result points into `bytes`, which must be aligned to 8, and is not to be written to. Throws a std::exception for
+// bytes that are not such a file.
+SafeTensors decode_safetensors(std::string_view bytes);
+
+}  // namespace core

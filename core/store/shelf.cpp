@@ -1,0 +1,81 @@
+#include "core/store/shelf.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace core {
+namespace {
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code absent;
+  return {fs::directory_iterator(folder, absent), fs::directory_iterator()};
+}
+
+}  // namespace
+
+void Shelf::tidy(const Checkpoint* resumed) {
+  std::error_code ignored;
+  for (const fs::path& path : entries_of(folder_)) {
+    const bool dangles = fs::is_symlink(path, ignored) && !fs::exists(path, ignored);
+    if (dangles || is_draft(path)) fs::remove_all(path, ignored);
+  }
+  if (resumed == nullptr || !fs::equivalent(resumed->folder.parent_path(), folder_, ignored)) return;
+  newest_ = resumed->folder;
+  for (const std::string& label : resumed->record.labels) {
+    if (is_name(label, "-")) hold(label);
+  }
+  hold("last");
+}
+
+void Shelf::begin_writing(int64_t step, CheckpointFiles files, Names labels) {
+  labels.emplace_back("last");
+  auto write = [this, path = path_for(step), labels = std::move(labels)](const CheckpointFiles& copy) {
+    write_checkpoint(path, copy);
+    for (const std::string& label : labels) link(label, path);
+    return path;
+  };
+  writing_ = std::async(std::launch::async, std::move(write), std::move(files));
+}
+
+std::optional<fs::path> Shelf::collect(bool wait) {
+  if (!writing_.valid()) return std::nullopt;
+  if (!wait && writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return std::nullopt;
+  return newest_ = writing_.get();
+}
+
+void Shelf::hold(const std::string& label) const {
+  if (!newest_.empty()) link(label, newest_);
+}
+
+void Shelf::link(const std::string& label, const fs::path& checkpoint) const {
+  const fs::path draft = draft_of(folder_ / (label + "." + checkpoint.filename().string()));
+  std::error_code error;
+  fs::create_directory_symlink(checkpoint.filename(), draft, error);
+  if (error) throw FileError(fmt::format("cannot write {}: {}", shown(folder_ / label), error.message()));
+  // A copy of the run that followed links has a folder here.
+  if (fs::is_directory(fs::symlink_status(folder_ / label, error))) fs::remove_all(folder_ / label, error);
+  put_in_place(draft, folder_ / label);
+}
+
+void Shelf::prune() {
+  const std::vector<fs::path> all = list_checkpoints(folder_);
+  if (keep == 0 || std::ssize(all) <= keep) return;
+  std::set<fs::path> held;
+  for (const fs::path& path : entries_of(folder_)) {
+    std::error_code no_link;
+    held.insert(fs::read_symlink(path, no_link).filename());
+  }
+  // Each loses its name first, so that a kill leaves no half of one under it.
+  std::vector<fs::path> doomed;
+  for (auto path = all.begin() + keep; path != all.end(); ++path) {
+    std::error_code ignored;
+    if (!held.contains(path->filename())) fs::rename(*path, doomed.emplace_back(draft_of(*path)), ignored);
+  }
+  deleting_ = std::async(std::launch::async, [doomed] {
+    std::error_code ignored;
+    for (const fs::path& path : doomed) fs::remove_all(path, ignored);
+  });
+}
+
+}  // namespace core

@@ -1,0 +1,43 @@
+// A run's checkpoints/ folder: writing in the background, labels, and how many are kept. What fails throws FileError.
+#pragma once
+
+#include <future>
+
+#include "core/store/checkpoint.hpp"
+
+namespace core {
+
+class Shelf {
+ public:
+  explicit Shelf(fs::path folder) : folder_(std::move(folder)) {}
+
+  const fs::path& folder() const { return folder_; }
+  fs::path path_for(int64_t step) const { return folder_ / ("step-" + std::to_string(step)); }
+
+  // Clears away what a killed run left half done, and sets the links that it did not get to.
+  void tidy(const Checkpoint* resumed);
+
+  // Returns at once. The one before must have been collected.
+  void begin_writing(int64_t step, CheckpointFiles files, Names labels);
+
+  // The checkpoint that has become whole since this was last asked, if any.
+  std::optional<fs::path> collect(bool wait);
+
+  // Points a label at the newest checkpoint that was collected, if there is one.
+  void hold(const std::string& label) const;
+
+  // Deletes all but the newest `keep` and those that a label points at.
+  void prune();
+
+  int64_t keep = 0;  // all
+
+ private:
+  void link(const std::string& label, const fs::path& checkpoint) const;
+
+  fs::path folder_;
+  fs::path newest_;
+  std::future<fs::path> writing_;
+  std::future<void> deleting_;
+};
+
+}  // namespace core
