@@ -1,34 +1,52 @@
-# Messages, files, typed keys and tensor views. It needs no library but the C++ one, so the stand-in host can embed it.
-add_library(core_base STATIC
-  config/keys.cpp config/node.cpp
-  files/files.cpp files/places.cpp
-  report/problems.cpp report/text.cpp
-  tensors/view.cpp)
-target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(core_base PUBLIC fmt::fmt-header-only)
+# Nearly all of this runs once, at start-up, and compiles in half the time at -O1. The few files that work at every step
+# keep the build type's own level.
+set(runs_at_every_step
+  data/loader.cpp data/resize.cpp data/views.cpp hooks/dispatch.cpp tensors/view.cpp)
 
-add_library(core_config STATIC config/components.cpp config/layers.cpp config/settings.cpp config/yaml.cpp)
+function(add_core_library name)
+  add_library(${name} STATIC ${ARGN})
+  list(REMOVE_ITEM ARGN ${runs_at_every_step})
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+set(base_sources
+  config/keys.cpp config/node.cpp files/files.cpp files/places.cpp report/problems.cpp report/text.cpp tensors/view.cpp)
+add_core_library(core_base ${base_sources})
+target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(core_base PUBLIC fmt::fmt)
+
+add_core_library(core_config config/components.cpp config/layers.cpp config/settings.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
-add_library(core_runtime STATIC
+set(runtime_sources
   hooks/dispatch.cpp hooks/loss_term.cpp hooks/manifest.cpp hooks/maths.cpp hooks/method.cpp hooks/runtime.cpp
   hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp)
-target_link_libraries(core_runtime PUBLIC core_base sslrun::sdk)
-
-add_library(core_linker STATIC
+add_core_library(core_hooks ${runtime_sources}
   hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp)
-target_link_libraries(core_linker PUBLIC core_runtime PRIVATE Boost::headers ${CMAKE_DL_LIBS})
-target_compile_definitions(core_linker PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
-# It carries its own C++ library, so that a test built by any compiler can link it.
-add_library(sslrun_testing SHARED testing/c_interface.cpp testing/stand_in.cpp)
-target_link_libraries(sslrun_testing PRIVATE core_runtime INTERFACE sslrun::sdk)
-target_link_options(sslrun_testing PRIVATE
-  -static-libstdc++ LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/testing/exports.map)
-set_target_properties(sslrun_testing PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS sslrun_testing DESTINATION lib)
-add_dependencies(product sslrun_testing)
+add_core_library(core_data
+  data/dataset.cpp data/gzip.cpp data/idx.cpp data/loader.cpp data/resize.cpp data/views.cpp)
+target_link_libraries(core_data PUBLIC core_config Threads::Threads PRIVATE ZLIB::ZLIB)
+target_compile_options(core_data PRIVATE -fno-trapping-math)
 
+add_core_library(core_store
+  files/digest.cpp store/checkpoint.cpp store/export.cpp store/json.cpp store/record.cpp store/run_folder.cpp
+  store/safetensors.cpp store/shelf.cpp)
+target_include_directories(core_store SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
+target_link_libraries(core_store PUBLIC core_base nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${SODIUM_LIBRARY})
+
+add_core_library(core_task
+  task/conformance.cpp task/crash.cpp task/evaluation.cpp task/fit.cpp task/linkage.cpp task/loop.cpp task/plan.cpp
+  task/rehearsal.cpp task/rules.cpp task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp
+  task/start.cpp task/state.cpp task/step.cpp task/summary.cpp task/train.cpp task/trial.cpp)
+target_link_libraries(core_task PUBLIC core_data core_hooks core_store)
+set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
+
+list(TRANSFORM base_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(TRANSFORM runtime_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+add_subdirectory(testing)
 if(SSLRUN_ENGINE)
   add_subdirectory(engine)
 endif()

@@ -14,6 +14,7 @@ function(add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(plugins)
 add_subdirectory(sdk)
 if(SSLRUN_ENGINE)

@@ -220,7 +220,7 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * The step, the data and the hooks' own state go on, so the batches in between are passed over. */
 #define SSLRUN_HOST_remember (), bool
 #define SSLRUN_HOST_rewind (str), none
-/* From the next forward pass on, the parameters of a mutable selection get no gradient and no update, until this is
+/* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this is
  * called with false. It is not kept in checkpoints. Fails if the selection holds anything but parameters. */
 #define SSLRUN_HOST_freeze (handle, bool), none
 /* Takes a label and gives a folder. In on_safe_point it asks for a resumable checkpoint, which is written there once

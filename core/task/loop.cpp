@@ -1,0 +1,166 @@
+#include "core/task/loop.hpp"
+
+#include <algorithm>
+
+#include "core/task/evaluation.hpp"
+#include "core/task/signals.hpp"
+#include "core/task/state.hpp"
+#include "core/task/step.hpp"
+
+namespace core {
+namespace {
+
+class Loop {
+ public:
+  explicit Loop(Session& session)
+      : session_(session),
+        position_(session.position),
+        votes_(session.votes),
+        schedule_(session.stage.schedule),
+        loader_(*session.plan.train, session.plan.settings.views, session.plan.format,
+                {session.plan.settings.seed, schedule_.images, schedule_.batch_size, position_.step + 1,
+                 session.plan.workers}) {}
+
+  Outcome train() {
+    look_ahead();
+    session_.fire(Event::on_start);
+    if (position_.epoch_end_is_due && votes_.fail.empty()) close_step();
+    since_ = Clock::now();
+    while (!is_over_ && votes_.fail.empty() && position_.step < schedule_.steps) {
+      if (position_.step % schedule_.steps_per_epoch == 0) start_epoch();
+      take_step(session_, loader_, since_);
+      position_.epoch_end_is_due = schedule_.ends_epoch(position_.step);
+      if (votes_.fail.empty()) close_step();
+    }
+    look_ahead();
+    announce_checkpoint(true);
+    return outcome();
+  }
+
+ private:
+  // Metrics that are written between two steps belong to the next.
+  void look_ahead() { session_.runtime.board.step = position_.step + 1; }
+
+  void start_epoch() {
+    session_.run.epoch = schedule_.epoch_of(position_.step + 1);
+    position_.epoch_loss = 0;
+    position_.epoch_updates = 0;
+    session_.fire(Event::on_epoch_start);
+  }
+
+  void close_step() {
+    session_.runtime.board.step = position_.step;
+    if (position_.epoch_end_is_due) end_epoch();
+    hear_signal();
+    if (!position_.epoch_end_is_due && votes_.fail.empty()) {
+      session_.run.ending = is_ending();
+      session_.fire(Event::on_safe_point);
+      hear_signal();
+    }
+    if (!votes_.fail.empty()) return;
+    is_over_ = is_ending();
+    // A stop that was voted in on_safe_point came too late for the hook that saves at the end.
+    const bool stops_unsaved = is_over_ && !session_.run.ending && wants_checkpoints();
+    look_ahead();
+    save_if(std::exchange(votes_.save, false) || !votes_.interrupt.empty() || stops_unsaved);
+  }
+
+  // Only one checkpoint is written at a time.
+  void save_if(bool wanted) {
+    const Names labels = std::exchange(votes_.labels, {});
+    announce_checkpoint(wanted);
+    if (wanted) session_.timings.measure(Phase::kSave, [&] { begin_checkpoint(session_, labels); });
+    // What a rehearsal finds must not depend on the speed of the disk.
+    if (session_.stage.is_rehearsal) announce_checkpoint(true);
+  }
+
+  void announce_checkpoint(bool wait) {
+    const std::optional<fs::path> whole =
+        session_.timings.measure(Phase::kSave, [&] { return session_.shelf.collect(wait); });
+    if (!whole) return;
+    session_.fire(Event::on_checkpoint, whole->string());
+    session_.timings.measure(Phase::kSave, [&] { session_.shelf.prune(); });
+  }
+
+  void end_epoch() {
+    const Clock::time_point began = Clock::now();
+    if (!evaluate(session_)) return;
+    since_ += Clock::now() - began;
+    session_.fire(Event::on_epoch_end);
+    position_.epoch_end_is_due = false;
+
+    EpochRecord epoch{session_.run.epoch, position_.step, {}};
+    for (const Metric& metric : session_.runtime.board.metrics) {
+      if (metric.step > (epoch.epoch - 1) * schedule_.steps_per_epoch) epoch.metrics[metric.name] = metric.value;
+    }
+    epoch.metrics["loss"] = position_.epoch_loss / static_cast<double>(position_.epoch_updates);
+    // A run that was cut short within an epoch and then made longer ends that epoch twice.
+    if (!position_.history.empty() && position_.history.back().epoch == epoch.epoch) position_.history.pop_back();
+    position_.history.push_back(std::move(epoch));
+  }
+
+  void hear_signal() {
+    if (votes_.interrupt.empty()) votes_.interrupt = pending_signal();
+  }
+
+  bool is_ending() const {
+    return position_.step == schedule_.steps || !position_.stop.empty() || !votes_.interrupt.empty();
+  }
+
+  bool wants_checkpoints() const {
+    return std::ranges::any_of(session_.cast.instances,
+                               [](const Instance& each) { return each.manifest().needs("host.save"); });
+  }
+
+  Outcome outcome() const {
+    if (!votes_.fail.empty()) return {Status::kFailed, votes_.fail};
+    if (position_.epoch_end_is_due) return {Status::kInterrupted, votes_.interrupt};
+    if (position_.step == schedule_.steps) return {Status::kFinished};
+    if (!position_.stop.empty()) return {Status::kStopped, position_.stop};
+    return {Status::kInterrupted, votes_.interrupt};
+  }
+
+  Session& session_;
+  Position& position_;
+  Votes& votes_;
+  const Schedule& schedule_;
+  Loader loader_;
+  Clock::time_point since_;
+  bool is_over_ = !position_.stop.empty();  // the checkpoint is that of a run that had stopped
+};
+
+// LibTorch puts a backtrace after its message.
+std::string first_line(std::string_view text) { return std::string(text.substr(0, text.find("\nException raised"))); }
+
+void add_failure(Outcome& outcome, const HookFailure& failure) {
+  outcome.broken.push_back(failure);
+  if (std::exchange(outcome.status, Status::kFailed) != Status::kFailed) outcome.reason = failure.what();
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 4> kNames = {"finished", "stopped", "interrupted", "failed"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+Outcome run_loop(Session& session) {
+  Outcome outcome{Status::kFinished};
+  std::optional<Loop> loop;  // it outlives a failure, since the batch is still lent to on_error
+  try {
+    outcome = loop.emplace(session).train();
+  } catch (const HookFailure& failure) {
+    if (!session.votes.fail.empty()) outcome = {Status::kFailed, session.votes.fail};
+    add_failure(outcome, failure);
+  } catch (const std::exception& error) {
+    outcome = {Status::kFailed, first_line(error.what())};
+  }
+  session.runtime.board.step = std::max<int64_t>(1, session.run.step);
+  if (outcome.status == Status::kFailed) session.fire(Event::on_error, outcome.reason);
+  session.fire(Event::on_end, name_of(outcome.status));
+  for (const HookFailure& failure : session.runtime.dispatcher().take_late_failures()) add_failure(outcome, failure);
+  session.lent.clear();
+  return outcome;
+}
+
+}  // namespace core

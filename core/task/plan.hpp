@@ -1,0 +1,55 @@
+// Start-up as far as it goes without LibTorch and without any hook's code: the config, the link, and the surroundings.
+#pragma once
+
+#include "core/data/views.hpp"
+#include "core/hooks/instance.hpp"
+
+namespace core {
+
+// The command line.
+struct Request {
+  fs::path config;
+  Names plugins{};
+  Names without{};
+  Names sets{};
+  fs::path out{};        // empty for runs/<config name>
+  std::string resume{};  // auto, never, a path, or empty if the flag was not given
+  Names reset_state{};
+  bool overwrite = false;
+  bool rehearse = true;
+  Names command{};
+};
+
+struct Schedule {
+  int64_t images = 0;  // that batches are drawn from
+  int64_t batch_size = 0;
+  int64_t parts = 1;
+  int64_t steps_per_epoch = 0;
+  int64_t steps = 0;
+
+  int64_t epoch_of(int64_t step) const { return step == 0 ? 1 : ((step - 1) / steps_per_epoch) + 1; }
+  int64_t epochs() const { return epoch_of(steps); }
+  bool ends_epoch(int64_t step) const { return step % steps_per_epoch == 0 || step == steps; }
+};
+
+struct Plan {
+  Settings settings;
+  Instances hooks;  // in the order in which they run
+  Node config;      // resolved, and without secrets
+  std::string config_text;
+  std::unique_ptr<Dataset> train;
+  std::unique_ptr<Dataset> test;  // null without data.test
+  InputFormat format;
+  Schedule schedule;
+  int threads = 1;
+  int64_t workers = 0;
+  fs::path out;
+};
+
+// Refuses with every problem that it can find.
+Plan make_plan(const Request& request);
+
+// The LibTorch that the engine is built against, as MAJOR.MINOR.
+std::string libtorch_version();
+
+}  // namespace core

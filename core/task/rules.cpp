@@ -1,0 +1,44 @@
+#include "core/task/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/hooks/tensor_table.hpp"
+
+namespace core {
+namespace {
+
+void apply(const Options& attributes, Rule& rule) {
+  if (attributes.has("lr_scale")) rule.lr_scale = attributes.number("lr_scale");
+  if (attributes.has("weight_decay")) rule.weight_decay = attributes.number("weight_decay");
+  if (attributes.has("frozen")) rule.frozen = attributes.flag("frozen");
+}
+
+}  // namespace
+
+std::vector<Rule> make_rules(const Settings& settings, const Names& modules, const std::vector<Parameter>& parameters) {
+  std::vector<Rule> rules(parameters.size());
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (parameters[i].dimensions <= 1 && !settings.optimizer.options.flag("decay_biases_and_norms"))
+      rules[i].weight_decay = 0;
+  }
+  Problems problems;
+  for (const Component& entry : settings.modules) {
+    Names matched = modules;
+    std::erase_if(matched, [&](const std::string& module) { return !matches(entry.name, module); });
+    if (matched.empty()) {
+      problems.push_back({fmt::format("{}modules has the pattern {}, which matches no module", entry.origin.prefix(),
+                                      in_quotes(entry.name)),
+                          "use names such as: " + listed(modules, 12), closest_note(entry.name, modules)});
+    }
+    for (size_t i = 0; i < rules.size(); ++i) {
+      const auto holds = [&](const std::string& module) { return parameters[i].name.starts_with(module + "."); };
+      if (std::ranges::any_of(matched, holds)) apply(entry.options, rules[i]);
+    }
+  }
+  refuse_if_any(problems);
+  return rules;
+}
+
+}  // namespace core

@@ -1,0 +1,164 @@
+#include "core/task/situations.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/hooks/load.hpp"
+#include "core/task/signals.hpp"
+#include "core/task/state.hpp"
+
+namespace core {
+namespace {
+
+constexpr int64_t kTinyBatch = 8;
+constexpr int64_t kTinySteps = 4;
+constexpr const char* kForcedVote = "a vote forced by the rehearsal";
+constexpr const char* kForcedError = "an error forced by the rehearsal";
+
+Schedule tiny_schedule(const Plan& plan) {
+  const int64_t images = std::min(2 * kTinyBatch, plan.train->size());
+  const int64_t parts = plan.schedule.parts > 1 ? 2 : 1;
+  const int64_t batch = std::max(2 * parts, images / 2 / parts * parts);
+  return {images, batch, parts, images / batch, kTinySteps};
+}
+
+void set_loss_scale(Session& session, float scale) {
+  const TensorTable& table = session.runtime.tensors;
+  for (size_t id = 0; id < table.size(); ++id) {
+    if (table.name(id) == "optimizer.loss_scale") *table.state(id).floats() = scale;
+  }
+}
+
+std::vector<const sslrun_hook*> load(const Instances& instances, Trial& trial) {
+  trial.enter("the hooks being loaded");
+  return load_tables(instances, trial.breadcrumb);
+}
+
+}  // namespace
+
+Play::Play(const Plan& plan, const Instances& instances, MakeEngine make_engine, Trial& trial)
+    : plan_(plan),
+      make_engine_(make_engine),
+      trial_(trial),
+      cast_{instances, load(instances, trial), trial.breadcrumb} {}
+
+void Play::all() {
+  const Force poison{Event::on_batch, 2, [](Session& session) { *session.lent.at("inputs.view0").floats() = NAN; }};
+  const Force error{Event::on_loss, 1, [](Session&) { throw std::runtime_error(kForcedError); }};
+  const Force stop{Event::on_step, 1, [](Session& session) { session.position.stop = kForcedVote; }};
+  if (ordinary() && skipped() && signalled_and_resumed() && act("a non-finite output", poison) &&
+      act("an error in the middle of a step", error) && act("a vote to stop", stop)) {
+    check_metrics();
+  }
+}
+
+bool Play::ordinary() {
+  return act("an ordinary run, with its evaluations and checkpoints",
+             {Event::on_safe_point, 1, [](Session& session) { session.votes.save = true; }});
+}
+
+bool Play::skipped() {
+  const Force overflow{Event::on_batch, 1, [](Session& session) { set_loss_scale(session, 3e38F); }};
+  return (plan_.settings.train.text("precision") != "fp16" || act("an fp16 overflow", overflow)) &&
+         act("a skipped update",
+             {Event::on_backward, 1, [](Session& session) { session.position.skip = kForcedVote; }});
+}
+
+bool Play::signalled_and_resumed() {
+  if (!act("a stop signal", {Event::on_step, 3, [](Session&) { std::raise(SIGTERM); }})) return false;
+  const std::vector<fs::path> saved = list_checkpoints(out_ / "checkpoints");
+  if (saved.empty()) return true;  // the model diverged at once, which is for the real run to report
+  const Checkpoint checkpoint = read_checkpoint(saved.front());
+  return act("a resume", {Event::on_start, -1, {}}, &checkpoint);
+}
+
+bool Play::act(std::string_view situation, const Force& force, const Checkpoint* from) {
+  trial_.enter(situation);
+  if (from == nullptr) make_folder(out_ = trial_.folder / std::to_string(++runs_));
+  Session session(plan_, cast_, {tiny_schedule(plan_), out_, "rehearsal", "", from != nullptr ? 2 : 1, true},
+                  make_engine_);
+  // At the real loss scale, every step of so short a run might overflow.
+  set_loss_scale(session, 1);
+  // A hook that ends or holds up a healthy tiny run would keep the others from the events that follow.
+  session.hears_votes = [&] { return session.run.step > 0 && !std::isfinite(session.run.loss); };
+  bool is_forced = false;
+  session.before_event = [&](Event next) {
+    if (next == force.before && session.run.step == force.step && !std::exchange(is_forced, true)) force.act(session);
+  };
+  if (from != nullptr && !survives_restore(session, *from)) return false;
+  const Outcome outcome = run_loop(session);
+  forget_signal();
+  at_end(session);
+  review(session, outcome, situation);
+  return trial_.findings.problems.empty();
+}
+
+void Play::review(Session& session, Outcome outcome, std::string_view situation) {
+  for (const Metric& metric : session.runtime.board.metrics) {
+    if (metric.step > 0) written_.insert(metric.name);
+  }
+  reached_the_end_ |= outcome.status == Status::kFinished;
+  for (Dispatcher::Hook& hook : session.runtime.dispatcher().hooks()) {
+    try {
+      session.runtime.dispatcher().destroy(hook);
+    } catch (const HookFailure& failure) {
+      outcome.broken.push_back(failure);
+    }
+  }
+
+  Findings& findings = trial_.findings;
+  const std::string note = fmt::format("situation: {}", situation);
+  findings.warnings.insert(findings.warnings.end(), session.warnings.begin(), session.warnings.end());
+  for (const HookFailure& failure : outcome.broken) {
+    const auto instance = std::ranges::find(cast_.instances, failure.hook, &Instance::name);
+    findings.culprits.push_back(failure.hook);
+    findings.problems.push_back({failure.what(), "correct its options, or mend " + shown(instance->file.path), {note}});
+  }
+  const bool on_purpose = outcome.reason == session.votes.fail || outcome.reason == kForcedError;
+  if (outcome.status == Status::kFailed && outcome.broken.empty() && !on_purpose) {
+    findings.problems.push_back(
+        {"the rehearsal failed: " + outcome.reason, "mend what that names; TMPDIR says where it writes", {note}});
+  }
+}
+
+bool Play::survives_restore(Session& session, const Checkpoint& checkpoint) {
+  Findings& findings = trial_.findings;
+  if (!collect(findings.problems, [&] { restore(session, checkpoint, {}); })) {
+    for (Problem& problem : findings.problems)
+      problem = {problem.text, "make load_state read what save_state writes", {"situation: a resume"}};
+    return false;
+  }
+  session.shelf.tidy(&checkpoint);
+  Dispatcher& dispatcher = session.runtime.dispatcher();
+  for (Dispatcher::Hook& hook : dispatcher.hooks()) {
+    const std::string& name = hook.instance->name;
+    if (!checkpoint.content.blobs.contains(name) || dispatcher.save_state(hook) == checkpoint.content.blobs.at(name))
+      continue;
+    findings.culprits.push_back(name);
+    findings.problems.push_back(
+        {fmt::format(
+             "the state of hook '{}' does not survive save and restore: after load_state, save_state gives other bytes",
+             name),
+         "make load_state restore all that save_state writes, in " + shown(hook.instance->file.path),
+         {"situation: a resume"}});
+  }
+  return findings.problems.empty();
+}
+
+void Play::check_metrics() {
+  for (const Instance& instance : cast_.instances) {
+    for (const OptionSpec& option : instance.manifest().options) {
+      if (option.role != Role::kWrites || option.rare || !reached_the_end_) continue;
+      const std::string& metric = instance.options.text(option.key.name);
+      if (written_.contains(metric)) continue;
+      trial_.findings.problems.push_back(
+          {fmt::format("hook '{}' declares the metric {}, and never wrote it in the rehearsal", instance.name, metric),
+           fmt::format("write it, or mark the option {} as rare if a run of {} steps need not", option.key.name,
+                       kTinySteps)});
+    }
+  }
+}
+
+}  // namespace core

@@ -1,0 +1,218 @@
+#include "core/task/start.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "core/config/yaml.hpp"
+#include "core/files/digest.hpp"
+#include "core/task/fit.hpp"
+
+namespace core {
+namespace {
+
+std::string new_id() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}", device(), device());
+}
+
+Names without_secrets(Names command, const Instances& hooks) {
+  for (const Instance& instance : hooks) {
+    for (const OptionSpec& option : instance.manifest().options) {
+      if (option.key.type != Type::kSecret) continue;
+      for (std::string& word : command) {
+        const size_t name = word.find(option.key.name, word.find("plugins"));
+        if (name != std::string::npos) word.replace(name + option.key.name.size(), std::string::npos, "=<secret>");
+      }
+    }
+  }
+  return command;
+}
+
+// A rebuilt hook of the user's makes it another request, and an upgraded ssl-run does not.
+std::string digest_of_request(const Plan& plan, const Request& request) {
+  std::string text = fmt::format("{}\n{}\n{}\n", request.overwrite, request.resume, listed(request.reset_state, 1000));
+  for (const Instance& instance : plan.hooks) text += instance.file.is_stock ? "" : instance.file.digest;
+  return digest_of({text, plan.config_text});
+}
+
+class Decider {
+ public:
+  Decider(const Plan& plan, const Request& request) : plan_(plan), request_(request), earlier_(look_into(plan.out)) {
+    start_.record_seen = earlier_.record_text;
+    start_.record = {new_id(),
+                     1,
+                     without_secrets(request.command, plan.hooks),
+                     identity_of(plan.config),
+                     digest_of_request(plan, request),
+                     "",
+                     request.reset_state,
+                     {}};
+  }
+
+  Start decide() {
+    const bool names_path = !request_.resume.empty() && request_.resume != "auto" && request_.resume != "never";
+    const bool is_repeat = earlier_.record && earlier_.record->request == start_.record.request;
+    const bool refused_at_start = earlier_.status == "failed" && earlier_.steps == 0 && own_checkpoints().empty();
+    if (is_repeat && !has_ended() && !refused_at_start) {
+      go_on(true);
+    } else if (request_.overwrite || earlier_.outputs.empty() || refused_at_start) {
+      begin_anew(names_path);
+    } else if (!earlier_.record) {
+      refuse_to_touch("holds files that a run would write over: " + listed(earlier_.outputs));
+    } else if (names_path) {
+      go_back();
+    } else if (request_.resume == "never") {
+      refuse_to_touch("holds an earlier run, and --resume is never");
+    } else {
+      go_on(false);
+    }
+    if (start_.checkpoint) {
+      check_fit(plan_, *start_.checkpoint, start_.record.reset_state, start_.notes);
+      // A run that had stopped goes on only as another run.
+      CheckpointRecord& saved = start_.checkpoint->record;
+      if (names_path || !is_same_run(saved.config, plan_.config)) saved.position.stop.clear();
+    } else if (!request_.reset_state.empty() && !start_.is_done) {
+      start_.notes.emplace_back("--reset-state does nothing here, since the run starts from its beginning");
+    }
+    return std::move(start_);
+  }
+
+ private:
+  bool has_ended() const { return earlier_.status == "finished" || earlier_.status == "stopped"; }
+  std::vector<fs::path> own_checkpoints() const { return list_checkpoints(plan_.out / "checkpoints"); }
+
+  bool is_own(const Checkpoint& checkpoint) const {
+    std::error_code absent;
+    return fs::equivalent(checkpoint.folder.parent_path(), plan_.out / "checkpoints", absent);
+  }
+
+  [[noreturn]] void refuse_to_touch(const std::string& found, const std::string& also = "", Names notes = {}) const {
+    throw Refusal(Problem{fmt::format("the output folder {} {}", shown(plan_.out), found),
+                          fmt::format("give another --out, or --overwrite to set that aside{}", also),
+                          std::move(notes)});
+  }
+
+  void resume_from(Checkpoint checkpoint) {
+    start_.record.resume_from = checkpoint.folder;
+    start_.checkpoint = std::move(checkpoint);
+  }
+
+  void begin_anew(bool names_path) {
+    const Names& foreign = earlier_.record ? earlier_.record->foreign : earlier_.entries;
+    for (const std::string& entry : earlier_.entries) {
+      const bool stays = std::ranges::count(foreign, entry) > 0 && std::ranges::count(earlier_.outputs, entry) == 0;
+      (stays ? start_.record.foreign : start_.to_set_aside).push_back(entry);
+    }
+    // Last, so that after a kill halfway the same command sets aside the rest.
+    std::ranges::stable_partition(start_.to_set_aside, [](const std::string& entry) { return entry != "run.json"; });
+    if (!names_path) return;
+    resume_from(find_checkpoint(resolve_path(request_.resume, {})));
+    if (is_own(*start_.checkpoint)) {
+      throw Refusal(
+          Problem{fmt::format("--resume names {}, which --overwrite would set aside", shown(start_.checkpoint->folder)),
+                  "leave out --overwrite to go back to it, or give another --out"});
+    }
+  }
+
+  void inherit(const RunRecord& earlier) {
+    start_.record.id = earlier.id;
+    start_.record.attempt = earlier.attempt + 1;
+    start_.record.foreign = earlier.foreign;
+  }
+
+  void go_back() {
+    resume_from(find_checkpoint(resolve_path(request_.resume, {})));
+    if (!is_own(*start_.checkpoint))
+      refuse_to_touch("holds an earlier run, and --resume names a checkpoint of another");
+    inherit(earlier_.record.value());
+    for (const fs::path& newer : own_checkpoints()) {
+      if (newer.filename() == start_.checkpoint->folder.filename()) break;
+      start_.to_set_aside.push_back("checkpoints" / newer.filename());
+    }
+    if (!earlier_.status.empty()) start_.to_set_aside.emplace_back("summary.json");
+  }
+
+  void go_on(bool is_repeat) {
+    const RunRecord& earlier = earlier_.record.value();
+    const bool is_same = earlier.identity == start_.record.identity;
+    if (request_.resume.empty() && (!is_same || has_ended())) refuse_unasked(is_same);
+    if (has_ended() && is_same) {
+      start_.is_done = true;
+      return;
+    }
+    inherit(earlier);
+    find_newest_sound();
+    if (!start_.checkpoint && is_same && !earlier.resume_from.empty())
+      start_.checkpoint = read_checkpoint(earlier.resume_from);
+    if (!start_.checkpoint) {
+      if (has_ended() || !is_same) refuse_to_touch("holds another run, which left no checkpoint to go on from");
+      start_.notes.emplace_back("the earlier attempt left no checkpoint, so the run starts from its beginning");
+      return;
+    }
+    // What was reset stays reset until a newer checkpoint holds the result, and then the flag has done its work.
+    start_.record.resume_from = start_.checkpoint->folder;
+    if (is_repeat || (is_same && request_.reset_state.empty())) {
+      start_.record.reset_state = start_.record.resume_from == earlier.resume_from ? earlier.reset_state : Names{};
+    }
+  }
+
+  [[noreturn]] void refuse_unasked(bool is_same) const {
+    if (is_same) refuse_to_touch(fmt::format("holds this run already, {}", earlier_.status));
+    Names notes;
+    try {
+      notes = describe_changes(read_file(plan_.out / "config.yaml", kMaxConfigBytes), plan_.config);
+    } catch (const std::exception&) {
+      notes = {"its config.yaml cannot be read"};
+    }
+    refuse_to_touch("holds a run with another config", ", or --resume auto to go on with these changes", notes);
+  }
+
+  void find_newest_sound() {
+    Problems damage;
+    for (const fs::path& folder : own_checkpoints()) {
+      try {
+        start_.checkpoint = read_checkpoint(fs::canonical(folder));
+        return;
+      } catch (const Damaged& damaged) {
+        damage.push_back(
+            {damaged.problems()[0].text, "copy it again, or give --overwrite to set the run aside and start anew"});
+        start_.notes.push_back(fmt::format("warning: {}; going on from the one before", damage.back().text));
+        start_.to_set_aside.push_back("checkpoints" / folder.filename());
+      }
+    }
+    refuse_if_any(damage);
+  }
+
+  const Plan& plan_;
+  const Request& request_;
+  Earlier earlier_;
+  Start start_;
+};
+
+}  // namespace
+
+Start decide_start(const Plan& plan, const Request& request) { return Decider(plan, request).decide(); }
+
+FolderLock claim_folder(const Plan& plan, const Start& start) {
+  FolderLock lock(plan.out);
+  if (look_into(plan.out).record_text != start.record_seen) {
+    throw Refusal(
+        Problem{fmt::format("another run has used the output folder {} while this one started", shown(plan.out)),
+                "run the command again, or give another --out"});
+  }
+  if (!start.to_set_aside.empty()) {
+    const fs::path aside = set_aside(plan.out, start.to_set_aside);
+    // The lines of steps that are made again are dropped from the one that stays.
+    std::error_code absent;
+    fs::copy_file(plan.out / "metrics.jsonl", aside / "metrics.jsonl", absent);
+    tell(fmt::format("set aside in {}: {}", shown(aside), listed(start.to_set_aside)));
+  }
+  fs::remove(plan.out / "summary.json");
+  write_run_record(plan.out, start.record);
+  write_file(plan.out / "config.yaml", {plan.config_text});
+  return lock;
+}
+
+}  // namespace core

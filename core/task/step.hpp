@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/task/session.hpp"
+
+namespace core {
+
+// One batch, from on_batch to on_step. `since` is when the step before ended, and is moved on.
+void take_step(Session& session, Loader& loader, Clock::time_point& since);
+
+}  // namespace core

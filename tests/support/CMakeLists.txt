@@ -1,0 +1,13 @@
+add_library(test_support STATIC process.cpp workspace.cpp)
+target_link_libraries(test_support PUBLIC core_store GTest::gmock PRIVATE ZLIB::ZLIB)
+target_compile_definitions(test_support PRIVATE SSLRUN_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_support PRIVATE -O0)
+
+# add_test_hook(NAME SOURCE [DEFINITION...]) builds a hook that support::test_hook(NAME) finds.
+function(add_test_hook name source)
+  sslrun_add_hook(hook_${name} ${source})
+  target_compile_definitions(hook_${name} PRIVATE ${ARGN})
+  target_compile_options(hook_${name} PRIVATE -O0)
+  set_target_properties(hook_${name} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/hook-files)
+endfunction()

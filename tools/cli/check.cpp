@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "core/hooks/link.hpp"
+#include "core/store/json.hpp"
+#include "core/task/rehearsal.hpp"
+#include "core/task/start.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace cli {
+namespace {
+
+using core::Json;
+using core::listed;
+using core::Names;
+
+std::map<std::string, std::string> links_of(const core::Instance& instance) {
+  std::map<std::string, std::string> links;
+  for (size_t i = 0; i < instance.providers.size(); ++i)
+    links[instance.manifest().requirements[i].name] = instance.providers[i];
+  return links;
+}
+
+Names events_of(const core::Instance& instance) {
+  Names events;
+  for (const core::Event event : instance.manifest().events) events.emplace_back(name_of(event));
+  return events;
+}
+
+Json plan_as_json(const core::Plan& plan, const core::Start& start) {
+  const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
+  Json hooks = Json::array();
+  for (const core::Instance& instance : plan.hooks) {
+    hooks.push_back({{"instance", instance.name},
+                     {"name", instance.manifest().name},
+                     {"version", instance.manifest().version},
+                     {"path", instance.file.path.string()},
+                     {"digest", instance.file.digest},
+                     {"events", events_of(instance)},
+                     {"links", links_of(instance)},
+                     {"rehearsed", !unrehearsed.contains(instance.name)}});
+  }
+  return {{"ok", true},
+          {"problems", Json::array()},
+          {"out", plan.out.string()},
+          {"start", start.is_done      ? "done"
+                    : start.checkpoint ? "resume"
+                                       : "fresh"},
+          {"checkpoint", start.checkpoint ? Json(start.checkpoint->folder.string()) : Json()},
+          {"notes", start.notes},
+          {"images", plan.schedule.images},
+          {"batch_size", plan.schedule.batch_size},
+          {"steps", plan.schedule.steps},
+          {"epochs", plan.schedule.epochs()},
+          {"metrics", core::all_metrics(plan.hooks, plan.settings.metrics())},
+          {"knobs", plan.settings.knobs},
+          {"hooks", hooks},
+          {"config", plan.config_text}};
+}
+
+void print_plan(const core::Plan& plan, const core::Start& start) {
+  const core::Settings& settings = plan.settings;
+  const auto row = [](std::string_view name, const std::string& text) { print(fmt::format("{:<10}{}", name, text)); };
+  row("data", fmt::format("{} as {}x{}x{}{}", core::counted(plan.schedule.images, "image"), plan.format.channels,
+                          plan.format.size, plan.format.size,
+                          plan.test ? fmt::format(", and {} to test on", plan.test->size()) : ""));
+  row("model", fmt::format("{} with {} and {}", settings.trunk.name, settings.method.name, settings.optimizer.name));
+  row("length", fmt::format("{} of {} in {}", core::counted(plan.schedule.steps, "step"), plan.schedule.batch_size,
+                            core::counted(plan.schedule.epochs(), "epoch")));
+  row("metrics", listed(core::all_metrics(plan.hooks, settings.metrics())));
+  row("knobs", listed(core::keys_of(settings.knobs)));
+  row("output", core::shown(plan.out) + (start.is_done      ? ", where this run has already ended"
+                                         : start.checkpoint ? ", going on from " + core::shown(start.checkpoint->folder)
+                                                            : ""));
+  for (const std::string& note : start.notes) row("", note);
+  if (!start.to_set_aside.empty()) row("", "to be set aside: " + listed(start.to_set_aside));
+  print("hooks, in the order in which they run:");
+  const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
+  for (const core::Instance& instance : plan.hooks) {
+    print(fmt::format("  {:<16} {}", instance.name, listed(events_of(instance))));
+    const auto detail = [](const std::string& text) { print(fmt::format("  {:<16} {}", "", text)); };
+    if (!instance.file.is_stock) detail("from " + core::shown(instance.file.path));
+    for (const auto& [method, provider] : links_of(instance)) {
+      if (provider != "host")
+        detail(fmt::format("calls {} of {}", method, provider.empty() ? "nobody; it is optional" : provider));
+    }
+    if (unrehearsed.contains(instance.name)) detail("not rehearsed: " + unrehearsed.at(instance.name));
+  }
+  print("no problems");
+}
+
+}  // namespace
+
+int check(const Arguments& arguments) {
+  try {
+    const core::Plan plan = core::make_plan(arguments.request);
+    const core::Start start = core::decide_start(plan, arguments.request);
+    if (arguments.json) std::fputs(core::to_text(plan_as_json(plan, start)).c_str(), stdout);
+    if (!arguments.json) print_plan(plan, start);
+    return kDone;
+  } catch (const core::Refusal& refusal) {
+    Json problems = Json::array();
+    for (const core::Problem& each : refusal.problems())
+      problems.push_back({{"text", each.text}, {"notes", each.notes}, {"fix", each.fix}});
+    if (arguments.json) std::fputs(core::to_text({{"ok", false}, {"problems", problems}}).c_str(), stdout);
+    throw;
+  }
+}
+
+}  // namespace cli

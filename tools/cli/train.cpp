@@ -1,0 +1,70 @@
+#include "core/task/train.hpp"
+
+#include <fmt/format.h>
+
+#include "tools/cli/commands.hpp"
+
+namespace cli {
+namespace {
+
+using core::shell_word;
+using core::shown;
+using core::Status;
+
+void print_results(const Arguments& arguments, const core::Plan& plan, const core::Result& result) {
+  const std::string& reason = result.outcome.reason;
+  print(fmt::format("{} after {}, at {:.0f} images/s{}", name_of(result.outcome.status),
+                    core::counted(result.steps, "step"), result.images_per_s,
+                    reason.empty() ? "" : " (" + reason + ")"));
+  for (const core::Metric& metric : result.metrics) {
+    if (metric.step == 0 || metric.name == "lr" || metric.name == "images_per_s") continue;
+    print(fmt::format("  {:<20} {:.4g}", metric.name, metric.value));
+  }
+  const std::string out = shell_word(shown(plan.out));
+  const std::string program = shell_word(arguments.program);
+  print(fmt::format("results are in {}: {}", shown(plan.out), core::listed(core::look_into(plan.out).outputs)));
+  print("to try next:");
+  if (!core::list_checkpoints(plan.out / "checkpoints").empty()) {
+    print(fmt::format("  {} export {} --to trunk.safetensors", program, out));
+  }
+  print(fmt::format("  {} {} --out {} --set train.epochs={} --plugins report", program,
+                    shell_word(shown(plan.out / "config.yaml")), shell_word(shown(plan.out) + "-longer"),
+                    5 * plan.settings.train.integer("epochs")));
+  print(fmt::format("  {} new my_hook --lang cpp", program));
+}
+
+void tell_failure(const core::Plan& plan, const core::Result& result) {
+  core::Problem problem{result.outcome.reason};
+  for (const core::HookFailure& failure : result.outcome.broken) {
+    if (failure.what() != problem.text) problem.notes.push_back(fmt::format("also: {}", failure.what()));
+  }
+  if (!result.last_snapshot.empty()) problem.notes.push_back("diagnostics: " + shown(result.last_snapshot));
+  const std::vector<core::fs::path> saved = core::list_checkpoints(plan.out / "checkpoints");
+  problem.notes.push_back(saved.empty() ? "no checkpoint was saved" : "last good checkpoint: " + shown(saved.front()));
+  problem.fix = saved.empty() ? "mend the cause, and run again; after a change to the config, add --overwrite"
+                              : "mend the cause, and run the same command to go on; after a change to the config, add "
+                                "--resume auto or --overwrite";
+  std::fputs(core::render(problem).c_str(), stderr);
+}
+
+}  // namespace
+
+int train(const Arguments& arguments) {
+  const core::Plan plan = core::make_plan(arguments.request);
+  core::Start start = core::decide_start(plan, arguments.request);
+  if (start.is_done) {
+    print(fmt::format("the run in {} has already ended; there is nothing to do", shown(plan.out)));
+    return kDone;
+  }
+  const core::Result result = core::train(plan, std::move(start), arguments.request.rehearse);
+  switch (result.outcome.status) {
+    case Status::kFailed: tell_failure(plan, result); return result.took_a_step ? kFailed : kRefused;
+    case Status::kInterrupted:
+      core::tell(fmt::format("interrupted after step {} ({}); run the same command to go on", result.steps,
+                             result.outcome.reason));
+      return kSavedAfterSignal;
+    default: print_results(arguments, plan, result); return kDone;
+  }
+}
+
+}  // namespace cli
