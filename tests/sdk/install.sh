@@ -1,0 +1,88 @@
+# shellcheck shell=bash disable=SC2154
+# The product works from wherever its tree is put.
+
+# The build's own cmake or cpack, which may be newer than the system's.
+build_tool() { "$(sed -n "s/^$1:INTERNAL=//p" "$build/CMakeCache.txt")" "${@:2}"; }
+
+is_bundled() { grep -qiE '^SSLRUN_BUNDLE:BOOL=(on|1|true|yes)$' "$build/CMakeCache.txt"; }
+
+files_of() { (cd "$1" && find bin include lib share -path lib/sslrun/runtime -prune -o -type f -print | sort); }
+
+# Makes a project, and then forgets where it came from, so that only the search under test can find the kit.
+new_project() {
+  rm -rf project
+  expect_status 0 ssl_run new project --lang c
+  sed -i 's/ HINTS ".*"//' project/CMakeLists.txt
+}
+
+expect_one_export() {
+  [[ $(nm --dynamic --defined-only --format=just-symbols "$1") == sslrun_hook_entry ]]
+}
+
+build_with_find_package() {
+  need cc cmake make nm
+  new_project
+  expect_status 0 cmake -S project -B project/build -DCMAKE_PREFIX_PATH="$root"
+  expect_in project/build/CMakeCache.txt "sslrun_DIR:PATH=$root/lib/cmake/sslrun"
+  expect_status 0 cmake --build project/build
+  project/build/hook_test
+  expect_one_export project/build/project.so
+  train --plugins project/build/project.so
+}
+
+build_with_pkg_config() {
+  need cc pkg-config nm
+  new_project
+  local flags
+  # Without -r, read undoes the escapes that pkg-config puts before spaces.
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_PATH=$root/lib/pkgconfig pkg-config --cflags --libs sslrun)
+  cc -shared -o project.so project/project.c "${flags[@]}"
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_PATH=$root/lib/pkgconfig pkg-config --cflags --libs sslrun-testing)
+  cc -o project_test project/project.c project/project_test.c "${flags[@]}"
+  ./project_test
+  expect_one_export project.so
+  train --plugins ./project.so
+}
+
+test_find_package_finds_the_build_tree() { build_with_find_package; }
+test_pkg_config_finds_the_build_tree() { build_with_pkg_config; }
+
+test_find_package_refuses_a_kit_that_is_too_old() {
+  need cc cmake make
+  new_project
+  sed -i 's/sslrun 0.1/sslrun 99/' project/CMakeLists.txt
+  expect_status 1 cmake -S project -B project/build -DCMAKE_PREFIX_PATH="$root"
+  expect_in output 'requested version "99"' "$root/lib/cmake/sslrun/sslrun-config.cmake, version: "
+}
+
+test_an_install_mirrors_the_build_tree_and_can_be_moved() {
+  expect_status 0 build_tool CMAKE_COMMAND --install "$build" --prefix "$PWD/first"
+  root="$PWD/moved here"
+  mv first "$root"
+  diff <(files_of "$build") <(files_of "$root")
+  [[ -x $root/share/sslrun/fetch-fashion-mnist ]]
+  ! grep -rIlF -e "$build" -e "$PWD/first" "$root"/{include,lib/cmake,lib/pkgconfig,share} || fail "these name a folder"
+  build_with_find_package
+  build_with_pkg_config
+}
+
+test_the_archive_trains_with_nothing_but_its_own_libraries() {
+  is_bundled || skip "this build has SSLRUN_BUNDLE off"
+  expect_status 0 build_tool CMAKE_CPACK_COMMAND --config "$build/CPackConfig.cmake" -B packed \
+    -D CPACK_ARCHIVE_COMPRESSION_LEVEL=1
+  tar -xf packed/ssl-run-*.tar.gz
+  rm -rf packed
+  root=$(echo "$PWD"/ssl-run-*)
+  build_with_find_package
+
+  # The loader reports every library that it starts, also those that are opened by name.
+  expect_status 0 env LD_DEBUG=libs LD_DEBUG_OUTPUT="$PWD/loader" "$root/bin/ssl-run" tiny.yaml --out traced \
+    --set train.threads=2
+  sed -n 's/.*calling init: //p' loader.* | sort -u >loaded
+  expect_in loaded runtime/libtorch_cpu.so
+  ! grep -vF "$root/" loaded |
+    grep -vE '^(/usr)?/lib.*/(ld-linux.*|lib(c|dl|m|pthread|rt|util|stdc\+\+|gcc_s)\.so.*)$' ||
+    fail "these libraries came from outside the archive"
+}

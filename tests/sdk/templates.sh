@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2154
+# A new project does all that its README says, as it is. Spaces in both paths are part of the test.
+
+# follow_readme LANGUAGE
+follow_readme() {
+  root="$PWD/the kit"
+  mkdir "$root"
+  cp -r "$build"/{bin,include,lib,share} "$root"
+  # Tiny data stands in for the quick start's, which would take minutes.
+  (cd "$root/share/sslrun/configs" && write_tiny_config && mv tiny.yaml quickstart.yaml)
+  mkdir -p "$SSLRUN_CACHE/data/fashion-mnist"
+
+  expect_status 0 ssl_run new "my hooks/loss-jump" --lang "$1"
+  cd "my hooks/loss-jump" || exit
+  ! grep -rE '@(name|Name|sdk)@' . || fail "a placeholder is left"
+  sed -n 's/^    //p' README.md >../commands
+  expect_in ../commands test validate --plugins
+  expect_status 0 bash -ex ../commands
+  ! grep -i warning output || fail "the project gives a warning"
+  expect_in output "$2"
+  expect_in runs/quickstart/summary.json '"finished"' loss_jump
+
+  # A loss that does not fall is soon above its mean.
+  expect_status 0 bash -c "$(tail -n 1 ../commands) --out jumpy --set plugins.loss_jump.ratio=1 --set optimizer.lr=0"
+  [[ $(ls jumpy/diagnostics) == *jump* ]]
+}
+
+test_a_c_project_builds_passes_and_trains() {
+  need cc cmake make
+  follow_readme c "100% tests passed"
+}
+
+test_a_cpp_project_builds_passes_and_trains() {
+  need c++ cmake make
+  follow_readme cpp "100% tests passed"
+}
+
+test_a_rust_project_builds_passes_and_trains() {
+  need cargo cc
+  follow_readme rust "1 passed"
+  ! cargo clippy --version || cargo clippy --all-targets -- -D warnings
+}
+
+test_the_cpp_hook_takes_at_most_25_lines() {
+  (($(wc -l <"$root/share/sslrun/templates/cpp/@name@.cpp") <= 25))
+}
