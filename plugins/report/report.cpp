@@ -137,10 +137,14 @@ struct Report {
     if (seconds > 0) tiles += tile("images/s", std::to_string(std::lround(images / seconds)));
     std::string charts;
     for (size_t i = 0; i < names.size(); ++i) {
-      if (curves[i].points().empty()) continue;
-      if (names[i] == "loss") tiles += tile(names[i], number(curves[i].last_value()));
-      if (names[i].ends_with("/top1")) tiles += tile(names[i], number(100 * curves[i].last_value()) + '%');
-      charts += chart(names[i], curves[i], run.step);
+      const size_t points = curves[i].points().size();
+      const double value = curves[i].last_value();
+      if (points > 1) charts += chart(names[i], curves[i], run.step);
+      if (points > 0 && names[i].ends_with("/top1")) {
+        tiles += tile(names[i], number(100 * value) + '%');
+      } else if (points == 1 || (points > 1 && names[i] == "loss")) {
+        tiles += tile(names[i], number(value));
+      }
     }
     tiles = element("div", tiles, R"(class="tiles")");
     return charts.empty() ? tiles
