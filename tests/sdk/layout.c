@@ -6,9 +6,8 @@
 #include <sslrun/hook.h>
 
 #define SIZE(Type, size) static_assert(sizeof(Type) == (size), "the size of " #Type " has changed")
-#define FIELD(Type, field, offset, size)                                                                           \
-  static_assert(offsetof(Type, field) == (offset) && sizeof(((Type*)0)->field) == (size), #Type "." #field " has " \
-                                                                                                           "moved")
+#define FIELD(Type, field, offset, size) \
+  static_assert(offsetof(Type, field) == (offset) && sizeof(((Type*)0)->field) == (size), #field " has moved")
 #define CONSTANT(name, value) static_assert((name) == (value), #name " has changed")
 
 SIZE(sslrun_bytes, 16);
