@@ -14,6 +14,8 @@ add_library(engine_objects OBJECT
   convnet.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp precision.cpp simclr.cpp
   step.cpp)
 target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
+# pip's torch has fmt's headers among its own, of another version than the library that the rest links.
+set_source_files_properties(step.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 
 add_library(engine MODULE)
 target_link_libraries(engine PRIVATE engine_objects)
