@@ -41,7 +41,7 @@ std::optional<Scalar> within(const Key& key, std::optional<Number> value) {
 
 std::optional<Scalar> read_scalar(const Key& key, const Node& node) {
   const std::string& text = node.text;
-  if (!node.is_scalar() || text.find('\0') != std::string::npos) return std::nullopt;
+  if (!node.is_scalar() || !is_plain_text(text)) return std::nullopt;
   if (std::ranges::find(key.words, text) != key.words.end()) return text;
   switch (key.type) {
     case Type::kBool: return parse_bool(text);
@@ -66,6 +66,11 @@ Node written_form(const Key& key, const std::vector<Scalar>& items, const Node& 
 }
 
 Problem wrong_value(const Key& key, const Node& found, const std::string& path) {
+  if (!is_plain_text(found.text)) {
+    return {fmt::format("{}{} has control characters or bytes that are not UTF-8, expected plain text",
+                        found.origin.prefix(), path),
+            "retype the value, and save the file as UTF-8"};
+  }
   const bool hidden = key.type == Type::kSecret && !found.text.starts_with(kFromEnvironment);
   Problem problem{fmt::format("{}{} is {}, expected {}", found.origin.prefix(), path,
                               hidden && found.is_scalar() ? "not plain text" : found.described(), key.expectation()),

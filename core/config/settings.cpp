@@ -129,6 +129,12 @@ class Reader {
                            "write it as in: modules: {\"trunk.layer1.*\": {lr_scale: 0.1}}"});
     }
     for (const Node& rule : node.is_map() ? node.children : std::vector<Node>{}) {
+      if (!is_name(rule.key, ".*?[]!-")) {
+        problems_.push_back(
+            {fmt::format("{}modules has the pattern {}, expected up to 64 letters, digits, dots and wildcards",
+                         rule.origin.prefix(), in_quotes(rule.key)),
+             "write one pattern per key, as in trunk.layer1.*"});
+      }
       const Section section{"modules." + rule.key, module_attributes()};
       settings_.modules.push_back({rule.key, read_section(section, rule, problems_), rule.origin});
       written.set(rule.key, settings_.modules.back().options.written());

@@ -13,6 +13,10 @@ using Names = std::vector<std::string>;
 // Control characters become escapes such as \x1b, so that no file can steer the terminal.
 std::string printable(std::string_view text);
 
+// Whether it is well-formed UTF-8 without control characters, tabs and newlines aside. Only such text can be written to
+// YAML and JSON and read back the same.
+bool is_plain_text(std::string_view text);
+
 // In single quotes, and cut short if it is long.
 std::string in_quotes(std::string_view text);
 

@@ -74,6 +74,7 @@ Result train(const Plan& plan, Start start, bool with_rehearsal) {
   }
   return {outcome,
           session.run.step > first_step,
+          session.run.step,
           session.position.step,
           images_per_second(session),
           session.runtime.board.metrics,

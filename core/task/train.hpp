@@ -9,6 +9,7 @@ namespace core {
 struct Result {
   Outcome outcome;
   bool took_a_step = false;  // in this process
+  int64_t last_step = 0;     // that was begun
   int64_t steps = 0;
   double images_per_s = 0;
   std::vector<Metric> metrics{};

@@ -35,6 +35,8 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
 
 void tell_failure(const core::Plan& plan, const core::Result& result) {
   core::Problem problem{result.outcome.reason};
+  problem.notes.push_back(result.took_a_step ? fmt::format("the run failed at step {}", result.last_step)
+                                             : "nothing was trained");
   for (const core::HookFailure& failure : result.outcome.broken) {
     if (failure.what() != problem.text) problem.notes.push_back(fmt::format("also: {}", failure.what()));
   }
