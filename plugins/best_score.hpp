@@ -6,6 +6,18 @@
 
 #include <sslrun/hook.hpp>
 
+// For on_start: turns the mode `auto` into min or max. A wrong guess would pass unseen, so it goes only by names that
+// leave no doubt.
+inline void settle_mode(std::string& mode, const sslrun::Reads& metric) {
+  const std::string name = metric.name();
+  if (mode != "auto" || name.empty()) return;
+  if (!name.ends_with("loss") && !name.ends_with("top1")) {
+    throw sslrun::Error("mode is auto, which cannot tell whether a higher " + name +
+                        " is better; set it to min or max");
+  }
+  mode = name.ends_with("loss") ? "min" : "max";
+}
+
 // Keep it with SSLRUN_SAVED, and call `collect` in on_step and `judge` in on_epoch_end.
 class BestScore {
  public:

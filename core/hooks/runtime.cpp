@@ -87,9 +87,10 @@ sslrun_value Runtime::bind_option(const Instance& instance, const OptionSpec& op
     case Role::kValue: return plain_value(instance.options[key], option.key.is_list);
     case Role::kReads:
       return handle_value(dispatcher_.make_handle(
-          {key, {{}, SSLRUN_LIST}}, [this, metric = board.find(instance.options.text(key))](Arguments) {
-            return dispatcher_.arena().list(
-                {f64_value(metric != nullptr ? metric->value : NAN), i64_value(metric != nullptr ? metric->step : 0)});
+          {key, {{}, SSLRUN_LIST}}, [this, metric = board.find(instance.options.text(key)),
+                                     name = lasting_.text(instance.options.text(key))](Arguments) {
+            return dispatcher_.arena().list({f64_value(metric != nullptr ? metric->value : NAN),
+                                             i64_value(metric != nullptr ? metric->step : 0), name});
           }));
     case Role::kWrites:
       return setter(

@@ -18,7 +18,11 @@ struct Checkpoint {
   BestScore score;
   bool best_due = false;  // only from on_epoch_end to the safe point, so never in a checkpoint
 
-  void on_start(const sslrun::Run& /*run*/) const { keep_checkpoints(keep); }
+  void on_start(const sslrun::Run& /*run*/) {
+    settle_mode(mode, monitor);
+    keep_checkpoints(keep);
+  }
+
   void on_step(const sslrun::Run& /*run*/) { score.collect(monitor); }
   void on_epoch_end(const sslrun::Run& /*run*/) {
     best_due = score.judge(monitor, mode, 0) == BestScore::Verdict::kBetter;
@@ -42,7 +46,7 @@ SSLRUN_HOOK(Checkpoint, "checkpoint", "1.0.0", "Saves resumable checkpoints, and
             SSLRUN_OPTION(every_epochs, "1", "Save after every so many epochs; 0 for never.").min("0"),
             SSLRUN_OPTION(keep, "3", "How many of the newest checkpoints to keep; 0 for all.").min("0"),
             SSLRUN_OPTION(monitor, "", "A metric: the epoch with its best mean is kept as checkpoints/best."),
-            SSLRUN_OPTION(mode, "min", "Whether a lower or a higher value of it is better.").choices("min, max"),
+            SSLRUN_OPTION(mode, "auto", "Whether a lower or a higher score is better.").choices("auto, min, max"),
             SSLRUN_PROVIDES(checkpoint_model, "(str) -> str"),
             SSLRUN_REQUIRES(save), SSLRUN_REQUIRES(keep_checkpoints), SSLRUN_REQUIRES(hold_checkpoint),
             SSLRUN_SAVED(score),

@@ -17,6 +17,7 @@ struct EarlyStop {
   BestScore score;
   int64_t misses = 0;
 
+  void on_start(const sslrun::Run& /*run*/) { settle_mode(mode, monitor); }
   void on_step(const sslrun::Run& /*run*/) { score.collect(monitor); }
 
   void on_epoch_end(const sslrun::Run& run) {
@@ -35,10 +36,10 @@ struct EarlyStop {
 // clang-format off
 SSLRUN_HOOK(EarlyStop, "early_stop", "1.0.0", "Stops the run when a metric stops improving.",
             SSLRUN_OPTION(monitor, "loss", "The metric to watch; its mean over an epoch is one score."),
-            SSLRUN_OPTION(mode, "min", "Whether a lower or a higher score is better.").choices("min, max"),
+            SSLRUN_OPTION(mode, "auto", "Whether a lower or a higher score is better.").choices("auto, min, max"),
             SSLRUN_OPTION(patience, "5", "How many scores in a row may be no better; the next one stops.").min("0"),
             SSLRUN_OPTION(min_delta, "0", "A score is better only if it beats the best by more than this.").min("0"),
             SSLRUN_REQUIRES(stop),
             SSLRUN_SAVED(score), SSLRUN_SAVED(misses),
-            SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end))
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end))
 // clang-format on

@@ -24,7 +24,8 @@ struct Plateau {
   int64_t cooling = 0;
   double product = 1;  // of all cuts
 
-  void on_start(const sslrun::Run& /*run*/) const {
+  void on_start(const sslrun::Run& /*run*/) {
+    settle_mode(mode, monitor);
     if (factor == 0 || factor == 1) throw sslrun::Error("factor must be above 0 and below 1, such as 0.5");
     knob.set(product);
   }
@@ -53,7 +54,7 @@ struct Plateau {
 // clang-format off
 SSLRUN_HOOK(Plateau, "plateau", "1.0.0", "Cuts the learning rate when a metric stops improving.",
             SSLRUN_OPTION(monitor, "loss", "The metric to watch; its mean over an epoch is one score."),
-            SSLRUN_OPTION(mode, "min", "Whether a lower or a higher score is better.").choices("min, max"),
+            SSLRUN_OPTION(mode, "auto", "Whether a lower or a higher score is better.").choices("auto, min, max"),
             SSLRUN_OPTION(patience, "2", "How many scores in a row may be no better; the next one cuts.").min("0"),
             SSLRUN_OPTION(min_delta, "0", "A score is better only if it beats the best by more than this.").min("0"),
             SSLRUN_OPTION(factor, "0.5", "What each cut multiplies by.").min("0").max("1"),

@@ -47,6 +47,13 @@ Numbers plateau_factors(Options options, const Numbers& scores) {
   return all;
 }
 
+TEST(Plateau, TellsItsModeFromTheMetricsNameOrRefusesToGuess) {
+  EXPECT_THAT(plateau_factors({{"mode", "auto"}, {"patience", "0"}}, {0.1, 0.2, 0.1}), ElementsAre(1, 1, 0.5));
+  EXPECT_THAT(plateau_factors({{"mode", "auto"}, {"patience", "0"}}, {0.3, 0.2}), ElementsAre(1, 0.5));
+  EXPECT_THAT([] { Stock("plateau", {{"monitor", "grad_norm"}}).fire("on_start"); },
+              testing::ThrowsMessage<sslrun::Error>(testing::HasSubstr("set it to min or max")));
+}
+
 TEST(LrSchedule, WarmsUpAndReachesItsEndAtTheLastUpdate) {
   EXPECT_THAT(factors("lr_schedule", {{"warmup", "0.3"}, {"end_factor", "0.2"}}, 6),
               Pointwise(DoubleNear(1e-12), {0.5, 1.0, 1.0, 0.8, 0.4, 0.2}));

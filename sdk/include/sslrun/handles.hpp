@@ -67,6 +67,9 @@ struct Reads : detail::Handle {
     const Reading reading{pair[0].as<double>(), pair[1].as<int64_t>()};
     return reading.step > 0 ? std::optional(reading) : std::nullopt;
   }
+
+  // Empty if the option was left so.
+  std::string name() const { return invoke<std::vector<Value>>()[2].as<std::string>(); }
 };
 
 // A metric that the hook writes.

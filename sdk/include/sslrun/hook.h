@@ -220,8 +220,8 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * The step, the data and the hooks' own state go on, so the batches in between are passed over. */
 #define SSLRUN_HOST_remember (), bool
 #define SSLRUN_HOST_rewind (str), none
-/* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this is
- * called with false. It is not kept in checkpoints. Fails if the selection holds anything but parameters. */
+/* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this
+ * is called with false. It is not kept in checkpoints. Fails if the selection holds anything but parameters. */
 #define SSLRUN_HOST_freeze (handle, bool), none
 /* Takes a label and gives a folder. In on_safe_point it asks for a resumable checkpoint, which is written there once
  * all handlers have returned, unless the state is not finite. Anywhere else it writes a snapshot of the model under
@@ -257,16 +257,17 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size. */
 #define SSLRUN_HOST_add_loss (tensor, f64, bytes), none
 
-#define SSLRUN_SERVICES(X)                                                                                 \
-  X(log)                                                                                                   \
-  X(warn) X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save) X(keep_checkpoints) \
-      X(hold_checkpoint) X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) X(all_finite)       \
-          X(first_non_finite) X(norm) X(scale) X(lerp) X(add_loss)
+#define SSLRUN_SERVICES(X)                                                                                             \
+  X(log)                                                                                                               \
+  X(warn)                                                                                                              \
+  X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save) X(keep_checkpoints) X(hold_checkpoint)  \
+      X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) X(all_finite) X(first_non_finite) X(norm) X(scale) \
+          X(lerp) X(add_loss)
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */
 
-/* An option of type `reads` is () -> list. It gives the metric's newest value, and the step that wrote it: 0 if none.
- * One whose default is "" may be left empty, and then never has a value. */
+/* An option of type `reads` is () -> list. It gives the metric's newest value, the step that wrote it (0 if none), and
+ * its name. One whose default is "" may be left empty, and then never has a value. */
 static inline int32_t sslrun_read(const sslrun_handle* metric, double* value, int64_t* step) {
   sslrun_value pair;
   if (metric->invoke(metric, NULL, 0, &pair) != SSLRUN_OK) return SSLRUN_ERROR;

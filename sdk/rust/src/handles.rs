@@ -88,8 +88,13 @@ pub struct Reading {
 impl Reads {
     /// The newest value, if there has been one.
     pub fn get(&self, run: &Run) -> Result<Option<Reading>> {
-        let (value, step) = self.0.invoke(run, [])?.get::<(f64, i64)>()?;
+        let (value, step, _) = self.0.invoke(run, [])?.get::<(f64, i64, String)>()?;
         Ok((step > 0).then_some(Reading { value, step }))
+    }
+
+    /// The metric's name; empty if the option was left so.
+    pub fn name(&self, run: &Run) -> Result<String> {
+        Ok(self.0.invoke(run, [])?.get::<(f64, i64, String)>()?.2)
     }
 }
 

@@ -265,8 +265,8 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */
 
-/* An option of type `reads` is () -> list. It gives the metric's newest value, and the step that wrote it: 0 if none.
- * One whose default is "" may be left empty, and then never has a value. */
+/* An option of type `reads` is () -> list. It gives the metric's newest value, the step that wrote it (0 if none), and
+ * its name. One whose default is "" may be left empty, and then never has a value. */
 static inline int32_t sslrun_read(const sslrun_handle* metric, double* value, int64_t* step) {
   sslrun_value pair;
   if (metric->invoke(metric, NULL, 0, &pair) != SSLRUN_OK) return SSLRUN_ERROR;
