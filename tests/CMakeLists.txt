@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # add_tests(NAME SOURCE... [LINK LIBRARY...]) builds one test program, and lists each of its tests with CTest.
@@ -19,4 +20,14 @@ add_subdirectory(plugins)
 add_subdirectory(sdk)
 if(SSLRUN_ENGINE)
   add_subdirectory(engine)
+  add_subdirectory(hooks/files)
+  add_tests(product_tests
+    cli/commands_test.cpp
+    config/config_test.cpp
+    data/idx_test.cpp data/views_test.cpp
+    fuzz/property_test.cpp fuzz/targets.cpp
+    hooks/link_test.cpp hooks/refusal_test.cpp
+    task/loop_test.cpp task/rehearsal_test.cpp task/resume_test.cpp task/start_test.cpp
+    LINK test_support core_data core_hooks rapidcheck)
+  add_dependencies(product_tests product test_hooks)
 endif()
