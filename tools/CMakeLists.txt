@@ -6,3 +6,7 @@ set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS SSLRUN_V
 set_target_properties(ssl-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS ssl-run DESTINATION bin)
 add_dependencies(product ssl-run)
+
+if(SSLRUN_TESTS)
+  add_subdirectory(benchmarks)
+endif()

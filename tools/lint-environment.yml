@@ -2,6 +2,7 @@
 name: ssl-run-lint
 channels: [conda-forge, nodefaults]
 dependencies:
+  - clang=22.1
   - clang-tools=22.1
   - shellcheck=0.11
   - ruff=0.16

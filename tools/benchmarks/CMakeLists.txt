@@ -1,0 +1,8 @@
+find_package(benchmark REQUIRED)
+
+sslrun_add_hook(empty_hook empty_hook.cpp)
+
+add_executable(dispatch_benchmark dispatch.cpp)
+target_link_libraries(dispatch_benchmark PRIVATE core_hooks benchmark::benchmark)
+target_compile_definitions(dispatch_benchmark PRIVATE EMPTY_HOOK="$<TARGET_FILE:empty_hook>")
+add_dependencies(dispatch_benchmark empty_hook)
