@@ -12,6 +12,7 @@ function(add_script_tests suite script)
 endfunction()
 
 add_script_tests(SdkAbi abi.sh)
+add_script_tests(SdkDocs docs.sh)
 add_script_tests(SdkInstall install.sh)
 add_script_tests(SdkMistakes mistakes.sh)
 add_script_tests(SdkRust rust.sh)
