@@ -6,6 +6,8 @@ Usage: tidy.py BUILD COMPILERS [FILE...], where COMPILERS is the conda prefix of
 import json
 import os
 import platform
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -14,18 +16,21 @@ from pathlib import Path
 
 
 def commands_by_file(build: Path) -> dict[Path, dict[str, str]]:
-    """A file that is built in several variants is read in its first."""
+    """A file that is built in several variants is read in its first, and the files of a unity build one by one."""
     commands: dict[Path, dict[str, str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        commands.setdefault(Path(entry["file"]), entry)
+        file = Path(entry["file"])
+        parts = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [str(file)]
+        for part in parts:
+            command = f"{entry['command'].rpartition(' -c ')[0]} -c {shlex.quote(part)}"
+            commands.setdefault(Path(part), {"directory": entry["directory"], "file": part, "command": command})
     return commands
 
 
 def main() -> None:
     build, compilers, *named = (Path(word).resolve() for word in sys.argv[1:])
     commands = commands_by_file(build)
-    # Clang takes the flags of a file that has no command, such as one of a unity build, from its nearest neighbour.
-    files = named or [file for file in commands if build not in file.parents] + [*Path("core/testing").glob("*.cpp")]
+    files = named or [file for file in commands if build not in file.parents]
     target = f"{platform.machine()}-conda-linux-gnu"
     gcc = next((compilers / "lib/gcc" / target).iterdir())
     flags = [f"--target={target}", f"--gcc-install-dir={gcc}", f"--sysroot={compilers / target / 'sysroot'}", "-w"]

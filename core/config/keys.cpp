@@ -104,6 +104,9 @@ Problem unknown_key(const Section& section, const Node& child, const std::string
   Problem problem{fmt::format("{}{}{} is not a key", child.origin.prefix(), prefix, child.key),
                   known.empty() ? "remove it; there are no keys here" : "remove it, or use one of: " + listed(known),
                   closest_note(child.key, known)};
+  if (prefix.empty() && child.is_map() && problem.notes.empty() && !section.read_elsewhere.empty()) {
+    problem.fix = fmt::format("if it is a hook, write plugins.{}; else {}", child.key, problem.fix);
+  }
   for (const std::string& other : section.other_paths) {
     if (other == child.key && other.find('.') != std::string::npos) {
       problem.fix = "in a file, nest the parts of a dotted key: one mapping for each";

@@ -149,10 +149,31 @@ class Builder : public YAML::EventHandler {
   size_t spent_ = 0;
 };
 
+// Undoes what old editors, web pages and chats do to a config. Every line keeps its number.
+std::string tidied(const std::string& text) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  if (text.find('\0') != std::string::npos) return text;  // UTF-16 or UTF-32, which the parser reads as it is
+  std::string clean;
+  for (std::string_view rest = text; !rest.empty();) {
+    const bool starts_line = clean.empty() || clean.back() == '\n';
+    const bool wants_space = starts_line || std::string_view(" :,-").find(clean.back()) != std::string_view::npos;
+    if (starts_line && rest.starts_with("```")) clean += '#';
+    if (wants_space && rest.starts_with(kNoBreakSpace)) {
+      clean += ' ';
+      rest.remove_prefix(kNoBreakSpace.size());
+      continue;
+    }
+    clean += rest[0] == '\r' && !rest.starts_with("\r\n") ? '\n' : rest[0];
+    rest.remove_prefix(1);
+  }
+  return clean;
+}
+
 void emit(YAML::Emitter& out, const Node& node, bool in_list) {
   if (node.is_null()) {
     out << YAML::Null;
   } else if (node.is_scalar()) {
+    if (node.text.find("\xc2\xa0") != std::string::npos) out << YAML::DoubleQuoted;  // which escapes it
     out << node.text;
   } else if (node.is_list()) {
     if (std::ranges::all_of(node.children, &Node::is_scalar)) out << YAML::Flow;
@@ -175,7 +196,7 @@ void emit(YAML::Emitter& out, const Node& node, bool in_list) {
 Node parse_yaml(const std::string& text, const std::shared_ptr<const Source>& source, Problems& problems) {
   Builder builder(source, problems);
   try {
-    std::istringstream stream(text);
+    std::istringstream stream(tidied(text));
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }

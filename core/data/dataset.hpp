@@ -33,6 +33,8 @@ class Dataset {
   // Of the images' content, wherever they lie and however they are packed.
   virtual std::string identity() const = 0;
 
+  virtual std::vector<fs::path> files() const = 0;
+
   virtual void load() = 0;
   virtual Image image(int64_t index) const = 0;
   virtual int64_t label(int64_t index) const = 0;  // -1 without labels

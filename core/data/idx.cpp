@@ -145,6 +145,12 @@ class Idx : public Dataset {
 
   std::string identity() const override { return fmt::format("{} images, crc32 {:08x}", size(), images_.crc()); }
 
+  std::vector<fs::path> files() const override {
+    std::vector<fs::path> all = label_candidates(path_);
+    all.push_back(path_);
+    return all;
+  }
+
   void load() override {
     images_.load();
     if (labels_) labels_->load();

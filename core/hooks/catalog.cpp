@@ -50,13 +50,19 @@ HookFile read_hook(const fs::path& path, const Origin& origin) {
     Manifest manifest = parse_manifest(text, subject);
     return {path, path.parent_path() == stock_folder(), std::string(text), std::move(manifest)};
   } catch (const FileError& error) {
-    throw Refusal(Problem{origin.prefix() + error.what(), "build the hook, or correct its path"});
+    Names beside;
+    std::error_code absent;
+    for (const fs::path& file : fs::directory_iterator(path.parent_path(), absent)) {
+      if (file.extension() == ".so" && file != path) beside.push_back(file.filename());
+    }
+    throw Refusal(Problem{origin.prefix() + error.what(), "build the hook, or correct its path",
+                          closest_note(path.filename().string(), beside)});
   }
 }
 
 }  // namespace
 
-bool is_hook_path(std::string_view text) { return text.find('/') != std::string::npos || text.ends_with(".so"); }
+bool is_hook_path(std::string_view text) { return text.find_first_of("/.") != std::string::npos; }
 
 HookFile find_hook(const std::string& text, const Origin& origin) {
   if (is_hook_path(text)) return read_hook(resolve_path(text, origin.folder()), origin);

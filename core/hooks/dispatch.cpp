@@ -103,7 +103,7 @@ void Dispatcher::report(const Frame& frame, int32_t status) {
     why = fmt::format("it gave no result, expected {}", type_name(frame.result_type));
   throw HookFailure(
       fmt::format("hook '{}' failed in {}: {}", instance.name, function_name(instance.manifest(), frame.function), why),
-      instance.name);
+      instance);
 }
 
 void Dispatcher::create(Hook& hook, Arguments imports) {
@@ -121,7 +121,8 @@ std::string Dispatcher::save_state(Hook& hook) {
 }
 
 void Dispatcher::load_state(Hook& hook, int64_t version, std::string_view state) {
-  const std::array arguments{i64_value(version), sslrun_value{SSLRUN_BYTES, {.bytes = {state.data(), state.size()}}}};
+  const sslrun_bytes bytes{state.data(), state.size()};
+  const std::array arguments{i64_value(version), sslrun_value{SSLRUN_BYTES, {.bytes = bytes}}};
   enter(hook, kLoadState, hook.table->load_state, arguments, SSLRUN_NONE);
 }
 

@@ -14,9 +14,9 @@ namespace core {
 
 // A hook's function returned an error, threw, or broke the rules of a call.
 struct HookFailure : std::runtime_error {
-  HookFailure(const std::string& text, std::string hook_name) : std::runtime_error(text), hook(std::move(hook_name)) {}
+  HookFailure(const std::string& text, const Instance& failed) : std::runtime_error(text), hook(&failed) {}
 
-  std::string hook;
+  const Instance* hook;
 };
 
 struct Selection;

@@ -5,7 +5,6 @@
 #include <sslrun/hook.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace core {
 namespace {
@@ -40,7 +39,7 @@ class Elf {
   Elf(std::string_view bytes, const std::string& subject) : bytes_(bytes), subject_(subject) {
     if (!bytes.starts_with(ELFMAG)) {
       refuse(fmt::format("it is {}, expected a shared library", bytes.empty() ? "empty" : "not an ELF file"),
-             "name the .so that the hook's build makes");
+             "build the hook, and name the .so that this makes");
     }
     header_ = read<Elf64_Ehdr>(bytes_, 0);
     const bool native = header_.e_ident[EI_CLASS] == ELFCLASS64 && header_.e_ident[EI_DATA] == ELFDATA2LSB;
@@ -126,7 +125,7 @@ class Elf {
   template <class T>
   T read(std::string_view area, uint64_t offset) const {
     T value;
-    std::memcpy(&value, slice(area, offset, sizeof(T)).data(), sizeof(T));
+    slice(area, offset, sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

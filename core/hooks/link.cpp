@@ -34,6 +34,7 @@ class Linker {
     }
     for (const std::string& metric : host.metrics) writers_[metric] = "the host";
     writers_["step"] = writers_["epoch"] = "the host";
+    for (const std::string& output : host.outputs) makers_[output] = "the host";
   }
 
   void link(Instance& instance) {
@@ -41,6 +42,19 @@ class Linker {
     for (const Method& method : manifest.requirements) instance.providers.push_back(provider_of(instance, method));
     for (const OptionSpec& option : manifest.options) {
       if (instance.options.has(option.key.name)) check(instance, option);
+    }
+    if (manifest.exports.empty()) {
+      problems_.push_back({fmt::format("hook '{}' in {} handles no event and provides no method, so it could never run",
+                                       instance.name, shown(instance.file.path)),
+                           "declare its handlers, as in X(ON, on_step), SSLRUN_ON(on_step) or on(on_step)"});
+    }
+    for (const std::string& output : manifest.outputs) {
+      const auto [first, is_new] = makers_.emplace(output, "hook '" + instance.name + "'");
+      if (!is_new) {
+        problems_.push_back(
+            {fmt::format("hook '{}' writes {}, which {} already writes", instance.name, output, first->second),
+             "drop one of them with --without"});
+      }
     }
     if (manifest.needs("host.add_loss") && std::ranges::count(manifest.events, Event::on_loss) == 0 &&
         manifest.provides.empty()) {
@@ -182,7 +196,8 @@ class Linker {
   Problems& problems_;
   Names metrics_;
   std::multimap<std::string, Offer> offers_;
-  std::map<std::string, std::string> writers_;
+  std::map<std::string, std::string> writers_;  // of metrics
+  std::map<std::string, std::string> makers_;   // of outputs
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ struct HostOffer {
   Names knobs;
   std::string libtorch;  // MAJOR.MINOR
   int64_t accumulate = 1;
+  Names outputs{};
 };
 
 // Sets each instance's providers, and sorts the instances into the order in which their handlers run.

@@ -123,6 +123,7 @@ class Parser {
     if (key == "on") return read_handler(entry.value);
     if (key == "provides" || key == "requires" || key == "optional") return read_method(entry);
     if (key == "option") return read_option(entry);
+    if (key == "output") return read_output(entry.value);
     if (key == "before") return manifest_.before.push_back(entry.value);
     if (key == "after") return manifest_.after.push_back(entry.value);
     const std::map<std::string_view, std::string*> texts = {{"name", &manifest_.name},
@@ -183,6 +184,15 @@ class Parser {
     claim("function", method->name);
     manifest_.provides.push_back(*method);
     manifest_.exports.push_back(method->name);
+  }
+
+  void read_output(const std::string& name) {
+    if (!is_name(name, ".-") || name.starts_with('.')) {
+      fault(fmt::format("it declares the output {}, expected the name of one entry of the output folder",
+                        in_quotes(name)));
+    }
+    claim("output", name);
+    manifest_.outputs.push_back(name);
   }
 
   void read_state(Entry& entry) {

@@ -44,6 +44,7 @@ struct Manifest {
   int64_t oldest_state = 0;
   Names before;
   Names after;
+  Names outputs;  // the files and folders that it makes in the output folder
   External external = External::kNo;
   std::string libtorch;  // MAJOR.MINOR, if it links LibTorch
 

@@ -17,6 +17,7 @@ std::vector<Named> present(const TensorTable& tensors, const Selection& selectio
   for (const size_t id : selection.ids) {
     if (std::optional<TensorView> tensor = tensors.view(id)) all.push_back({&tensors.name(id), std::move(*tensor)});
   }
+  selection.note_use(!all.empty());
   return all;
 }
 

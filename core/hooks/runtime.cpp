@@ -38,7 +38,7 @@ void Runtime::start(const Instances& instances, const std::vector<const sslrun_h
     try {
       recreate(hook);
     } catch (const HookFailure& failure) {
-      problems.push_back({failure.what(), "correct its options, or mend " + shown(hook.instance->file.path)});
+      problems.push_back({failure.what(), "mend " + shown(hook.instance->file.path)});
     }
   }
   refuse_if_any(problems);
@@ -120,6 +120,7 @@ sslrun_value Runtime::bind_selection(const std::string& name, const Selection& s
       if (const sslrun_tensor* tensor = tensors.lend(id, selection.is_mutable))
         items.push_back({type, {.tensor = tensor}});
     }
+    selection.note_use(!items.empty());
     return dispatcher_.arena().list(items);
   };
   return handle_value(dispatcher_.make_handle({name, {{}, SSLRUN_LIST}}, lend, &selection));

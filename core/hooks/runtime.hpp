@@ -22,6 +22,7 @@ class Runtime {
   // Destroys a hook, and creates it again with the same options.
   void recreate(Dispatcher::Hook& hook);
 
+  const std::map<std::string, Selection>& selections() const { return selections_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   const Dispatcher& dispatcher() const { return dispatcher_; }
 

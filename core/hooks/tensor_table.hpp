@@ -21,6 +21,15 @@ Names families_for(Role role);
 struct Selection {
   std::vector<size_t> ids;
   bool is_mutable = false;
+
+  // For the rehearsal, which warns of a hook that only ever looks at the wrong time.
+  mutable bool was_asked = false;
+  mutable bool was_found = false;
+
+  void note_use(bool found) const {
+    was_asked = true;
+    was_found = was_found || found;
+  }
 };
 
 class TensorTable {

@@ -91,16 +91,31 @@ Checkpoint read_checkpoint(const fs::path& folder) {
   return checkpoint;
 }
 
-std::vector<fs::path> list_checkpoints(const fs::path& folder) {
+std::optional<int64_t> step_in_name(const fs::path& path) {
   constexpr std::string_view kPrefix = "step-";
+  const std::string name = path.filename();
+  int64_t step = 0;
+  if (name.starts_with(kPrefix)) std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
+  return name == fmt::format("{}{}", kPrefix, step) ? std::optional(step) : std::nullopt;
+}
+
+int64_t step_of(const fs::path& checkpoint) {
+  if (const std::optional<int64_t> step = step_in_name(checkpoint)) return *step;
+  try {
+    return decode_record(read_file(checkpoint / kRecord, kMaxRecordBytes)).position.step;
+  } catch (const std::exception&) {
+    return -1;
+  }
+}
+
+std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   std::map<int64_t, fs::path, std::greater<>> by_step;
   std::error_code absent;
   for (const fs::path& path : fs::directory_iterator(folder, absent)) {
-    const std::string name = path.filename();
-    int64_t step = 0;
-    if (name.starts_with(kPrefix)) std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
-    if (name == fmt::format("{}{}", kPrefix, step)) by_step[step] = path;
+    if (const std::optional<int64_t> step = step_in_name(path)) by_step[*step] = path;
   }
+  if (fs::is_directory(fs::symlink_status(folder / "last", absent)))
+    by_step.emplace(step_of(folder / "last"), folder / "last");
   std::vector<fs::path> paths;
   paths.reserve(by_step.size());
   for (const auto& [step, path] : by_step) paths.push_back(path);

@@ -34,7 +34,14 @@ struct Damaged : Refusal {
 // Verifies every checksum. Throws Damaged, or a plain Refusal for a newer format.
 Checkpoint read_checkpoint(const fs::path& folder);
 
-// The step-N folders in a run's checkpoints/, the newest first.
+// The N of a path that ends in step-N.
+std::optional<int64_t> step_in_name(const fs::path& path);
+
+// By its name, or else by its record, unverified; -1 if neither tells.
+int64_t step_of(const fs::path& checkpoint);
+
+// The step-N folders in a run's checkpoints/, the newest first. `last` is among them if it is a folder, and the only
+// one of its step.
 std::vector<fs::path> list_checkpoints(const fs::path& folder);
 
 // `path` is a checkpoint, or an output folder, whose newest checkpoint is meant.

@@ -40,9 +40,11 @@ struct HookRecord {
 struct CheckpointRecord {
   bool resumable = false;
   std::string run_id;
-  std::string config;  // resolved, as YAML
-  std::string data;    // the training data's identity
-  Names labels;        // that were pointed at it as it was saved
+  std::string config;                     // resolved, as YAML
+  std::string data;                       // the training data's identity
+  int64_t channels = 0;                   // of the model's input
+  std::map<std::string, int64_t> labels;  // the step that each pointed at, once this was saved
+  Names frozen;                           // the selections, as INSTANCE.OPTION
   Position position;
   std::vector<HookRecord> hooks;
   std::vector<Metric> metrics;

@@ -15,8 +15,6 @@ namespace {
 
 constexpr const char* kLock = ".lock";
 constexpr size_t kMaxJsonBytes = size_t{256} << 20;
-constexpr std::array kOutputs = {"run.json",     "config.yaml", "metrics.jsonl",
-                                 "summary.json", "checkpoints", "diagnostics"};
 
 Problem in_use(const fs::path& folder) {
   return {fmt::format("the output folder {} is in use by a run that is still going", shown(folder)),
@@ -37,26 +35,30 @@ void read_if_sound(const fs::path& file, const Read& read) {
 
 }  // namespace
 
-Earlier look_into(const fs::path& folder) {
+Names host_outputs() { return {"run.json", "config.yaml", "summary.json", "checkpoints", "diagnostics"}; }
+
+Earlier look_into(const fs::path& folder, const Names& outputs) {
   Earlier earlier;
   std::error_code absent;
   for (const fs::path& path : fs::directory_iterator(folder, absent)) {
     const std::string name = path.filename();
     if (name != kLock && !name.starts_with("previous-") && !is_draft(path)) earlier.entries.push_back(name);
-    if (std::ranges::count(kOutputs, name) > 0) earlier.outputs.push_back(name);
+    if (std::ranges::count(outputs, name) > 0) earlier.outputs.push_back(name);
   }
   std::ranges::sort(earlier.entries);
   std::ranges::sort(earlier.outputs);
   read_if_sound(folder / "run.json", [&](const std::string& text) {
     earlier.record_text = text;
     const Json json = parse_json(text);
-    earlier.record = {json.at("id"),      json.at("attempt"),     json.at("command"),     json.at("identity"),
-                      json.at("request"), json.at("resume_from"), json.at("reset_state"), json.at("foreign")};
+    earlier.record = {json.at("id"),          json.at("attempt"),     json.at("command"),
+                      json.at("identity"),    json.at("data"),        json.at("request"),
+                      json.at("resume_from"), json.at("reset_state"), json.at("foreign")};
   });
   read_if_sound(folder / "summary.json", [&](const std::string& text) {
     const Json json = parse_json(text);
     earlier.steps = json.at("steps");
     earlier.status = json.at("status");
+    for (const auto& [name, hook] : json.at("hooks").items()) earlier.digests[name] = hook.at("digest");
   });
   return earlier;
 }
@@ -101,6 +103,7 @@ void write_run_record(const fs::path& folder, const RunRecord& record) {
                                             {"attempt", record.attempt},
                                             {"command", record.command},
                                             {"identity", record.identity},
+                                            {"data", record.data},
                                             {"request", record.request},
                                             {"resume_from", record.resume_from},
                                             {"reset_state", record.reset_state},

@@ -1,6 +1,7 @@
 // A run's output folder: whose it is, and how an earlier run is kept out of a new one's way.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "core/files/files.hpp"
@@ -13,7 +14,8 @@ struct RunRecord {
   std::string id;
   int64_t attempt = 1;
   Names command;
-  std::string identity;     // a digest of what decides the result
+  std::string identity;     // a digest of the config's keys that decide the result
+  std::string data;         // the training data's identity
   std::string request;      // a digest of all that was asked for, the flags that apply once included
   std::string resume_from;  // the checkpoint that those flags were applied to, if any
   Names reset_state;
@@ -24,13 +26,17 @@ struct RunRecord {
 struct Earlier {
   std::optional<RunRecord> record;  // empty if there is none, or it is unreadable
   std::string record_text;
-  Names outputs;       // entries with names that a run writes
+  Names outputs;       // entries with names that this run writes
   Names entries;       // all but previous-N
   std::string status;  // from summary.json; empty if the run was killed
   int64_t steps = 0;
+  std::map<std::string, std::string> digests;  // of its hooks, by instance
 };
 
-Earlier look_into(const fs::path& folder);
+Names host_outputs();
+
+// `outputs` are the names that this run would write.
+Earlier look_into(const fs::path& folder, const Names& outputs);
 
 // Refuses a folder that is not writable, or that a living run holds.
 void check_available(const fs::path& folder);

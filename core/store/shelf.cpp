@@ -22,10 +22,33 @@ void Shelf::tidy(const Checkpoint* resumed) {
   }
   if (resumed == nullptr || !fs::equivalent(resumed->folder.parent_path(), folder_, ignored)) return;
   newest_ = resumed->folder;
-  for (const std::string& label : resumed->record.labels) {
-    if (is_name(label, "-")) hold(label);
+  // In a copy of the run that followed links, `last` is a folder, and perhaps the only one.
+  if (const fs::path own_name = path_for(resumed->record.position.step); newest_.filename() == "last") {
+    if (!fs::exists(own_name, ignored)) put_in_place(newest_, own_name);
+    newest_ = own_name;
+  }
+  const std::map<std::string, int64_t> linked = labels();
+  for (const auto& [label, step] : resumed->record.labels) {
+    // A hook may have moved it on, in on_checkpoint.
+    if (!is_name(label, "-") || (linked.contains(label) && linked.at(label) >= step)) continue;
+    if (fs::exists(path_for(step), ignored)) {
+      link(label, path_for(step));
+    } else if (!fs::exists(folder_ / label, ignored)) {
+      tell(fmt::format("warning: {} was step {} at this point of the run, and that checkpoint is gone",
+                       shown(folder_ / label), step));
+    }
   }
   hold("last");
+}
+
+std::map<std::string, int64_t> Shelf::labels() const {
+  std::map<std::string, int64_t> steps;
+  for (const fs::path& path : entries_of(folder_)) {
+    std::error_code no_link;
+    const std::optional<int64_t> step = step_in_name(fs::read_symlink(path, no_link));
+    if (step && path.filename() != "last" && is_name(path.filename().string(), "-")) steps[path.filename()] = *step;
+  }
+  return steps;
 }
 
 void Shelf::begin_writing(int64_t step, CheckpointFiles files, Names labels) {
@@ -53,8 +76,12 @@ void Shelf::link(const std::string& label, const fs::path& checkpoint) const {
   std::error_code error;
   fs::create_directory_symlink(checkpoint.filename(), draft, error);
   if (error) throw FileError(fmt::format("cannot write {}: {}", shown(folder_ / label), error.message()));
-  // A copy of the run that followed links has a folder here.
-  if (fs::is_directory(fs::symlink_status(folder_ / label, error))) fs::remove_all(folder_ / label, error);
+  // A folder of that name is someone's copy.
+  if (fs::is_directory(fs::symlink_status(folder_ / label, error))) {
+    fs::path kept = folder_ / (label + "-copy");
+    while (fs::exists(kept, error)) kept += "-copy";
+    put_in_place(folder_ / label, kept);
+  }
   put_in_place(draft, folder_ / label);
 }
 

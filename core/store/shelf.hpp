@@ -14,10 +14,13 @@ class Shelf {
   const fs::path& folder() const { return folder_; }
   fs::path path_for(int64_t step) const { return folder_ / ("step-" + std::to_string(step)); }
 
-  // Clears away what a killed run left half done, and sets the links that it did not get to.
+  // Clears away what a killed run left half done, and puts the labels as they were when `resumed` was saved.
   void tidy(const Checkpoint* resumed);
 
-  // Returns at once. The one before must have been collected.
+  // The step that each label but `last` points at.
+  std::map<std::string, int64_t> labels() const;
+
+  // Returns at once. The one before must have been collected. The labels are pointed at it once it is whole.
   void begin_writing(int64_t step, CheckpointFiles files, Names labels);
 
   // The checkpoint that has become whole since this was last asked, if any.

@@ -72,8 +72,10 @@ class Suite {
   bool may_run() const { return !left_out_of_rehearsal(plan_.hooks).contains(name_); }
 
   Verdict life_cycle() {
-    return {"life cycle", "every event, with the rare ones forced",
-            run(plan_, players(plan_), [](Play& play, Trial&) { play.all(); }).problems};
+    const Findings findings = run(plan_, players(plan_), [](Play& play, Trial&) { play.all(); });
+    const std::set<std::string> warnings(findings.warnings.begin(), findings.warnings.end());
+    return {
+        "life cycle", "every event, with the rare ones forced", findings.problems, {warnings.begin(), warnings.end()}};
   }
 
   Verdict two_instances() {
@@ -92,7 +94,8 @@ class Suite {
   }
 
   Verdict state() {
-    Verdict verdict{"state round trip", "a resumed run ends as an unbroken one does"};
+    Verdict verdict{"state round trip", "a tiny run that is resumed ends as an unbroken one does"};
+    if (instance().manifest().state_version == 0) verdict.remark = "it declares no state, so a resume starts it afresh";
     const Names resumed = fingerprints([](Play& play) { play.signalled_and_resumed(); });
     if (!is_repeatable()) {
       verdict.remark = "saved and restored; two unbroken runs differ already, so a resumed one is not compared";

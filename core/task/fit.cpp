@@ -117,6 +117,18 @@ void check_fit(const Plan& plan, const Checkpoint& checkpoint, const Names& rese
                                     plan.settings.data["train"].origin.prefix(), data, place, record.data),
                         fmt::format("name the same images, {}", kStartAnew)});
   }
+  if (plan.format.channels != record.channels) {
+    problems.push_back(
+        {fmt::format("data.channels is {}, and {} was saved with {}", plan.format.channels, place, record.channels),
+         fmt::format("set it back, {}", kStartAnew)});
+  }
+  const bool has_nothing_left = record.position.step == plan.schedule.steps && !record.position.epoch_end_is_due;
+  if (problems.empty() && has_nothing_left && !is_same_run(record.config, plan.config)) {
+    problems.push_back({fmt::format("{} is at this run's last step, {}, so the changes would never take effect", place,
+                                    record.position.step),
+                        "raise train.epochs or train.max_steps too, or name an earlier checkpoint",
+                        describe_changes(record.config, plan.config)});
+  }
   if (problems.empty() && record.position.step > plan.schedule.steps) {
     problems.push_back({fmt::format("this run has {}, and {} is past them, at step {}",
                                     counted(plan.schedule.steps, "step"), place, record.position.step),

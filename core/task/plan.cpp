@@ -38,7 +38,7 @@ void choose_and_link(Plan& plan, const Node& config, const Request& request, Pro
   if (!choice.is_whole) return;
   link(plan.hooks,
        {plan.settings.metrics(), keys_of(plan.settings.knobs), libtorch_version(),
-        plan.settings.train.integer("accumulate")},
+        plan.settings.train.integer("accumulate"), host_outputs()},
        problems);
 }
 
@@ -119,6 +119,12 @@ void take_digests(Instances& hooks) {
 }
 
 }  // namespace
+
+Names Plan::outputs() const {
+  Names names = host_outputs();
+  for (const Instance& instance : hooks) std::ranges::copy(instance.manifest().outputs, std::back_inserter(names));
+  return names;
+}
 
 Plan make_plan(const Request& request) {
   Problems problems;

@@ -44,6 +44,9 @@ struct Plan {
   int threads = 1;
   int64_t workers = 0;
   fs::path out;
+
+  // The entries of the output folder that the host and the hooks write.
+  Names outputs() const;
 };
 
 // Refuses with every problem that it can find.

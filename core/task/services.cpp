@@ -74,7 +74,11 @@ void offer_actions(Session& session) {
   offer("skip", [&](Arguments arguments) { vote(session, session.position.skip, arguments); });
   offer("stop", [&](Arguments arguments) { vote(session, session.position.stop, arguments); });
   offer("interrupt", [&](Arguments arguments) { vote(session, session.votes.interrupt, arguments); });
-  offer("fail", [&](Arguments arguments) { vote(session, session.votes.fail, arguments); });
+  offer("fail", [&](Arguments arguments) {
+    if (vote(session, session.votes.fail, arguments)) return;
+    session.warn("a hook voted to fail though the loss was finite, and may fail the real run too: " +
+                 from_caller(session, arguments[0].as.str));
+  });
   offer("rewind",
         [&](Arguments arguments) { session.run.rewinding |= vote(session, session.position.rewind, arguments); });
   offer("freeze",

@@ -21,7 +21,7 @@ void on_signal(int number) {
   const int saved_errno = errno;
   received = number;
   if (number == SIGINT && ++interrupts > 1) _exit(128 + SIGINT);
-  if (number == SIGINT) say("\nsaving at the next safe point; interrupt again to quit at once\n");
+  if (number == SIGINT) say("\nending at the next safe point; interrupt again to quit at once\n");
   errno = saved_errno;
 }
 

@@ -31,6 +31,22 @@ void set_loss_scale(Session& session, float scale) {
   }
 }
 
+// Tensors of the evaluation are left out, since they are rightly absent where it is turned off.
+void warn_of_empty_selections(const Session& session, Names& warnings) {
+  const std::map<std::string, const char*> firsts = {
+      {"inputs", "on_batch"},    {"samples", "on_batch, or on_loss for samples.loss,"},
+      {"outputs", "on_forward"}, {"activations", "on_forward"},
+      {"loss", "on_loss"},       {"gradients", "on_backward, unless frozen,"}};
+  for (const auto& [owner, selection] : session.runtime.selections()) {
+    if (!selection.was_asked || selection.was_found || selection.ids.empty()) continue;
+    const std::string& name = session.runtime.tensors.name(selection.ids[0]);
+    const auto first = firsts.find(name.substr(0, name.find('.')));
+    if (first == firsts.end()) continue;
+    warnings.push_back(fmt::format("plugins.{} was empty whenever its hook used it: {} exists only from {} to on_step",
+                                   owner, name, first->second));
+  }
+}
+
 std::vector<const sslrun_hook*> load(const Instances& instances, Trial& trial) {
   trial.enter("the hooks being loaded");
   return load_tables(instances, trial.breadcrumb);
@@ -66,12 +82,19 @@ bool Play::skipped() {
              {Event::on_backward, 1, [](Session& session) { session.position.skip = kForcedVote; }});
 }
 
+// The first signal cuts an evaluation short, so that the resume begins with an epoch's end. The second falls between
+// two steps.
 bool Play::signalled_and_resumed() {
-  if (!act("a stop signal", {Event::on_step, 3, [](Session&) { std::raise(SIGTERM); }})) return false;
-  const std::vector<fs::path> saved = list_checkpoints(out_ / "checkpoints");
-  if (saved.empty()) return true;  // the model diverged at once, which is for the real run to report
-  const Checkpoint checkpoint = read_checkpoint(saved.front());
-  return act("a resume", {Event::on_start, -1, {}}, &checkpoint);
+  const auto signal = [](Session&) { std::raise(SIGTERM); };
+  const auto resume = [&](std::string_view situation, const Force& force) {
+    const std::vector<fs::path> saved = list_checkpoints(out_ / "checkpoints");
+    if (saved.empty()) return true;  // the model diverged at once, which is for the real run to report
+    const Checkpoint checkpoint = read_checkpoint(saved.front());
+    return act(situation, force, &checkpoint);
+  };
+  return act("a stop signal", {Event::on_step, 2, signal}) &&
+         resume("a resume at an epoch's end, before any step, and another stop signal", {Event::on_step, 3, signal}) &&
+         resume("a resume within an epoch", {Event::on_start, -1, {}});
 }
 
 bool Play::act(std::string_view situation, const Force& force, const Checkpoint* from) {
@@ -110,11 +133,12 @@ void Play::review(Session& session, Outcome outcome, std::string_view situation)
 
   Findings& findings = trial_.findings;
   const std::string note = fmt::format("situation: {}", situation);
+  if (runs_ == 1) warn_of_empty_selections(session, findings.warnings);
   findings.warnings.insert(findings.warnings.end(), session.warnings.begin(), session.warnings.end());
   for (const HookFailure& failure : outcome.broken) {
-    const auto instance = std::ranges::find(cast_.instances, failure.hook, &Instance::name);
-    findings.culprits.push_back(failure.hook);
-    findings.problems.push_back({failure.what(), "correct its options, or mend " + shown(instance->file.path), {note}});
+    findings.culprits.push_back(failure.hook->name);
+    findings.problems.push_back(
+        {failure.what(), "correct its options, or mend " + shown(failure.hook->file.path), {note}});
   }
   const bool on_purpose = outcome.reason == session.votes.fail || outcome.reason == kForcedError;
   if (outcome.status == Status::kFailed && outcome.broken.empty() && !on_purpose) {

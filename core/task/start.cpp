@@ -39,12 +39,14 @@ std::string digest_of_request(const Plan& plan, const Request& request) {
 
 class Decider {
  public:
-  Decider(const Plan& plan, const Request& request) : plan_(plan), request_(request), earlier_(look_into(plan.out)) {
+  Decider(const Plan& plan, const Request& request)
+      : plan_(plan), request_(request), earlier_(look_into(plan.out, plan.outputs())) {
     start_.record_seen = earlier_.record_text;
     start_.record = {new_id(),
                      1,
                      without_secrets(request.command, plan.hooks),
                      identity_of(plan.config),
+                     "",
                      digest_of_request(plan, request),
                      "",
                      request.reset_state,
@@ -72,7 +74,7 @@ class Decider {
       check_fit(plan_, *start_.checkpoint, start_.record.reset_state, start_.notes);
       // A run that had stopped goes on only as another run.
       CheckpointRecord& saved = start_.checkpoint->record;
-      if (names_path || !is_same_run(saved.config, plan_.config)) saved.position.stop.clear();
+      if (took_named_ || !is_same_run(saved.config, plan_.config)) saved.position.stop.clear();
     } else if (!request_.reset_state.empty() && !start_.is_done) {
       start_.notes.emplace_back("--reset-state does nothing here, since the run starts from its beginning");
     }
@@ -94,24 +96,38 @@ class Decider {
                           std::move(notes)});
   }
 
-  void resume_from(Checkpoint checkpoint) {
-    start_.record.resume_from = checkpoint.folder;
-    start_.checkpoint = std::move(checkpoint);
+  const Checkpoint& resume_from_named() {
+    const Checkpoint& named = start_.checkpoint.emplace(find_checkpoint(resolve_path(request_.resume, {})));
+    start_.record.resume_from = named.folder;
+    took_named_ = true;
+    return named;
+  }
+
+  // An entry is the user's if it was there before the earlier run, has come since its end, or is read by this one.
+  bool is_the_users(const std::string& entry) const {
+    if (std::ranges::count(earlier_.outputs, entry) > 0) return false;
+    if (!earlier_.record || std::ranges::count(earlier_.record->foreign, entry) > 0) return true;
+    std::error_code unknown;
+    const fs::file_time_type end = fs::last_write_time(plan_.out / "summary.json", unknown);
+    if (!unknown && fs::last_write_time(plan_.out / entry, unknown) > end) return true;
+    std::vector<fs::path> inputs = plan_.train->files();
+    if (plan_.test) std::ranges::move(plan_.test->files(), std::back_inserter(inputs));
+    for (const Instance& instance : plan_.hooks) inputs.push_back(instance.file.path);
+    inputs.push_back(resolve_path(request_.config, {}));
+    if (!request_.resume.empty()) inputs.push_back(resolve_path(request_.resume, {}));
+    return std::ranges::any_of(
+        inputs, [&](const fs::path& input) { return *(input.lexically_relative(plan_.out) / ".").begin() == entry; });
   }
 
   void begin_anew(bool names_path) {
-    const Names& foreign = earlier_.record ? earlier_.record->foreign : earlier_.entries;
     for (const std::string& entry : earlier_.entries) {
-      const bool stays = std::ranges::count(foreign, entry) > 0 && std::ranges::count(earlier_.outputs, entry) == 0;
-      (stays ? start_.record.foreign : start_.to_set_aside).push_back(entry);
+      (is_the_users(entry) ? start_.record.foreign : start_.to_set_aside).push_back(entry);
     }
     // Last, so that after a kill halfway the same command sets aside the rest.
     std::ranges::stable_partition(start_.to_set_aside, [](const std::string& entry) { return entry != "run.json"; });
-    if (!names_path) return;
-    resume_from(find_checkpoint(resolve_path(request_.resume, {})));
-    if (is_own(*start_.checkpoint)) {
+    if (names_path && is_own(resume_from_named())) {
       throw Refusal(
-          Problem{fmt::format("--resume names {}, which --overwrite would set aside", shown(start_.checkpoint->folder)),
+          Problem{fmt::format("--resume names {}, which --overwrite would set aside", shown(start_.record.resume_from)),
                   "leave out --overwrite to go back to it, or give another --out"});
     }
   }
@@ -120,32 +136,47 @@ class Decider {
     start_.record.id = earlier.id;
     start_.record.attempt = earlier.attempt + 1;
     start_.record.foreign = earlier.foreign;
+    for (const std::string& output : earlier_.outputs) {
+      if (std::ranges::count(earlier.foreign, output) == 0) continue;
+      throw Refusal(Problem{fmt::format("{} is not this run's, and a hook that is new to it would write over it",
+                                        shown(plan_.out / output)),
+                            "move it out of the folder"});
+    }
+    // A name whose file has been moved away is free again.
+    std::erase_if(start_.record.foreign,
+                  [&](const std::string& entry) { return std::ranges::count(earlier_.entries, entry) == 0; });
   }
 
   void go_back() {
-    resume_from(find_checkpoint(resolve_path(request_.resume, {})));
-    if (!is_own(*start_.checkpoint))
-      refuse_to_touch("holds an earlier run, and --resume names a checkpoint of another");
+    const Checkpoint& named = resume_from_named();
+    if (!is_own(named)) refuse_to_touch("holds an earlier run, and --resume names a checkpoint of another");
     inherit(earlier_.record.value());
-    for (const fs::path& newer : own_checkpoints()) {
-      if (newer.filename() == start_.checkpoint->folder.filename()) break;
-      start_.to_set_aside.push_back("checkpoints" / newer.filename());
+    for (const fs::path& each : own_checkpoints()) {
+      if (step_of(each) > named.record.position.step) start_.to_set_aside.push_back("checkpoints" / each.filename());
     }
     if (!earlier_.status.empty()) start_.to_set_aside.emplace_back("summary.json");
   }
 
   void go_on(bool is_repeat) {
     const RunRecord& earlier = earlier_.record.value();
-    const bool is_same = earlier.identity == start_.record.identity;
+    const bool is_same = earlier.identity == start_.record.identity && earlier.data == plan_.train->identity();
     if (request_.resume.empty() && (!is_same || has_ended())) refuse_unasked(is_same);
     if (has_ended() && is_same) {
       start_.is_done = true;
+      start_.notes = rebuilt_hooks();
       return;
     }
     inherit(earlier);
     find_newest_sound();
-    if (!start_.checkpoint && is_same && !earlier.resume_from.empty())
-      start_.checkpoint = read_checkpoint(earlier.resume_from);
+    // The checkpoint that the run was pointed at may lie elsewhere, and then no newer one has been saved yet.
+    const fs::path named = earlier.resume_from;
+    std::error_code absent;
+    const bool is_listed =
+        step_in_name(named) && fs::equivalent(named.parent_path(), plan_.out / "checkpoints", absent);
+    if (is_same && !named.empty() && !is_listed &&
+        (!start_.checkpoint || step_of(named) > start_.checkpoint->record.position.step)) {
+      start_.checkpoint = read_checkpoint(named);
+    }
     if (!start_.checkpoint) {
       if (has_ended() || !is_same) refuse_to_touch("holds another run, which left no checkpoint to go on from");
       start_.notes.emplace_back("the earlier attempt left no checkpoint, so the run starts from its beginning");
@@ -158,13 +189,27 @@ class Decider {
     }
   }
 
+  Names rebuilt_hooks() const {
+    Names notes;
+    for (const Instance& instance : plan_.hooks) {
+      const auto then = earlier_.digests.find(instance.name);
+      if (then == earlier_.digests.end() || then->second == instance.file.digest) continue;
+      notes.push_back(fmt::format("hook '{}' has changed since; --overwrite runs it anew", instance.name));
+    }
+    return notes;
+  }
+
   [[noreturn]] void refuse_unasked(bool is_same) const {
-    if (is_same) refuse_to_touch(fmt::format("holds this run already, {}", earlier_.status));
+    if (is_same) refuse_to_touch(fmt::format("holds this run already, {}", earlier_.status), "", rebuilt_hooks());
     Names notes;
     try {
       notes = describe_changes(read_file(plan_.out / "config.yaml", kMaxConfigBytes), plan_.config);
     } catch (const std::exception&) {
       notes = {"its config.yaml cannot be read"};
+    }
+    if (const std::string data = plan_.train->identity(); data != earlier_.record->data) {
+      notes.insert(notes.begin(), fmt::format("data.train holds {}; that run's held {}", data, earlier_.record->data));
+      refuse_to_touch("holds a run on other images", "", notes);
     }
     refuse_to_touch("holds a run with another config", ", or --resume auto to go on with these changes", notes);
   }
@@ -176,8 +221,10 @@ class Decider {
         start_.checkpoint = read_checkpoint(fs::canonical(folder));
         return;
       } catch (const Damaged& damaged) {
-        damage.push_back(
-            {damaged.problems()[0].text, "copy it again, or give --overwrite to set the run aside and start anew"});
+        damage.push_back({damaged.problems()[0].text,
+                          request_.overwrite
+                              ? "copy it again; to start anew, give another --out, since --overwrite has been used once"
+                              : "copy it again, or give --overwrite to set the run aside and start anew"});
         start_.notes.push_back(fmt::format("warning: {}; going on from the one before", damage.back().text));
         start_.to_set_aside.push_back("checkpoints" / folder.filename());
       }
@@ -189,6 +236,7 @@ class Decider {
   const Request& request_;
   Earlier earlier_;
   Start start_;
+  bool took_named_ = false;
 };
 
 }  // namespace
@@ -197,7 +245,7 @@ Start decide_start(const Plan& plan, const Request& request) { return Decider(pl
 
 FolderLock claim_folder(const Plan& plan, const Start& start) {
   FolderLock lock(plan.out);
-  if (look_into(plan.out).record_text != start.record_seen) {
+  if (look_into(plan.out, {}).record_text != start.record_seen) {
     throw Refusal(
         Problem{fmt::format("another run has used the output folder {} while this one started", shown(plan.out)),
                 "run the command again, or give another --out"});

@@ -32,6 +32,8 @@ CheckpointRecord make_record(const Session& session, bool resumable) {
                           session.stage.run_id,
                           session.plan.config_text,
                           session.stage.data,
+                          session.plan.format.channels,
+                          {},
                           {},
                           session.position,
                           {},
@@ -127,7 +129,11 @@ void begin_checkpoint(Session& session, const Names& labels) {
     content.blobs[hook.instance->name] = states.emplace_back(session.runtime.dispatcher().save_state(hook));
   }
   CheckpointRecord record = make_record(session, true);
-  record.labels = labels;
+  record.labels = session.shelf.labels();
+  for (const std::string& label : labels) record.labels[label] = session.position.step;
+  for (const auto& [owner, selection] : session.runtime.selections()) {
+    if (session.frozen.contains(&selection)) record.frozen.push_back(owner);
+  }
   session.shelf.begin_writing(session.position.step, encode_checkpoint(record, content), labels);
 }
 
@@ -146,6 +152,10 @@ void restore(Session& session, const Checkpoint& checkpoint, const Names& reset)
   Board& board = session.runtime.board;
   restore_tensors(session.runtime.tensors, checkpoint, reset);
   restore_board(board, checkpoint.record, reset);
+  for (const auto& [owner, selection] : session.runtime.selections()) {
+    if (std::ranges::count(checkpoint.record.frozen, owner) > 0 && !is_reset(owner, reset))
+      session.frozen.insert(&selection);
+  }
   session.position = checkpoint.record.position;
   session.move_to(session.position.step);
   session.run.updates = session.position.updates;

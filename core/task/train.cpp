@@ -50,11 +50,12 @@ Result train(const Plan& plan, Start start, bool with_rehearsal) {
   const Names unrehearsed =
       with_rehearsal ? rehearse_and_tell(plan, make_engine) : names_of(plan.hooks, &Instance::name);
 
+  start.record.data = plan.train->identity();
   Breadcrumb breadcrumb;
   CrashGuard guard(plan.hooks, breadcrumb);
   const Cast cast{plan.hooks, load_tables(plan.hooks, breadcrumb), breadcrumb};
   std::optional<FolderLock> lock;  // before the session, so that it is held until the last checkpoint is written
-  Session session(plan, cast, {plan.schedule, plan.out, start.record.id, plan.train->identity(), start.record.attempt},
+  Session session(plan, cast, {plan.schedule, plan.out, start.record.id, start.record.data, start.record.attempt},
                   make_engine);
   if (start.checkpoint) restore(session, *start.checkpoint, start.record.reset_state);
   if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);

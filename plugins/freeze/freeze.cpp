@@ -21,9 +21,9 @@ struct Freeze {
 
   void on_batch(const sslrun::Run& run) {
     const bool wanted = run.step >= from_step && (until_step == 0 || run.step <= until_step);
+    freeze(parameters, wanted);
     if (wanted == frozen) return;
     frozen = wanted;
-    freeze(parameters, frozen);
     log(std::to_string(parameters.get().size()) + (frozen ? " tensors are frozen" : " tensors are trained") +
         " from step " + std::to_string(run.step));
   }

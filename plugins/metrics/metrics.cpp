@@ -81,6 +81,7 @@ struct Metrics {
 // clang-format off
 SSLRUN_HOOK(Metrics, "metrics", "1.0.0", "Writes every metric to metrics.jsonl as the run goes.",
             SSLRUN_REQUIRES(metrics),
+            SSLRUN_OUTPUT("metrics.jsonl"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
             SSLRUN_ON(on_end))
 // clang-format on

@@ -84,5 +84,6 @@ SSLRUN_HOOK(ModelSummary, "model_summary", "1.0.0", "Lists the model's modules w
             SSLRUN_OPTION(depth, "2", "How many levels of modules to tell apart.").min("1"),
             SSLRUN_OPTION(parameters, "parameters.*", "The tensors to count."),
             SSLRUN_REQUIRES(log),
+            SSLRUN_OUTPUT("model_summary.txt"),
             SSLRUN_ON(on_start))
 // clang-format on

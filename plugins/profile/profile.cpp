@@ -126,6 +126,7 @@ SSLRUN_HOOK(Profile, "profile", "1.0.0",
             SSLRUN_OPTION(trace_steps, "500",
                           "How many steps to trace, from the first of this process; 0 for no trace.").min("0"),
             SSLRUN_REQUIRES(timings), SSLRUN_REQUIRES(log),
+            SSLRUN_OUTPUT("profile.json"), SSLRUN_OUTPUT("trace.json"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_forward), SSLRUN_ON(on_loss), SSLRUN_ON(on_backward),
             SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_safe_point), SSLRUN_ON(on_end))
 // clang-format on

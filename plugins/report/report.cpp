@@ -173,6 +173,7 @@ SSLRUN_HOOK(Report, "report", "1.0.0", "Writes one self-contained HTML page abou
             SSLRUN_OPTION(neighbour_labels, "eval.neighbour_labels", "The classes of those images."),
             SSLRUN_REQUIRES(metrics), SSLRUN_REQUIRES(hooks),
             SSLRUN_SAVED(names), SSLRUN_SAVED(curves), SSLRUN_SAVED(views_html), SSLRUN_SAVED(neighbours_html),
+            SSLRUN_OUTPUT("report.html"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_safe_point),
             SSLRUN_ON(on_error), SSLRUN_ON(on_end))
 // clang-format on

@@ -57,6 +57,7 @@ struct Tensorboard {
 // clang-format off
 SSLRUN_HOOK(Tensorboard, "tensorboard", "1.0.0", "Writes every metric to event files for TensorBoard.",
             SSLRUN_REQUIRES(metrics),
+            SSLRUN_OUTPUT("tensorboard"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
             SSLRUN_ON(on_end))
 // clang-format on

@@ -71,6 +71,11 @@ TEST_F(Config, AsPeopleSaveItIsTheSameRun) {
       "quiet\r\n...";
   EXPECT_EQ(resolved(messy), clean);
   EXPECT_EQ(resolved("\xEF\xBB\xBF" + messy), clean);
+  std::string pasted = "```yaml\n" + messy + "\n```\n";
+  std::erase(pasted, '\n');
+  pasted.replace(pasted.find("yaml"), 4, "yaml\r").replace(pasted.find("...") + 3, 0, "\r");
+  pasted.replace(pasted.find(" 1_000"), 1, "\u00a0");
+  EXPECT_EQ(resolved(pasted), clean) << "a fence, bare CRs and a no-break space";
   std::string utf16 = "\xFF\xFE";
   for (const char letter : messy) utf16 += {letter, '\0'};
   EXPECT_EQ(resolved(utf16), clean);

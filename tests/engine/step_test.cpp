@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -91,8 +93,9 @@ TEST(Step, WatchingChangesNoBit) {
 TEST(Step, RestoredStateContinuesBitForBit) {
   for (const std::string optimizer : {"adamw", "sgd", "lars"}) {
     for (const std::string precision : {"fp32", "bf16", "fp16"}) {
-      const std::string config = "optimizer: " + optimizer + ", train: {accumulate: 2, loss_scale: 4," +
-                                 " loss_scale_growth_steps: 2, precision: " + precision + "}, " + kWide;
+      const std::string config = fmt::format(
+          "optimizer: {}, train: {{accumulate: 2, loss_scale: 4, loss_scale_growth_steps: 2, precision: {}}}, {}",
+          optimizer, precision, kWide);
       Rig unbroken("{" + config + "}", 3, 4, 2);
       Rig resumed("{seed: 5, " + config + "}", 3, 4, 2);
       for (const unsigned batch : {0, 1, 2}) unbroken.step(batch);
@@ -146,7 +149,7 @@ TEST(Step, ATermThatDoesNotFitIsRefused) {
 
 TEST(Step, DivergenceShowsAsNanAndThrowsNothing) {
   for (const std::string precision : {"fp32", "bf16"}) {
-    Rig rig("{optimizer: {name: sgd, lr: 1e30}, train: {precision: " + precision + "}, " + kWide + "}");
+    Rig rig(fmt::format("{{optimizer: {{name: sgd, lr: 1e30}}, train: {{precision: {}}}, {}}}", precision, kWide));
     rig.step();
     EXPECT_TRUE(std::isnan(rig.run_backward().loss));
     EXPECT_THAT(rig.values("outputs.embeddings"), Each(testing::IsNan()));

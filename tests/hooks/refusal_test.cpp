@@ -55,6 +55,7 @@ const Broken kBroken[] = {
     {"writes_loss", true, {"plugins.writes_loss.to is 'loss', which the host already writes"}},
     {"changes_outputs", true, {"'outputs.*', which an option of type mutable_tensors cannot hold"}},
     {"loss_without_on_loss", true, {"does not handle on_loss"}},
+    {"never_runs", true, {"handles no event and provides no method"}},
     {"no_manifest", true, {"no_manifest.so", "no manifest"}},
     {"null_table", false, {"null_table.so", "its table is NULL"}},
     {"short_table", false, {"short_table.so", "too short"}},

@@ -145,7 +145,8 @@ TEST_F(StockRun, AResumeBeforeAndAfterAPlateauCutIsTheUnbrokenRun) {
 }
 
 TEST_F(StockRun, EarlyStopEndsTheRunOnPurpose) {
-  const std::string plugins = kScripted + "    scores: [2, 1, 1, 1, 0]\n  early_stop: {monitor: score, patience: 1}\n";
+  const std::string plugins =
+      kScripted + "    scores: [2, 1, 1, 1, 0]\n  early_stop: {monitor: score, mode: min, patience: 1}\n";
   ASSERT_THAT(train_with("run", plugins, {"train.epochs=5"}), Exits(0));
   EXPECT_EQ(saved("run", "last").record.position.step, 8);
   EXPECT_EQ(summary("run").at("status"), "stopped");

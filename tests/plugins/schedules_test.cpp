@@ -191,7 +191,9 @@ TEST(Freeze, FreezesForItsRangeAndAgainAfterAResume) {
     hook.go_to(step);
     calls.push_back(hook.on("on_batch"));
   }
-  EXPECT_THAT(calls, ElementsAre("", HasSubstr(", true)"), "", HasSubstr(", true)"), HasSubstr(", false)"), ""));
+  const auto frozen = HasSubstr(", true)");
+  const auto trained = HasSubstr(", false)");
+  EXPECT_THAT(calls, ElementsAre(trained, frozen, frozen, frozen, trained, trained));
 }
 
 TEST(Freeze, RefusesAnEmptyRange) {

@@ -17,6 +17,8 @@ mistakes_in_c() {
   refused 's/call, double by/call, int64_t by/' "conflicting types for 'scaled_sum'"
   refused 's/^static int32_t on_batch/static void on_batch/' "conflicting types for 'on_batch'"
   refused 's/on_batch/on_bacth/' known_event_on_bacth
+  refused 's/X\(OPTION, f64,/X(OPTION, double,/' use_a_type_such_as_f64_i64_or_str_and_not_double
+  refused 's/X\(HOST, norm\)/X(HOST, norms)/' the_host_has_no_service_norms
 }
 
 test_gcc_names_each_mistake_in_c() { mistakes_in_c gcc declared_but_not_written_scaled_sum; }
@@ -30,6 +32,8 @@ test_gcc_names_each_mistake_in_cpp() {
   refused 's/void on_batch\(const/void on_batch(int, const/' "on_batch has the wrong signature"
   refused 's/on_batch/on_bacth/' "on_bacth is not an event"
   refused 's/SSLRUN_ON\(on_batch\),//' "on_batch is written but not declared"
+  expect_status 1 g++ -std=c++17 -fsyntax-only -I "$root/include" "$here/hooks/surface.cpp"
+  expect_in output "compile with -std=c++20"
 }
 
 test_rustc_names_each_mistake() {

@@ -31,6 +31,9 @@ const Rare kRare[] = {
     {"ErrorAfterAStop", "at: on_end, when: stopped", {"failed in on_end", "situation: a vote to stop"}},
     {"ErrorAfterAFailure", "at: on_end, when: failed", {"failed in on_end"}},
     {"ErrorOnAResume", "at: on_start, when: resumed", {"failed in on_start", "situation: a resume"}},
+    {"ErrorAtAnEpochsEndBeforeAnyStep",
+     "at: on_epoch_end, when: no step yet",
+     {"situation: a resume at an epoch's end"}},
     {"RecursionInEvaluation", "at: on_eval, how: recurse", {"crashed with SIGSEGV in on_eval"}},
     {"NoReasonOnACheckpoint",
      "at: on_checkpoint, how: silent",
@@ -115,6 +118,19 @@ TEST_F(Rehearsal, OnlyWarnsOfAHookThatMayFail) {
   EXPECT_THAT(train(misbehave("at: on_step, wiring: {on_failure: warn}")),
               Exits(0, "warning: in the rehearsal, hook 'misbehave' failed in on_step"));
   EXPECT_EQ(summary()["hooks"]["misbehave"]["failures"], 8);
+}
+
+TEST_F(Rehearsal, WarnsOfAVoteToFailInAHealthyRun) {
+  EXPECT_THAT(train(misbehave("at: on_epoch_end, how: vote")),
+              Exits(1, "warning: in the rehearsal, a hook voted to fail though the loss was finite",
+                    "misbehave: my table is missing"));
+}
+
+TEST_F(Rehearsal, WarnsOfTensorsThatAreOnlyAskedForTooEarly) {
+  EXPECT_THAT(train(misbehave("at: on_loss, how: look, weights: gradients.*")),
+              Exits(0, "plugins.misbehave.weights was empty whenever its hook used it", "only from on_backward"));
+  EXPECT_THAT(train(misbehave("at: on_backward, how: look, weights: gradients.*"), "right").err,
+              testing::Not(testing::HasSubstr("warning")));
 }
 
 TEST_F(Rehearsal, EndsOnASignalAndLeavesNothing) {

@@ -94,6 +94,15 @@ TEST_F(Resume, IsExactAfterASignalWhileEvaluatingOrSaving) {
   }
 }
 
+TEST_F(Resume, KeepsFrozenWhatAHookFrozeOnce) {
+  EXPECT_THAT(train(cues("on_step 1 freeze"), "unbroken"), Exits(0));
+  EXPECT_THAT(train(cues("on_step 1 freeze, on_step 2 term")), Exits(75));
+  EXPECT_THAT(train(cues("on_step 1 freeze, on_step 2 term")), Exits(0));
+  EXPECT_EQ(fingerprint(), fingerprint("unbroken"));
+  const std::string weight = "parameters.trunk.layer1.conv.weight";
+  EXPECT_EQ(tensor("out", weight), tensor("out/checkpoints/step-2", weight));
+}
+
 TEST_F(Resume, SavesOnASignalEvenWithoutTheCheckpointHook) {
   const Words flags = cues("on_step 2 term") + Words{"--without", "checkpoint,nan_check"};
   EXPECT_THAT(train(flags), Exits(75));

@@ -42,6 +42,76 @@ TEST_F(EarlierRun, SparesTheUsersOwnFiles) {
   EXPECT_EQ(read("other/config.yaml"), "mine");
 }
 
+TEST_F(EarlierRun, SparesFilesThatAHookWouldWriteOver) {
+  write("out/report.html", "mine");
+  EXPECT_THAT(train({"--plugins", "report"}), Exits(2, "would write over: report.html"));
+  EXPECT_THAT(train(cues("on_step 2 term")), Exits(75));
+  EXPECT_THAT(train({"--plugins", "report", "--resume", "auto"}), Exits(2, "out/report.html is not this run's"));
+  EXPECT_EQ(read("out/report.html"), "mine");
+  EXPECT_THAT(train({"--set", "plugins.again.use=metrics"}, "other"),
+              Exits(2, "writes metrics.jsonl, which hook 'metrics' already writes"));
+}
+
+TEST_F(EarlierRun, IsSetAsideWithoutTheNewRunsOwnInputs) {
+  EXPECT_THAT(train(cues("on_step 2 kill"), "."), Exits(128 + 9));
+  write_images("new", 64);
+  write("new.yaml", "extends: run.yaml\ndata: {train: new-images-idx3-ubyte}\n");
+  const Words command = Words{"new.yaml", "--out", ".", "--overwrite"} + cues("on_step 2 term");
+  EXPECT_THAT(ssl_run(command), Exits(75));
+  EXPECT_THAT(list("previous-1"), ElementsAre("config.yaml", "events.txt", "metrics.jsonl", "run.json"));
+  EXPECT_THAT(ssl_run(command), Exits(0));
+}
+
+TEST_F(EarlierRun, ThatHasEndedIsNotRelabelledWithChangesThatNeverRan) {
+  const Words hook = {"--plugins", "mine.so"};
+  write("mine.so", read(test_hook("counter")));
+  EXPECT_THAT(train(hook), Exits(0));
+  const std::string config = read("out/config.yaml");
+  EXPECT_THAT(train(hook + Words{"--resume", "auto", "--set", "optimizer.lr=0.7"}),
+              Exits(2, "would never take effect", "0.005 -> 0.7"));
+  write("mine.so", read(test_hook("counter_migrating")));
+  EXPECT_THAT(train(hook), Exits(2, "hook 'counter' has changed since"));
+  write_images("train", 64, 12, 7);
+  EXPECT_THAT(train(hook), Exits(2, "holds a run on other images"));
+  EXPECT_THAT(train(hook + Words{"--resume", "auto"}), Exits(2, "data.train holds"));
+  EXPECT_EQ(read("out/config.yaml"), config);
+}
+
+TEST_F(EarlierRun, ThatWasCopiedThroughItsLinksGoesOnAndLosesNoCheckpoint) {
+  const Words flags = cues("on_safe_point 4 hold, on_step 6 term, on_start 6 kill 2");
+  EXPECT_THAT(train(flags), Exits(75));
+  for (const std::string copy : {"whole", "only_last"}) {
+    fs::copy(path("out"), path(copy), fs::copy_options::recursive);
+    for (const char* step : {"/checkpoints/step-4", "/checkpoints/step-6"}) {
+      if (copy == "only_last") fs::remove_all(path(copy + step));
+    }
+    const Words again = flags + Words{"--resume", copy + "/checkpoints/last"};
+    EXPECT_THAT(train(again, copy), Exits(128 + 9));
+    EXPECT_THAT(train(again, copy), Exits(0, "resuming after step 6"));
+    EXPECT_TRUE(exists(copy + "/checkpoints/mine/model.safetensors"));
+  }
+  EXPECT_THAT(train(cues("") + Words{"--resume", "auto"}), Exits(0));
+  EXPECT_EQ(fingerprint("whole"), fingerprint());
+  EXPECT_EQ(fingerprint("only_last"), fingerprint());
+}
+
+TEST_F(EarlierRun, HasItsLabelsAsTheyWereAtTheStepGoneBackTo) {
+  const Words flags = cues("on_safe_point 2 hold, on_safe_point 7 hold") +
+                      Words{"--set", "plugins.checkpoint={every_steps: 1, keep: 0}"};
+  EXPECT_THAT(train(flags), Exits(0));
+  EXPECT_THAT(train(flags + Words{"--resume", "out/checkpoints/step-5", "--set", "plugins.checkpoint.keep=1"}),
+              Exits(0));
+  EXPECT_THAT(list("out/checkpoints"), ElementsAre("last", "mine", "step-2", "step-8"));
+}
+
+TEST_F(EarlierRun, KeepsAStopVoteThoughTheCommandNamesACheckpoint) {
+  EXPECT_THAT(train(), Exits(0));
+  const Words flags =
+      cues("on_step 8 stop, on_step 8 term") + Words{"--resume", "out/checkpoints/step-4", "--set", "train.epochs=4"};
+  EXPECT_THAT(train(flags, "branch"), Exits(75));
+  EXPECT_THAT(train(flags, "branch"), Exits(0, "stopped after 8 steps"));
+}
+
 TEST_F(EarlierRun, CanBeGoneBackIntoOnceAndLosesNothing) {
   EXPECT_THAT(train(cues("on_step 6 term 2")), Exits(0));
   const std::string first = fingerprint();
@@ -92,7 +162,7 @@ TEST_F(ChangedResume, RefusesWhatTheCheckpointCannotFollow) {
                     "optimizer.name is sgd"));
   EXPECT_THAT(train(with("counter", auto_ + Words{"--set", "train.max_steps=2"})), Exits(2, "is past them, at step 3"));
   EXPECT_THAT(train(with("counter", auto_ + Words{"--set", "data.channels=3"})),
-              Exits(2, "has the shape [4, 3, 3, 3]"));
+              Exits(2, "data.channels is 3, and out/checkpoints/step-3 was saved with 1"));
   EXPECT_EQ(summary()["status"], "interrupted");
 }
 

@@ -100,7 +100,8 @@ Names split_all(const Names& lists) {
 void check_subjects(const Command& command, const Names& subjects, core::Problems& problems) {
   const std::string usage = fmt::format("write: ssl-run {}; --help says more", command.usage);
   if (subjects.size() > 1) {
-    problems.push_back({fmt::format("found the arguments {}, expected one", core::listed(subjects)), usage,
+    problems.push_back({fmt::format("found the arguments {}, expected one", core::listed(subjects)),
+                        takes(command, "plugins") ? "part hooks with commas, as in --plugins a,b; " + usage : usage,
                         core::closest_note(subjects[0], core::names_of(commands(), &Command::name))});
   } else if (command.subject != nullptr && (subjects.empty() || subjects[0].empty())) {
     problems.push_back({fmt::format("found no argument, expected {}", command.subject), usage});

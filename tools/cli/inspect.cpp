@@ -47,6 +47,7 @@ Json describe(const core::HookFile& file) {
           {"provides", spelt(manifest.provides, false)},
           {"requires", spelt(manifest.requirements, false)},
           {"optional", spelt(manifest.requirements, true)},
+          {"outputs", manifest.outputs},
           {"before", manifest.before},
           {"after", manifest.after},
           {"external", external.at(static_cast<size_t>(manifest.external))},
@@ -67,7 +68,7 @@ void print_hook(const core::HookFile& file) {
   for (const char* key : {"digest", "external", "libtorch"}) {
     if (facts[key].is_string()) row(key, facts[key]);
   }
-  for (const char* key : {"events", "before", "after"}) {
+  for (const char* key : {"events", "outputs", "before", "after"}) {
     if (!facts[key].empty()) row(key, core::listed(facts[key]));
   }
   for (const char* key : {"provides", "requires", "optional"}) {

@@ -22,14 +22,15 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
   }
   const std::string out = shell_word(shown(plan.out));
   const std::string program = shell_word(arguments.program);
-  print(fmt::format("results are in {}: {}", shown(plan.out), core::listed(core::look_into(plan.out).outputs)));
+  print(fmt::format("results are in {}: {}", shown(plan.out),
+                    core::listed(core::look_into(plan.out, plan.outputs()).outputs)));
   print("to try next:");
   if (!core::list_checkpoints(plan.out / "checkpoints").empty()) {
     print(fmt::format("  {} export {} --to trunk.safetensors", program, out));
   }
-  print(fmt::format("  {} {} --out {} --set train.epochs={} --plugins report", program,
+  print(fmt::format("  {} {} --out {} --set train.epochs={}{} --plugins report", program,
                     shell_word(shown(plan.out / "config.yaml")), shell_word(shown(plan.out) + "-longer"),
-                    5 * plan.settings.train.integer("epochs")));
+                    5 * plan.schedule.epochs(), plan.settings.train.has("max_steps") ? " --set train.max_steps=" : ""));
   print(fmt::format("  {} new my_hook --lang cpp", program));
 }
 
@@ -55,6 +56,7 @@ int train(const Arguments& arguments) {
   const core::Plan plan = core::make_plan(arguments.request);
   core::Start start = core::decide_start(plan, arguments.request);
   if (start.is_done) {
+    for (const std::string& note : start.notes) core::tell(note);
     print(fmt::format("the run in {} has already ended; there is nothing to do", shown(plan.out)));
     return kDone;
   }

@@ -13,7 +13,7 @@ namespace core {
 constexpr int64_t kTileRows = 6;
 
 template <class T>
-constexpr int64_t kPerWord = sizeof(float) / sizeof(T);
+constexpr int64_t kPerWord = sizeof(uint32_t) / sizeof(T);
 
 constexpr std::align_val_t kCacheLine{64};
 

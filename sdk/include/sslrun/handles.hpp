@@ -111,15 +111,15 @@ struct Copies : MutableTensors {
 
 namespace detail {
 
-#define SSLRUN__HANDLE(Type, option) \
-  SSLRUN__WIRE(Type, "handle", option, SSLRUN_HANDLE, (value.as.handle), handle = source.raw())
+#define SSLRUN_P_HANDLE(Type, option) \
+  SSLRUN_P_WIRE(Type, "handle", option, SSLRUN_HANDLE, (value.as.handle), handle = source.raw())
 // clang-format off
-SSLRUN__HANDLE(Reads, "reads")
-SSLRUN__HANDLE(Writes, "writes")
-SSLRUN__HANDLE(Knob, "knob")
-SSLRUN__HANDLE(Tensors, "tensors")
-SSLRUN__HANDLE(MutableTensors, "mutable_tensors")
-SSLRUN__HANDLE(Copies, "copies")
+SSLRUN_P_HANDLE(Reads, "reads")
+SSLRUN_P_HANDLE(Writes, "writes")
+SSLRUN_P_HANDLE(Knob, "knob")
+SSLRUN_P_HANDLE(Tensors, "tensors")
+SSLRUN_P_HANDLE(MutableTensors, "mutable_tensors")
+SSLRUN_P_HANDLE(Copies, "copies")
 // clang-format on
 
 }  // namespace detail
@@ -127,34 +127,34 @@ SSLRUN__HANDLE(Copies, "copies")
 // The host's services. hook.h says what each does.
 namespace host {
 
-#define SSLRUN__SERVICE(Type, name, ...)                      \
+#define SSLRUN_P_SERVICE(Type, name, ...)                     \
   struct Type : Method<__VA_ARGS__> {                         \
     using Method::Method;                                     \
     static constexpr std::string_view service = "host." name; \
   }
 
-SSLRUN__SERVICE(Log, "log", void(std::string_view line));
-SSLRUN__SERVICE(Warn, "warn", void(std::string_view line));
-SSLRUN__SERVICE(Skip, "skip", void(std::string_view reason));
-SSLRUN__SERVICE(Stop, "stop", void(std::string_view reason));
-SSLRUN__SERVICE(Interrupt, "interrupt", void(std::string_view reason));
-SSLRUN__SERVICE(Fail, "fail", void(std::string_view reason));
-SSLRUN__SERVICE(Remember, "remember", bool());
-SSLRUN__SERVICE(Rewind, "rewind", void(std::string_view reason));
-SSLRUN__SERVICE(Freeze, "freeze", void(MutableTensors, bool frozen));
-SSLRUN__SERVICE(Save, "save", std::string(std::string_view label));
-SSLRUN__SERVICE(KeepCheckpoints, "keep_checkpoints", void(int64_t count));
-SSLRUN__SERVICE(HoldCheckpoint, "hold_checkpoint", void(std::string_view label));
-SSLRUN__SERVICE(SaveTensors, "save_tensors", void(Tensors, std::string_view file));
-SSLRUN__SERVICE(Metrics, "metrics", std::vector<std::vector<Value>>());
-SSLRUN__SERVICE(Hooks, "hooks", std::vector<std::vector<std::string>>());
-SSLRUN__SERVICE(Timings, "timings", std::vector<std::vector<Value>>());
-SSLRUN__SERVICE(SampleName, "sample_name", std::string(int64_t index));
-SSLRUN__SERVICE(AllFinite, "all_finite", bool(Tensors));
-SSLRUN__SERVICE(FirstNonFinite, "first_non_finite", std::string(Tensors));
-SSLRUN__SERVICE(Norm, "norm", double(Tensors));
-SSLRUN__SERVICE(Scale, "scale", void(MutableTensors, double factor));
-SSLRUN__SERVICE(Lerp, "lerp", void(MutableTensors, Tensors towards, double weight));
+SSLRUN_P_SERVICE(Log, "log", void(std::string_view line));
+SSLRUN_P_SERVICE(Warn, "warn", void(std::string_view line));
+SSLRUN_P_SERVICE(Skip, "skip", void(std::string_view reason));
+SSLRUN_P_SERVICE(Stop, "stop", void(std::string_view reason));
+SSLRUN_P_SERVICE(Interrupt, "interrupt", void(std::string_view reason));
+SSLRUN_P_SERVICE(Fail, "fail", void(std::string_view reason));
+SSLRUN_P_SERVICE(Remember, "remember", bool());
+SSLRUN_P_SERVICE(Rewind, "rewind", void(std::string_view reason));
+SSLRUN_P_SERVICE(Freeze, "freeze", void(MutableTensors, bool frozen));
+SSLRUN_P_SERVICE(Save, "save", std::string(std::string_view label));
+SSLRUN_P_SERVICE(KeepCheckpoints, "keep_checkpoints", void(int64_t count));
+SSLRUN_P_SERVICE(HoldCheckpoint, "hold_checkpoint", void(std::string_view label));
+SSLRUN_P_SERVICE(SaveTensors, "save_tensors", void(Tensors, std::string_view file));
+SSLRUN_P_SERVICE(Metrics, "metrics", std::vector<std::vector<Value>>());
+SSLRUN_P_SERVICE(Hooks, "hooks", std::vector<std::vector<std::string>>());
+SSLRUN_P_SERVICE(Timings, "timings", std::vector<std::vector<Value>>());
+SSLRUN_P_SERVICE(SampleName, "sample_name", std::string(int64_t index));
+SSLRUN_P_SERVICE(AllFinite, "all_finite", bool(Tensors));
+SSLRUN_P_SERVICE(FirstNonFinite, "first_non_finite", std::string(Tensors));
+SSLRUN_P_SERVICE(Norm, "norm", double(Tensors));
+SSLRUN_P_SERVICE(Scale, "scale", void(MutableTensors, double factor));
+SSLRUN_P_SERVICE(Lerp, "lerp", void(MutableTensors, Tensors towards, double weight));
 
 struct AddLoss : Method<void(Tensor, double, Bytes)> {
   using Method::Method;

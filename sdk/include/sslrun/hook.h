@@ -221,7 +221,7 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 #define SSLRUN_HOST_remember (), bool
 #define SSLRUN_HOST_rewind (str), none
 /* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this
- * is called with false. It is not kept in checkpoints. Fails if the selection holds anything but parameters. */
+ * is called with false. Checkpoints keep it. Fails if the selection holds anything but parameters. */
 #define SSLRUN_HOST_freeze (handle, bool), none
 /* Takes a label and gives a folder. In on_safe_point it asks for a resumable checkpoint, which is written there once
  * all handlers have returned, unless the state is not finite. Anywhere else it writes a snapshot of the model under
@@ -257,14 +257,16 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size. */
 #define SSLRUN_HOST_add_loss (tensor, f64, bytes), none
 
-#define SSLRUN_SERVICES(X)                                                                                             \
-  X(log)                                                                                                               \
-  X(warn)                                                                                                              \
-  X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save) X(keep_checkpoints) X(hold_checkpoint)  \
-      X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) X(all_finite) X(first_non_finite) X(norm) X(scale) \
-          X(lerp) X(add_loss)
+/* clang-format off */
+#define SSLRUN_SERVICES(X)                                                                             \
+  X(log) X(warn) X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save)          \
+  X(keep_checkpoints) X(hold_checkpoint) X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) \
+  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(add_loss)
+/* clang-format on */
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */
+
+/* NOLINTBEGIN(modernize-use-nullptr): this is C. */
 
 /* An option of type `reads` is () -> list. It gives the metric's newest value, the step that wrote it (0 if none), and
  * its name. One whose default is "" may be left empty, and then never has a value. */
@@ -293,6 +295,8 @@ static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list
   *tensors = list.as.list;
   return SSLRUN_OK;
 }
+
+/* NOLINTEND(modernize-use-nullptr) */
 
 /* Returns from the calling function if `status` is an error. */
 #define SSLRUN_TRY(status)                          \
@@ -323,6 +327,8 @@ static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list
  *   X(CUSTOM_STATE, version, oldest)    you write: static int32_t save_state(Self*, sslrun_call*), which replies bytes,
  *                                       and load_state(Self*, sslrun_call*, int64_t version, sslrun_bytes)
  *   X(BEFORE, "hook") X(AFTER, "hook")  the order within an event, where that hook is loaded
+ *   X(OUTPUT, "name")                   a file or folder that it makes in the output folder; a run is refused rather
+ *                                       than write over a user's, or another hook's
  *   X(EXTERNAL, "skip")                 it acts outside the output folder, so it is not rehearsed; or, with "rehearse",
  *                                       it is, and holds back by itself when call->run->rehearsal is set
  *   X(FIELD, "key=value")               any other line of the manifest

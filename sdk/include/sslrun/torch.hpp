@@ -8,8 +8,8 @@
 
 #include <sslrun/hook.hpp>
 
-#undef SSLRUN__LIBRARIES
-#define SSLRUN__LIBRARIES {"!libtorch", SSLRUN__QUOTE(TORCH_VERSION_MAJOR) "." SSLRUN__QUOTE(TORCH_VERSION_MINOR)},
+#undef SSLRUN_P_LIBRARIES
+#define SSLRUN_P_LIBRARIES {"!libtorch", SSLRUN_P_QUOTE(TORCH_VERSION_MAJOR) "." SSLRUN_P_QUOTE(TORCH_VERSION_MINOR)},
 
 namespace sslrun {
 

@@ -123,7 +123,7 @@ struct Wire<void> {
 };
 
 // clang-format off
-#define SSLRUN__WIRE(Type, type_name, option_name, type_tag, read, write)                      \
+#define SSLRUN_P_WIRE(Type, type_name, option_name, type_tag, read, write)                      \
   template <>                                                                                  \
   struct Wire<Type> {                                                                          \
     static constexpr std::string_view name = type_name;                                        \
@@ -133,16 +133,16 @@ struct Wire<void> {
     static void to(const Type& source, sslrun_value& value, [[maybe_unused]] Scratch& scratch) { value.as.write; } \
   };
 
-SSLRUN__WIRE(bool, "bool", "bool", SSLRUN_BOOL, (value.as.boolean), boolean = source)
-SSLRUN__WIRE(int64_t, "i64", "i64", SSLRUN_I64, (value.as.i64), i64 = source)
-SSLRUN__WIRE(double, "f64", "f64", SSLRUN_F64, (value.as.f64), f64 = source)
-SSLRUN__WIRE(std::string, "str", "str", SSLRUN_STR, (value.as.str), str = source.c_str())
-SSLRUN__WIRE(std::string_view, "str", "str", SSLRUN_STR, (value.as.str), str = scratch.texts.emplace_front(source).c_str())
-SSLRUN__WIRE(std::filesystem::path, "str", "path", SSLRUN_STR, (value.as.str), str = source.c_str())
-SSLRUN__WIRE(Secret, "str", "secret", SSLRUN_STR, {value.as.str}, str = source.text.c_str())
-SSLRUN__WIRE(Tensor, "tensor", "", SSLRUN_TENSOR, (value.as.tensor), tensor = &source.raw())
-SSLRUN__WIRE(MutableTensor, "mutable_tensor", "", SSLRUN_MUTABLE_TENSOR, (value.as.tensor), tensor = &source.raw())
-SSLRUN__WIRE(Bytes, "bytes", "", SSLRUN_BYTES, (static_cast<const std::byte*>(value.as.bytes.data), value.as.bytes.count),
+SSLRUN_P_WIRE(bool, "bool", "bool", SSLRUN_BOOL, (value.as.boolean), boolean = source)
+SSLRUN_P_WIRE(int64_t, "i64", "i64", SSLRUN_I64, (value.as.i64), i64 = source)
+SSLRUN_P_WIRE(double, "f64", "f64", SSLRUN_F64, (value.as.f64), f64 = source)
+SSLRUN_P_WIRE(std::string, "str", "str", SSLRUN_STR, (value.as.str), str = source.c_str())
+SSLRUN_P_WIRE(std::string_view, "str", "str", SSLRUN_STR, (value.as.str), str = scratch.texts.emplace_front(source).c_str())
+SSLRUN_P_WIRE(std::filesystem::path, "str", "path", SSLRUN_STR, (value.as.str), str = source.c_str())
+SSLRUN_P_WIRE(Secret, "str", "secret", SSLRUN_STR, {value.as.str}, str = source.text.c_str())
+SSLRUN_P_WIRE(Tensor, "tensor", "", SSLRUN_TENSOR, (value.as.tensor), tensor = &source.raw())
+SSLRUN_P_WIRE(MutableTensor, "mutable_tensor", "", SSLRUN_MUTABLE_TENSOR, (value.as.tensor), tensor = &source.raw())
+SSLRUN_P_WIRE(Bytes, "bytes", "", SSLRUN_BYTES, (static_cast<const std::byte*>(value.as.bytes.data), value.as.bytes.count),
              bytes = (sslrun_bytes{source.data(), source.size()}))
 // clang-format on
 

@@ -16,6 +16,7 @@
 /// - `custom_state(version, oldest)`, in place of saved fields: you write `fn save_state(&self) -> Result<Vec<u8>>`,
 ///   and `fn load_state(&mut self, version: i64, state: &[u8]) -> Result` for every version from `oldest` on.
 /// - `before("hook")` and `after("hook")`: the order within an event, where that hook is loaded.
+/// - `output("name")`: a file or folder that it makes in the output folder, so that none is written over.
 /// - `external("skip")`: it acts outside the output folder, so it is not rehearsed. With `"rehearse"` it is, and holds
 ///   back by itself when `run.rehearsal` is set.
 /// - `field("key", "value")`: any other line of the manifest.
@@ -175,6 +176,9 @@ macro_rules! __entry {
     };
     ($Hook:ty, after($hook:expr)) => {
         $crate::detail::Entry::line("after", $hook)
+    };
+    ($Hook:ty, output($name:expr)) => {
+        $crate::detail::Entry::line("output", $name)
     };
     ($Hook:ty, external($how:expr)) => {
         $crate::detail::Entry::line("external", $how)

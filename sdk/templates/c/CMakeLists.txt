@@ -4,7 +4,8 @@ project(@name@ LANGUAGES C)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-add_compile_options(-Wall -Wextra)
+# An unused function is most often a handler that the declaration lacks.
+add_compile_options(-Wall -Wextra -Werror=unused-function)
 
 # To use another ssl-run, give its folder as -DCMAKE_PREFIX_PATH.
 find_package(sslrun 0.1 REQUIRED HINTS "@sdk@")

@@ -1,7 +1,7 @@
 foreach(fault IN ITEMS
     bad_default changes_outputs crashes_when_loaded impossible_order loss_without_on_loss missing_export
-    misspelt_event misspelt_provider misspelt_service needed_field needs_nobody never_writes newer_abi no_entry_point
-    no_manifest null_function null_table optional_other_signature other_libtorch other_manifest other_signature ping
+    misspelt_event misspelt_provider misspelt_service needed_field needs_nobody never_runs never_writes newer_abi
+    no_entry_point no_manifest null_function null_table optional_other_signature other_libtorch other_manifest other_signature ping
     pong reserved_option second_provider selects_nothing service_other_signature short_table state_without_functions
     stray_symbol unknown_fields unknown_knob unresolved_symbol writes_loss)
   # Without the link flags of sslrun_add_hook, which would catch some of these faults.

@@ -56,6 +56,8 @@
 #define LINES "on=on_step\0state=1\0"
 #elif defined(missing_export)
 #define LINES "on=on_step\0on=on_end\0"
+#elif defined(never_runs)
+#define LINES ""
 #elif defined(unknown_fields)
 #define LINES "colour=green\0.shade=dark\0on=on_step\0.urgency=low\0"
 #endif
@@ -73,12 +75,12 @@
 #define TEXT "abi=" ABI "\0name=" NAME "\0version=1.0\0" LINES
 
 #ifndef no_manifest
-SSLRUN__NOTE
+SSLRUN_P_NOTE
 #endif
 static const struct {
   sslrun_note_header header;
-  char text[SSLRUN__PADDED(sizeof(TEXT))];
-} note = {SSLRUN__NOTE_HEADER(sizeof note.text), TEXT};
+  char text[SSLRUN_P_PADDED(sizeof(TEXT))];
+} note = {SSLRUN_P_NOTE_HEADER(sizeof note.text), TEXT};
 
 __attribute__((constructor)) static void announce(void) {
   FILE* file = fopen("loaded-" NAME, "w");

@@ -1,5 +1,5 @@
 /* Breaks in one way, at one event, and only in one kind of situation. */
-#define _POSIX_C_SOURCE 200809L
+
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,18 +8,20 @@
 
 #include <sslrun/hook.h>
 
-#define MISBEHAVE(X)                                                                                                 \
-  X(OPTION, str, at, "", "The event.")                                                                               \
-  X(OPTION, str, how, "error", "")                                                                                   \
-  X(OPTION, str, when, "always", "Or: nan, resumed, real, or the event's detail.")                                   \
-  X(OPTION, i64, from_step, "0", "")                                                                                 \
-  X(OPTION, knob, knob, "lr", "")                                                                                    \
-  X(OPTION, tensors, weights, "parameters.*", "")                                                                    \
-  X(HOST, scale)                                                                                                     \
-  X(HOST, log)                                                                                                       \
-  X(PROVIDES, risky, (), i64) X(ON, on_start) X(ON, on_epoch_start) X(ON, on_batch) X(ON, on_forward) X(ON, on_loss) \
-      X(ON, on_backward) X(ON, on_update) X(ON, on_skip) X(ON, on_step) X(ON, on_eval) X(ON, on_epoch_end)           \
-          X(ON, on_safe_point) X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end)
+/* clang-format off */
+#define MISBEHAVE(X)                                                                                        \
+  X(OPTION, str, at, "", "The event.")                                                                      \
+  X(OPTION, str, how, "error", "")                                                                          \
+  X(OPTION, str, when, "always", "Or: nan, resumed, real, no step yet, or the event's detail.")                          \
+  X(OPTION, i64, from_step, "0", "")                                                                        \
+  X(OPTION, knob, knob, "lr", "")                                                                           \
+  X(OPTION, tensors, weights, "parameters.*", "")                                                           \
+  X(HOST, scale) X(HOST, log) X(PROVIDES, risky, (), i64) X(MEMBER, int*, nowhere)                          \
+  X(HOST, fail) X(HOST, norm) X(MEMBER, bool, has_stepped)                                                  \
+  X(ON, on_start) X(ON, on_epoch_start) X(ON, on_batch) X(ON, on_forward) X(ON, on_loss) X(ON, on_backward) \
+  X(ON, on_update) X(ON, on_skip) X(ON, on_step) X(ON, on_eval) X(ON, on_epoch_end) X(ON, on_safe_point)    \
+  X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end)
+/* clang-format on */
 
 SSLRUN_HOOK(MISBEHAVE, "misbehave", "1.0.0", "Breaks on request.")
 
@@ -31,11 +33,13 @@ static void* log_elsewhere(void* self) { return call_log(self, "from another thr
 
 static int32_t break_now(Self* self, sslrun_call* call) {
   const char* how = self->how;
-  if (is(how, "crash")) *(volatile int*)(uintptr_t)self->from_step = 1;
+  if (is(how, "crash")) *self->nowhere = 1;
   if (is(how, "recurse")) return recurse(0);
   if (is(how, "exit")) exit(0);
   if (is(how, "abort")) fputs("my last words\n", stderr), abort();
   while (is(how, "hang")) pause();
+  if (is(how, "vote")) return call_fail(self, "my table is missing");
+  if (is(how, "look")) return call_norm(self, self->weights, NULL);
   if (is(how, "silent")) return 7;
   if (is(how, "bad_factor")) return sslrun_set(self->knob, NAN);
   if (is(how, "read_only")) return call_scale(self, self->weights, 2);
@@ -54,7 +58,8 @@ static int32_t break_now(Self* self, sslrun_call* call) {
 static int32_t handle(Self* self, sslrun_call* call, const char* event) {
   const sslrun_run* run = call->run;
   const char* when = self->when;
-  const bool is_due = is(when, "always") || is(when, run->detail) ||
+  self->has_stepped |= is(event, "on_step");
+  const bool is_due = is(when, "always") || (is(when, "no step yet") && !self->has_stepped) || is(when, run->detail) ||
                       (is(when, "nan") && run->step > 1 && isnan(run->loss)) ||
                       (is(when, "resumed") && run->attempt > 1) || (is(when, "real") && !run->rehearsal);
   return is(self->at, event) && is_due && run->step >= self->from_step ? break_now(self, call) : SSLRUN_OK;

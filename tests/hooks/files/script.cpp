@@ -19,6 +19,8 @@ struct Script {
   sslrun::host::Stop stop;
   sslrun::host::Fail fail;
   sslrun::host::HoldCheckpoint hold;
+  sslrun::host::Freeze freeze;
+  sslrun::MutableTensors weights;
   int64_t steps_seen = 0;
 
   void act(const std::string& action, const sslrun::Run& run, std::ostream& log) const {
@@ -29,10 +31,11 @@ struct Script {
     if (action == "poison") inputs.edit().at(0).mutable_floats()[0] = __builtin_nanf("");
     if (action == "save") log << "saved in " << checkpoint_model("my label") << '\n';
     if (action == "token") log << "the token has " << token.text.size() << " letters\n";
+    if (action == "freeze") freeze(weights, true);
     if (action == "kill") std::raise(SIGKILL);
     if (action == "term") std::raise(SIGTERM);
     if (action == "wait") {
-      log << "waiting" << std::endl;
+      log << "waiting" << '\n' << std::flush;
       while (!std::filesystem::remove(std::filesystem::path(run.out_dir) / "go"))
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -45,7 +48,8 @@ struct Script {
     if (event == "on_step" && risky) risky();
     std::ofstream log(std::filesystem::path(run.out_dir) / "events.txt", std::ios::app);
     log << event << ' ' << run.step << (*run.detail != '\0' && event != "on_checkpoint" ? " " : "")
-        << (event != "on_checkpoint" ? run.detail : "") << std::endl;
+        << (event != "on_checkpoint" ? run.detail : "") << '\n'
+        << std::flush;
     for (const std::string& cue : cues) {
       std::string at;
       std::string action;
@@ -68,7 +72,7 @@ struct Script {
 // clang-format off
 SSLRUN_HOOK(Script, "script", "1.0.0", "Logs every event, and acts on cue.",
             SSLRUN_OPTION(cues, "", ""), SSLRUN_OPTION(token, "", ""), SSLRUN_OPTION(count, "count", ""),
-            SSLRUN_OPTION(inputs, "", ""),
+            SSLRUN_OPTION(inputs, "", ""), SSLRUN_OPTION(weights, "parameters.trunk.*", ""), SSLRUN_REQUIRES(freeze),
             SSLRUN_OPTIONAL(risky), SSLRUN_OPTIONAL(checkpoint_model), SSLRUN_REQUIRES(skip), SSLRUN_REQUIRES(stop),
             SSLRUN_REQUIRES(fail), SSLRUN_REQUIRES(hold), SSLRUN_EVENTS(DECLARE) SSLRUN_SAVED(steps_seen))
 // clang-format on

@@ -69,8 +69,8 @@ constexpr size_t write_manifest(std::span<const Entry> entries, char* out) {
 
 template <size_t Size>
 struct Note {
-  sslrun_note_header header = SSLRUN__NOTE_HEADER(SSLRUN__PADDED(Size));
-  char text[SSLRUN__PADDED(Size)]{};
+  sslrun_note_header header = SSLRUN_P_NOTE_HEADER(SSLRUN_P_PADDED(Size));
+  char text[SSLRUN_P_PADDED(Size)]{};
 };
 
 template <size_t Size>
@@ -101,9 +101,9 @@ void reply(sslrun_call* call, const T& result) {
 }
 
 constexpr bool is_event(std::string_view name) {
-#define SSLRUN__IS(event) name == #event ||
-  return SSLRUN_EVENTS(SSLRUN__IS) false;
-#undef SSLRUN__IS
+#define SSLRUN_P_IS(event) name == #event ||
+  return SSLRUN_EVENTS(SSLRUN_P_IS) false;
+#undef SSLRUN_P_IS
 }
 
 template <class Self, class Function>

@@ -13,12 +13,12 @@ template <class Self, const auto& Entries>
 class Table {
   static_assert(alignof(Self) <= 64, "a hook may be aligned to at most 64 bytes");
 
-#define SSLRUN__DECLARED(event)                                       \
+#define SSLRUN_P_DECLARED(event)                                      \
   static_assert(                                                      \
       !requires { &Self::event; } || declares(Entries, "on", #event), \
       #event " is written but not declared: add SSLRUN_ON(" #event ")");
-  SSLRUN_EVENTS(SSLRUN__DECLARED)
-#undef SSLRUN__DECLARED
+  SSLRUN_EVENTS(SSLRUN_P_DECLARED)
+#undef SSLRUN_P_DECLARED
 
  public:
   static const sslrun_hook* get(sslrun_bytes manifest) {
@@ -27,6 +27,7 @@ class Table {
       size_t count = 0;
       for (const Entry& entry : Entries) {
         // Names come from string literals, so they end in a NUL.
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
         if (entry.function != nullptr) exports[count++] = {entry.name.data(), entry.function};
       }
       return sslrun_hook{
