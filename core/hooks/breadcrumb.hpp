@@ -20,6 +20,8 @@ struct Breadcrumb {
   std::atomic<int64_t> step = 0;
   std::atomic<uint64_t> calls = 0;  // it stands still while a hook hangs
 
+  void count_call() { calls.store(calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+
   void move_to(int32_t hook_index, int32_t function_index) {
     hook.store(hook_index, std::memory_order_relaxed);
     function.store(function_index, std::memory_order_relaxed);

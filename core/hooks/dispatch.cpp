@@ -12,7 +12,7 @@ namespace {
 
 constexpr int32_t kMaxCallDepth = 64;
 constexpr size_t kSelfAlignment = 64;
-constexpr int64_t kSlowNanoseconds = 1000;
+constexpr int64_t kQuickNanoseconds = 20'000;
 
 int64_t nanoseconds(clockid_t clock) {
   timespec now;
@@ -41,10 +41,11 @@ Dispatcher::Hook& Dispatcher::add(const Instance& instance, const sslrun_hook& t
   void* self = std::aligned_alloc(kSelfAlignment, size);
   if (self == nullptr) throw std::bad_alloc();
   std::memset(self, 0, size);
-  Hook& hook = hooks_.emplace_back(Hook{&instance, &table, static_cast<int32_t>(hooks_.size()), {self, std::free}});
+  Hook& hook = hooks_.emplace_back(
+      Hook{&instance, instance.name.c_str(), &table, static_cast<int32_t>(hooks_.size()), {self, std::free}});
   for (const Event event : instance.manifest().events) {
     const int32_t index = export_index(instance.manifest(), name_of(event));
-    handlers_.at(static_cast<size_t>(event)).push_back({&hook, table.exports[index].function, index});
+    events_.at(static_cast<size_t>(event)).handlers.push_back({&hook, table.exports[index].function, index});
   }
   return hook;
 }
@@ -64,43 +65,59 @@ const Selection& Dispatcher::selection_of(const sslrun_value& handle) const {
 
 // ---- Into a hook ----
 
-[[gnu::always_inline]] inline sslrun_value Dispatcher::enter(Hook& hook, int32_t index, sslrun_function function,
-                                                             Arguments arguments, uint32_t result_type) {
-  Frame* const outer = frame_;
-  Frame frame{{sizeof(sslrun_call), &run_, hook.instance->name.c_str(),
-               outer != nullptr ? outer->call.instance : "host", arguments.data(), arguments.size(), reply, fail},
-              this,
-              &hook,
-              index,
-              result_type,
-              outer != nullptr ? outer->depth + 1 : 0};
-  if (outer == nullptr) {
-    arena_.clear();
-    breadcrumb_.calls.store(breadcrumb_.calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
-  frame_ = &frame;
+// Member by member: for a braced list gcc first clears the frame with `rep stos`, which costs more than a whole call.
+Dispatcher::Frame::Frame(Dispatcher& owner, Arguments arguments, uint32_t expected)
+    : dispatcher(&owner), outer(owner.frame_), result_type(expected), depth(outer != nullptr ? outer->depth + 1 : 0) {
+  call.size = sizeof call;
+  call.run = &owner.run_;
+  call.caller = outer != nullptr ? outer->call.instance : "host";
+  call.args = arguments.data();
+  call.count = arguments.size();
+  call.reply = reply;
+  call.fail = fail;
+  owner.frame_ = this;
+}
+
+Dispatcher::Frame::~Frame() {
+  dispatcher->frame_ = outer;
+  dispatcher->breadcrumb_.move_to(outer != nullptr ? outer->hook->index : Breadcrumb::kHost,
+                                  outer != nullptr ? outer->function : 0);
+}
+
+// Gives the function's status, which is SSLRUN_OK only if all is well.
+[[gnu::always_inline]] inline int32_t Dispatcher::run_in(Frame& frame, Hook& hook, int32_t index,
+                                                         sslrun_function function) {
+  frame.call.instance = hook.name;
+  frame.hook = &hook;
+  frame.function = index;
+  frame.failure = nullptr;
   breadcrumb_.move_to(hook.index, index);
-  int32_t status = SSLRUN_ERROR;
   try {
-    status = function(hook.self.get(), &frame.call);
+    const int32_t status = function(hook.self.get(), &frame.call);
+    return frame.is_misused ? SSLRUN_ERROR : status;
   } catch (const std::exception& error) {
-    misuse(frame, fmt::format("it let an exception escape: {}", error.what()));
+    return misuse(frame, fmt::format("it let an exception escape: {}", error.what()));
   } catch (...) {
-    misuse(frame, "it let an exception escape");
+    return misuse(frame, "it let an exception escape");
   }
-  frame_ = outer;
-  breadcrumb_.move_to(outer != nullptr ? outer->hook->index : Breadcrumb::kHost,
-                      outer != nullptr ? outer->function : 0);
-  if (status != SSLRUN_OK || frame.is_misused || frame.result.type != result_type) [[unlikely]]
-    report(frame, status);
+}
+
+sslrun_value Dispatcher::enter(Hook& hook, int32_t index, sslrun_function function, Arguments arguments,
+                               uint32_t result_type) {
+  if (frame_ == nullptr) {
+    arena_.clear();
+    breadcrumb_.count_call();
+  }
+  Frame frame(*this, arguments, result_type);
+  const int32_t status = run_in(frame, hook, index, function);
+  if (status != SSLRUN_OK || frame.result.type != result_type) throw failure_of(frame, status);
   return frame.result;
 }
 
-void Dispatcher::report(const Frame& frame, int32_t status) {
+HookFailure Dispatcher::failure_of(const Frame& frame, int32_t status) {
   const Instance& instance = *frame.hook->instance;
   std::string why = frame.failure != nullptr ? frame.failure : fmt::format("it returned {} and gave no reason", status);
-  if (status == SSLRUN_OK && !frame.is_misused)
-    why = fmt::format("it gave no result, expected {}", type_name(frame.result_type));
+  if (status == SSLRUN_OK) why = fmt::format("it gave no result, expected {}", type_name(frame.result_type));
   throw HookFailure(
       fmt::format("hook '{}' failed in {}: {}", instance.name, function_name(instance.manifest(), frame.function), why),
       instance);
@@ -137,24 +154,35 @@ Target Dispatcher::target_for(Hook& hook, const Method& provided) {
   };
 }
 
-// The exact clock costs more than an empty handler, so a quick handler is timed on the coarse one. That ticks every few
-// milliseconds: right on average, and sure to catch the call that turns out slow.
+// Reading a clock costs more than an empty handler. So an event whose handlers have all been quick for a while is timed
+// as a whole, on the coarse clock, which ticks every few milliseconds. A tick is shared among them, and brings exact
+// timing back.
 void Dispatcher::fire(Event event) {
-  std::vector<Handler>& handlers = handlers_[static_cast<size_t>(event)];
+  auto& [handlers, exact_rounds] = events_[static_cast<size_t>(event)];
   if (handlers.empty()) return;
   breadcrumb_.event.store(static_cast<int32_t>(event), std::memory_order_relaxed);
-  int64_t coarse = nanoseconds(CLOCK_MONOTONIC_COARSE);
+  Frame frame(*this, {}, SSLRUN_NONE);
+  const bool is_exact = exact_rounds > 0;
+  int64_t mark = nanoseconds(is_exact ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
   for (Handler& handler : handlers) {
-    const int64_t start = handler.is_slow ? nanoseconds(CLOCK_MONOTONIC) : coarse;
-    try {
-      enter(*handler.hook, handler.index, handler.function, {}, SSLRUN_NONE);
-    } catch (const HookFailure& failure) {
-      absorb(event, handler, failure);
+    breadcrumb_.count_call();
+    const int32_t status = run_in(frame, *handler.hook, handler.index, handler.function);
+    if (status != SSLRUN_OK) [[unlikely]] {
+      frame.is_misused = false;
+      absorb(event, handler, failure_of(frame, status));
     }
-    coarse = nanoseconds(CLOCK_MONOTONIC_COARSE);
-    const int64_t spent = (handler.is_slow ? nanoseconds(CLOCK_MONOTONIC) : coarse) - start;
+    arena_.clear();
+    if (!is_exact) continue;
+    const int64_t spent = nanoseconds(CLOCK_MONOTONIC) - mark;
+    mark += spent;
     handler.hook->nanoseconds += spent;
-    handler.is_slow = spent > kSlowNanoseconds;
+    if (spent > kQuickNanoseconds) exact_rounds = kExactRounds;
+  }
+  if (is_exact) {
+    --exact_rounds;
+  } else if (const int64_t ticked = nanoseconds(CLOCK_MONOTONIC_COARSE) - mark; ticked > 0) {
+    for (const Handler& handler : handlers) handler.hook->nanoseconds += ticked / std::ssize(handlers);
+    exact_rounds = kExactRounds;
   }
   breadcrumb_.event.store(-1, std::memory_order_relaxed);
 }
@@ -174,7 +202,7 @@ void Dispatcher::absorb(Event event, Handler& handler, const HookFailure& failur
 
 void Dispatcher::silence_from(int32_t first) {
   for (const Event event : {Event::on_error, Event::on_end}) {
-    std::erase_if(handlers_.at(static_cast<size_t>(event)),
+    std::erase_if(events_.at(static_cast<size_t>(event)).handlers,
                   [&](const Handler& each) { return each.hook->index >= first; });
   }
 }

@@ -28,6 +28,7 @@ class Dispatcher {
  public:
   struct Hook {
     const Instance* instance;
+    const char* name;
     const sslrun_hook* table;
     int32_t index;
     std::unique_ptr<void, void (*)(void*)> self;
@@ -82,15 +83,28 @@ class Dispatcher {
     Hook* hook;
     sslrun_function function;
     int32_t index;
-    bool is_slow = true;
     bool has_warned = false;
   };
 
+  static constexpr int32_t kExactRounds = 256;
+
+  struct Listeners {
+    std::vector<Handler> handlers;
+    int32_t exact_rounds = kExactRounds;  // for which each handler is still timed by itself
+  };
+
+  // The innermost call for as long as it lives. An event's handlers take turns in one.
   struct Frame {
+    Frame(Dispatcher& owner, Arguments arguments, uint32_t expected);
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame();
+
     sslrun_call call;  // first, so that the hook's pointer to it is one to the frame
     Dispatcher* dispatcher;
-    Hook* hook;
-    int32_t function;
+    Frame* outer;
+    Hook* hook = nullptr;
+    int32_t function = 0;
     uint32_t result_type;
     int32_t depth;
     bool is_misused = false;  // then it has failed, whatever it returns
@@ -106,7 +120,8 @@ class Dispatcher {
 
   sslrun_value enter(Hook& hook, int32_t index, sslrun_function function, Arguments arguments, uint32_t result_type);
   sslrun_value call(Hook& hook, int32_t index, Arguments arguments, uint32_t result_type);
-  [[noreturn]] static void report(const Frame& frame, int32_t status);
+  int32_t run_in(Frame& frame, Hook& hook, int32_t index, sslrun_function function);
+  static HookFailure failure_of(const Frame& frame, int32_t status);
   void absorb(Event event, Handler& handler, const HookFailure& failure);
   void silence_from(int32_t first);
   void check_call(const Method& method, const sslrun_value* args, size_t count);
@@ -122,7 +137,7 @@ class Dispatcher {
   std::deque<Hook> hooks_;
   std::deque<Link> links_;
   std::map<const sslrun_handle*, const Selection*> selections_;
-  std::array<std::vector<Handler>, kEventNames.size()> handlers_;
+  std::array<Listeners, kEventNames.size()> events_;
   std::vector<HookFailure> late_failures_;
   Frame* frame_ = nullptr;
   Arena arena_;

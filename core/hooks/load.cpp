@@ -46,7 +46,7 @@ std::vector<const sslrun_hook*> load_tables(const Instances& instances, Breadcru
   std::vector<const sslrun_hook*> tables;
   Problems problems;
   for (size_t i = 0; i < instances.size(); ++i) {
-    ++breadcrumb.calls;
+    breadcrumb.count_call();
     breadcrumb.move_to(static_cast<int32_t>(i), kLoading);
     collect(problems, [&] { tables.push_back(load_table(instances[i].file)); });
   }

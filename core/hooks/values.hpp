@@ -37,7 +37,8 @@ class Arena {
   sslrun_value copy(const sslrun_value& value);
 
   void clear() {
-    if (is_used_) memory_.release();
+    if (!is_used_) return;
+    memory_.release();
     is_used_ = false;
   }
 
