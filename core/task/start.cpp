@@ -42,20 +42,18 @@ class Decider {
   Decider(const Plan& plan, const Request& request)
       : plan_(plan), request_(request), earlier_(look_into(plan.out, plan.outputs())) {
     start_.record_seen = earlier_.record_text;
-    start_.record = {new_id(),
-                     1,
-                     without_secrets(request.command, plan.hooks),
-                     identity_of(plan.config),
-                     "",
-                     digest_of_request(plan, request),
-                     "",
-                     request.reset_state,
-                     {}};
+    RunRecord& record = start_.record;
+    record.id = new_id();
+    record.command = without_secrets(request.command, plan.hooks);
+    record.identity = identity_of(plan.config);
+    record.request = digest_of_request(plan, request);
+    record.reset_state = request.reset_state;
   }
 
   Start decide() {
     const bool names_path = !request_.resume.empty() && request_.resume != "auto" && request_.resume != "never";
-    const bool is_repeat = earlier_.record && earlier_.record->request == start_.record.request;
+    const bool is_repeat = earlier_.record && earlier_.record->request == start_.record.request &&
+                           earlier_.record->data == plan_.train->identity();
     const bool refused_at_start = earlier_.status == "failed" && earlier_.steps == 0 && own_checkpoints().empty();
     if (is_repeat && !has_ended() && !refused_at_start) {
       go_on(true);

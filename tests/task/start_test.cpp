@@ -30,6 +30,8 @@ TEST_F(EarlierRun, IsSetAsideOnceThoughASchedulerRepeatsTheFlag) {
   EXPECT_FALSE(exists("out/previous-2"));
   EXPECT_THAT(train(flags), Exits(75)) << "once the run has ended, the flag means it again";
   EXPECT_TRUE(exists("out/previous-2/summary.json"));
+  write_images("train", 64, 12, 7);
+  EXPECT_THAT(train(flags), Exits(75, "set aside in out/previous-3")) << "with other images it is another command";
 }
 
 TEST_F(EarlierRun, SparesTheUsersOwnFiles) {
