@@ -118,7 +118,7 @@ HookFailure Dispatcher::failure_of(const Frame& frame, int32_t status) {
   const Instance& instance = *frame.hook->instance;
   std::string why = frame.failure != nullptr ? frame.failure : fmt::format("it returned {} and gave no reason", status);
   if (status == SSLRUN_OK) why = fmt::format("it gave no result, expected {}", type_name(frame.result_type));
-  throw HookFailure(
+  return HookFailure(
       fmt::format("hook '{}' failed in {}: {}", instance.name, function_name(instance.manifest(), frame.function), why),
       instance);
 }
