@@ -18,6 +18,13 @@ dependencies:
   - dlpack=1.3
   - zlib=1.3
   - libsodium=1.0.22
+  - libarchive=3.8
+  - libcurl=8
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libwebp-base=1.6
+  - libtiff=4.7
+  - libhwy=1.4
   - gtest=1.17
   - gmock=1.17
   - benchmark=1.9

@@ -1,7 +1,7 @@
 # Nearly all of this runs once, at start-up, and compiles in half the time at -O1. The few files that work at every step
 # keep the build type's own level.
 set(runs_at_every_step
-  data/loader.cpp data/resize.cpp data/views.cpp hooks/dispatch.cpp tensors/view.cpp)
+  hooks/dispatch.cpp tensors/view.cpp)
 
 function(add_core_library name)
   add_library(${name} STATIC ${ARGN})
@@ -15,7 +15,9 @@ add_core_library(core_base ${base_sources})
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt)
 
-add_core_library(core_config config/components.cpp config/layers.cpp config/settings.cpp config/yaml.cpp)
+add_core_library(core_config
+  config/data_section.cpp config/layers.cpp config/methods.cpp config/model_section.cpp config/optimizers.cpp
+  config/settings.cpp config/trunks.cpp config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
 set(runtime_sources
@@ -26,22 +28,21 @@ add_core_library(core_hooks ${runtime_sources}
 target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
-add_core_library(core_data
-  data/dataset.cpp data/gzip.cpp data/idx.cpp data/loader.cpp data/resize.cpp data/views.cpp)
-target_link_libraries(core_data PUBLIC core_config Threads::Threads PRIVATE ZLIB::ZLIB)
-target_compile_options(core_data PRIVATE -fno-trapping-math)
-
 add_core_library(core_store
   files/digest.cpp store/checkpoint.cpp store/export.cpp store/json.cpp store/record.cpp store/run_folder.cpp
   store/safetensors.cpp store/shelf.cpp)
 target_include_directories(core_store SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_store PUBLIC core_base nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${SODIUM_LIBRARY})
 
+add_subdirectory(data)
+add_subdirectory(packs)
+add_subdirectory(models)
+
 add_core_library(core_task
   task/conformance.cpp task/crash.cpp task/evaluation.cpp task/fit.cpp task/linkage.cpp task/loop.cpp task/plan.cpp
-  task/rehearsal.cpp task/rules.cpp task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp
+  task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp
   task/start.cpp task/state.cpp task/step.cpp task/summary.cpp task/train.cpp task/trial.cpp)
-target_link_libraries(core_task PUBLIC core_data core_hooks core_store)
+target_link_libraries(core_task PUBLIC core_data core_hooks core_packs core_store)
 set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
 
 list(TRANSFORM base_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

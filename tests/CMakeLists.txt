@@ -21,10 +21,12 @@ add_subdirectory(sdk)
 if(SSLRUN_ENGINE)
   add_subdirectory(engine)
   add_subdirectory(hooks/files)
+  add_subdirectory(data)
+  add_subdirectory(models)
+  add_subdirectory(packs)
   add_tests(product_tests
     cli/commands_test.cpp
     config/config_test.cpp
-    data/idx_test.cpp data/views_test.cpp
     fuzz/property_test.cpp fuzz/targets.cpp
     hooks/link_test.cpp hooks/refusal_test.cpp
     task/loop_test.cpp task/rehearsal_test.cpp task/resume_test.cpp task/start_test.cpp

@@ -17,6 +17,8 @@ struct Request {
   Names reset_state{};
   bool overwrite = false;
   bool rehearse = true;
+  bool require_signed = false;
+  int64_t ranks = 1;
   Names command{};
 };
 

@@ -54,6 +54,7 @@ int64_t TensorView::count() const {
 }
 
 size_t TensorView::bytes() const {
+  if (element == Element::kUInt8) return static_cast<size_t>(count());
   return static_cast<size_t>(count()) * (element == Element::kFloat32 ? sizeof(float) : sizeof(int64_t));
 }
 

@@ -9,7 +9,8 @@ namespace core {
 
 using Shape = std::vector<int64_t>;
 
-enum class Element { kFloat32, kInt64 };
+// Bytes are only for images on their way to a GPU; none of the maths below takes them.
+enum class Element { kFloat32, kInt64, kUInt8 };
 
 // The elements fill one block, without gaps, in the order that the strides give.
 struct TensorView {

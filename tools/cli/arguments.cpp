@@ -12,30 +12,6 @@ namespace {
 namespace po = boost::program_options;
 using core::Names;
 
-struct Flag {
-  const char* name;
-  const char* value;  // null for a switch
-  const char* help;
-  bool repeats = false;
-};
-
-constexpr Flag kFlags[] = {
-    {"plugins", "A,B", "add hooks, by name or by the path of a .so", true},
-    {"without", "A,B", "drop hooks", true},
-    {"set", "KEY=VALUE", "override one dotted key of the config", true},
-    {"out", "DIR", "the output folder (default: runs/<config name>)"},
-    {"resume", "auto|never|PATH", "go on though the config has changed, never go on, or go on from a checkpoint"},
-    {"reset-state", "HOOK", "go on without that hook's saved state", true},
-    {"overwrite", nullptr, "set an earlier run aside in previous-N; for export, replace the file"},
-    {"no-rehearsal", nullptr, "do not put the hooks through the rare events first"},
-    {"json", nullptr, "check, inspect: print JSON"},
-    {"lang", "c|cpp|rust", "new: the hook's language"},
-    {"to", "FILE", "export: the .safetensors file to write"},
-    {"from", "HOOK", "export: take the copies that this hook keeps, such as ema"},
-    {"help", nullptr, "show this"},
-    {"version", nullptr, "show the versions of ssl-run, its hook ABI and LibTorch"},
-};
-
 constexpr const char* kExamples = R"(
 Examples:
   ssl-run configs/quickstart.yaml
@@ -48,13 +24,27 @@ Exit status: 0 done, 1 failed while running, 2 refused before the first step,
 75 saved after a signal (run the same command to go on).
 )";
 
-bool takes(const Command& command, std::string_view flag) {
-  return flag == "help" || flag == "version" || std::ranges::count(command.flags, flag) > 0;
+std::vector<Flag> flags_of(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({"help", nullptr, "show this"});
+  flags.push_back({"version", nullptr, "show the versions of ssl-run, its hook ABI and LibTorch"});
+  return flags;
 }
 
-std::vector<po::option> split(const Names& words) {
+std::string usage_of(const Command& command) {
+  return command.name == "train" ? command.usage : fmt::format("{} {}", command.name, command.usage);
+}
+
+// The commands whose first word this is, if they have two.
+Names group_of(const std::string& word) {
+  Names names = core::names_of(commands(), &Command::name);
+  std::erase_if(names, [&](const std::string& name) { return !name.starts_with(word + " "); });
+  return names;
+}
+
+std::vector<po::option> split(const Names& words, const std::vector<Flag>& flags) {
   po::options_description description;
-  for (const Flag& flag : kFlags) {
+  for (const Flag& flag : flags) {
     const std::string name = flag.name == std::string_view("help") ? "help,h" : flag.name;
     description.add_options()(name.c_str(), new po::untyped_value(flag.value == nullptr), flag.help);
   }
@@ -70,15 +60,17 @@ std::vector<po::option> split(const Names& words) {
 // The values of each flag, and under "" the arguments that are no flags.
 std::map<std::string, Names> sort_words(const Names& words, const Command& command, core::Problems& problems) {
   std::map<std::string, Names> given;
-  for (const po::option& option : split(words)) {
+  const std::vector<Flag> flags = flags_of(command);
+  for (const po::option& option : split(words, flags)) {
     const std::string name = option.position_key >= 0 ? "" : option.string_key;
-    const auto* flag = std::ranges::find(kFlags, name, &Flag::name);
-    if (!name.empty() && (flag == std::end(kFlags) || !takes(command, name))) {
-      Names known = command.flags;
-      for (std::string& each : known) each.insert(0, "--");
+    const auto flag = std::ranges::find(flags, name, &Flag::name);
+    if (!name.empty() && flag == flags.end()) {
+      Names known;
+      for (const Flag& each : command.flags) known.push_back(fmt::format("--{}", each.name));
       const std::string word = option.original_tokens.at(0).substr(0, option.original_tokens[0].find('='));
       throw core::Refusal(core::Problem{fmt::format("{} is not a flag of {}", core::in_quotes(word), command.name),
-                                        "use one of: " + core::listed(known), core::closest_note(word, known)});
+                                        known.empty() ? "leave it out" : "use one of: " + core::listed(known),
+                                        core::closest_note(word, known)});
     }
     const std::string value = option.value.empty() ? "" : option.value[0];
     if (!name.empty() && flag->value != nullptr && (value.empty() || value.starts_with("--"))) {
@@ -98,47 +90,63 @@ Names split_all(const Names& lists) {
 }
 
 void check_subjects(const Command& command, const Names& subjects, core::Problems& problems) {
-  const std::string usage = fmt::format("write: ssl-run {}; --help says more", command.usage);
-  if (subjects.size() > 1) {
-    problems.push_back({fmt::format("found the arguments {}, expected one", core::listed(subjects)),
-                        takes(command, "plugins") ? "part hooks with commas, as in --plugins a,b; " + usage : usage,
+  const std::string usage = fmt::format("write: ssl-run {}; --help says more", usage_of(command));
+  if (subjects.size() > command.most_subjects) {
+    const bool takes_hooks = std::ranges::count(command.flags, std::string_view("plugins"), &Flag::name) > 0;
+    const std::string expected = command.most_subjects == 1 ? "one" : fmt::format("at most {}", command.most_subjects);
+    problems.push_back({fmt::format("found the arguments {}, expected {}", core::listed(subjects), expected),
+                        takes_hooks ? "part hooks with commas, as in --plugins a,b; " + usage : usage,
                         core::closest_note(subjects[0], core::names_of(commands(), &Command::name))});
   } else if (command.subject != nullptr && (subjects.empty() || subjects[0].empty())) {
     problems.push_back({fmt::format("found no argument, expected {}", command.subject), usage});
   }
 }
 
+core::Request request_of(const Arguments& arguments, core::Problems& problems) {
+  constexpr double kMostRanks = 1024;
+  const double ranks = arguments.has("ranks") ? core::parse_number(arguments.one("ranks")).value_or(0) : 1;
+  const bool is_count = ranks >= 1 && ranks <= kMostRanks && ranks == std::floor(ranks);
+  if (!is_count) {
+    problems.push_back({fmt::format("--ranks is {}, expected a whole number from 1 to {}",
+                                    core::in_quotes(arguments.one("ranks")), kMostRanks),
+                        "write it as in: --ranks 2"});
+  }
+  return {.config = arguments.subject(),
+          .plugins = split_all(arguments.all("plugins")),
+          .without = split_all(arguments.all("without")),
+          .sets = arguments.all("set"),
+          .out = arguments.one("out"),
+          .resume = arguments.one("resume"),
+          .reset_state = split_all(arguments.all("reset-state")),
+          .overwrite = arguments.has("overwrite"),
+          .rehearse = !arguments.has("no-rehearsal"),
+          .require_signed = arguments.has("require-signed"),
+          .ranks = is_count ? static_cast<int64_t>(ranks) : 1};
+}
+
 }  // namespace
 
 Arguments parse_arguments(const Names& words) {
-  const auto named = std::ranges::find(commands(), words.size() > 1 ? words[1] : "", &Command::name);
+  const std::string first = words.size() > 1 ? words[1] : "";
+  const std::string second = words.size() > 2 ? words[2] : "";
+  const Names group = group_of(first);
+  const auto named = std::ranges::find(commands(), group.empty() ? first : first + " " + second, &Command::name);
   const bool is_named = named != commands().end();
+  if (!is_named && !group.empty()) {
+    if (second == "--help" || second == "-h") return {words[0], first, {}, {{"help", {""}}}, {}};
+    throw core::Refusal(
+        core::Problem{fmt::format("{} is followed by {}, expected one of: {}", first,
+                                  second.empty() ? "nothing" : core::in_quotes(second), core::listed(group)),
+                      fmt::format("see ssl-run {} --help", first), core::closest_note(first + " " + second, group)});
+  }
   const Command& command = is_named ? *named : commands().front();
+  const ptrdiff_t name_words = is_named ? 1 + std::ranges::count(command.name, ' ') : 0;
   core::Problems problems;
-  std::map<std::string, Names> given = sort_words({words.begin() + (is_named ? 2 : 1), words.end()}, command, problems);
-  const auto one = [&](const char* flag) { return given.contains(flag) ? given[flag].at(0) : ""; };
-
-  Arguments arguments{words.at(0),
-                      command.name,
-                      one(""),
-                      {one("")},
-                      one("to"),
-                      one("from"),
-                      one("lang"),
-                      given.contains("json"),
-                      given.contains("help"),
-                      given.contains("version")};
-  core::Request& request = arguments.request;
-  request.out = one("out");
-  request.resume = one("resume");
-  request.overwrite = given.contains("overwrite");
-  request.rehearse = !given.contains("no-rehearsal");
-  request.plugins = split_all(given["plugins"]);
-  request.without = split_all(given["without"]);
-  request.reset_state = split_all(given["reset-state"]);
-  request.sets = given["set"];
-  request.command = words;
-  if (!arguments.help && !arguments.version) check_subjects(command, given[""], problems);
+  std::map<std::string, Names> given = sort_words({words.begin() + 1 + name_words, words.end()}, command, problems);
+  Arguments arguments{words.at(0), command.name, given[""], given, {}};
+  arguments.request = request_of(arguments, problems);
+  arguments.request.command = words;
+  if (!arguments.has("help") && !arguments.has("version")) check_subjects(command, arguments.subjects, problems);
   core::refuse_if_any(problems);
   return arguments;
 }
@@ -149,11 +157,13 @@ std::string help_text(const std::string& name) {
       is_general ? "Trains self-supervised image models, with hooks that are checked before the first step.\n\n" : "";
   text += "Usage:\n";
   for (const Command& command : commands()) {
-    if (is_general || name == command.name) text += fmt::format("  ssl-run {:<27}{}\n", command.usage, command.about);
+    if (is_general || name == command.name || command.name.starts_with(name + " "))
+      text += fmt::format("  ssl-run {}\n      {}\n", usage_of(command), command.about);
   }
-  text += "\nFlags:\n";
-  for (const Flag& flag : kFlags) {
-    if (!is_general && !takes(*std::ranges::find(commands(), name, &Command::name), flag.name)) continue;
+  const auto named = std::ranges::find(commands(), name, &Command::name);
+  if (named == commands().end()) return text;
+  text += is_general ? "\nFlags of a run; each command's --help has its own:\n" : "\nFlags:\n";
+  for (const Flag& flag : flags_of(*named)) {
     text += fmt::format("  --{:<24}{}{}\n", fmt::format("{} {}", flag.name, flag.value != nullptr ? flag.value : ""),
                         flag.help, flag.repeats ? "; repeatable" : "");
   }

@@ -9,40 +9,59 @@ enum ExitStatus { kDone = 0, kFailed = 1, kRefused = 2, kSavedAfterSignal = 75 }
 
 // The command line, of whichever command.
 struct Arguments {
-  std::string program;  // as the user would call it again
-  std::string command;  // "train" unless another is named
-  std::string subject;  // the one argument that is no flag
-  core::Request request;
-  std::string to;
-  std::string from;
-  std::string lang;
-  bool json = false;
-  bool help = false;
-  bool version = false;
+  std::string program;   // as the user would call it again
+  std::string command;   // "train" unless another is named
+  core::Names subjects;  // the arguments that are no flags
+  std::map<std::string, core::Names> flags;
+  core::Request request;  // what the flags of a run say
+
+  bool has(const std::string& flag) const { return flags.contains(flag); }
+
+  // These give nothing for what was left out.
+  std::string subject() const { return subjects.empty() ? "" : subjects.front(); }
+  std::string one(const std::string& flag) const { return has(flag) ? flags.at(flag).at(0) : ""; }
+  core::Names all(const std::string& flag) const { return has(flag) ? flags.at(flag) : core::Names{}; }
 };
+
+struct Flag {
+  const char* name;
+  const char* value;  // null for a switch
+  const char* help;
+  bool repeats = false;
+};
+
+struct Command {
+  std::string name;  // one word, or two as in "pack build"
+  int (*run)(const Arguments&);
+  const char* usage;  // what follows the name
+  const char* about;
+  std::vector<Flag> flags;
+  const char* subject;  // what the argument is; null if it may be left out
+  size_t most_subjects = 1;
+};
+
+using Commands = std::vector<Command>;
+
+constexpr Flag kJsonFlag{"json", nullptr, "print JSON"};
+constexpr Flag kSetFlag{"set", "KEY=VALUE", "override one dotted key of the config", true};
+constexpr Flag kRanksFlag{"ranks", "N", "start N local ranks; under torchrun or srun their variables are used instead"};
+
+// All of them, with training first.
+const Commands& commands();
+Commands data_commands();
+Commands model_commands();
+Commands pack_commands();
 
 Arguments parse_arguments(const core::Names& words);
 
-// Of one command, or of all for "train".
-std::string help_text(const std::string& command);
+// Of one command, of a group such as "pack", or of all for "train".
+std::string help_text(const std::string& name);
 
 int train(const Arguments& arguments);
 int check(const Arguments& arguments);
 int inspect(const Arguments& arguments);
-int export_trunk(const Arguments& arguments);
 int new_project(const Arguments& arguments);
 int validate(const Arguments& arguments);
-
-struct Command {
-  const char* name;
-  int (*run)(const Arguments&);
-  const char* usage;
-  const char* about;
-  core::Names flags;
-  const char* subject;  // what the argument is; null if it may be left out
-};
-
-const std::vector<Command>& commands();
 
 // One line on stdout, safe to show whatever it holds.
 void print(std::string_view line);

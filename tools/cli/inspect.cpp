@@ -88,24 +88,24 @@ void print_hook(const core::HookFile& file) {
 }  // namespace
 
 int inspect(const Arguments& arguments) {
-  if (!arguments.subject.empty()) {
-    const core::HookFile file = core::find_hook(arguments.subject, {});
-    if (arguments.json) std::fputs(core::to_text(describe(file)).c_str(), stdout);
-    if (!arguments.json) print_hook(file);
+  if (!arguments.subject().empty()) {
+    const core::HookFile file = core::find_hook(arguments.subject(), {});
+    if (arguments.has("json")) std::fputs(core::to_text(describe(file)).c_str(), stdout);
+    if (!arguments.has("json")) print_hook(file);
     return kDone;
   }
   core::Problems strays;
   Json all = Json::array();
   for (const core::HookFile& file : core::known_hooks(strays)) {
     const core::Manifest& manifest = file.manifest;
-    if (arguments.json) {
+    if (arguments.has("json")) {
       all.push_back(describe(file));
     } else {
       print(fmt::format("{:<16} {:<7} {}{}", manifest.name, manifest.version, manifest.about,
                         file.is_stock ? "" : " (" + core::shown(file.path) + ")"));
     }
   }
-  if (arguments.json) std::fputs(core::to_text(all).c_str(), stdout);
+  if (arguments.has("json")) std::fputs(core::to_text(all).c_str(), stdout);
   for (const core::Problem& stray : strays) core::tell("warning: " + stray.text);
   return kDone;
 }

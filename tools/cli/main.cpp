@@ -8,45 +8,43 @@
 
 namespace cli {
 
-const std::vector<Command>& commands() {
-  static const std::vector<Command> all = {
-      {"train",
-       train,
-       "CONFIG [FLAGS]",
-       "train, or go on with an unfinished run",
-       {"plugins", "without", "set", "out", "resume", "reset-state", "overwrite", "no-rehearsal"},
-       "a config"},
-      {"check",
-       check,
-       "check CONFIG [FLAGS]",
-       "every check that needs no hook's code; prints the plan",
-       {"plugins", "without", "set", "out", "resume", "reset-state", "overwrite", "no-rehearsal", "json"},
-       "a config"},
-      {"inspect",
-       inspect,
-       "inspect [HOOK]",
-       "a hook's manifest, without running it; or a list of all hooks",
-       {"json"},
-       nullptr},
-      {"new",
-       new_project,
-       "new DIR --lang c|cpp|rust",
-       "a working hook project, named after DIR",
-       {"lang"},
-       "a folder"},
-      {"validate",
-       validate,
-       "validate HOOK",
-       "the conformance suite",
-       {"plugins", "without", "set"},
-       "a hook's name or path"},
-      {"export",
-       export_trunk,
-       "export RUN --to FILE",
-       "the trunk of an output folder or a checkpoint, as safetensors",
-       {"to", "from", "overwrite"},
-       "an output folder or a checkpoint"},
-  };
+const Commands& commands() {
+  static const Commands all = [] {
+    const std::vector<Flag> of_hooks = {{"plugins", "A,B", "add hooks: a name, the path of a .so, or a pack", true},
+                                        {"without", "A,B", "drop hooks", true},
+                                        kSetFlag};
+    std::vector<Flag> of_run = of_hooks;
+    of_run.insert(
+        of_run.end(),
+        {{"out", "DIR", "the output folder (default: runs/<config name>)"},
+         kRanksFlag,
+         {"require-signed", nullptr, "refuse hooks that are neither stock nor from a signed pack"},
+         {"resume", "auto|never|PATH", "go on though the config has changed, never go on, or go on from a checkpoint"},
+         {"reset-state", "HOOK", "go on without that hook's saved state", true},
+         {"overwrite", nullptr, "set an earlier run aside in previous-N"},
+         {"no-rehearsal", nullptr, "do not put the hooks through the rare events first"}});
+    std::vector<Flag> of_check = of_run;
+    of_check.push_back(kJsonFlag);
+    Commands list = {{"train", train, "CONFIG [FLAGS]", "train, or go on with an unfinished run", of_run, "a config"},
+                     {"check", check, "CONFIG [FLAGS]", "every check that needs no hook's code; prints the plan",
+                      of_check, "a config"},
+                     {"inspect",
+                      inspect,
+                      "[HOOK|PACK]",
+                      "a manifest, without running its code; or a list of all hooks",
+                      {kJsonFlag},
+                      nullptr},
+                     {"new",
+                      new_project,
+                      "DIR --lang c|cpp|rust",
+                      "a working hook project, named after DIR",
+                      {{"lang", "c|cpp|rust", "the hook's language"}},
+                      "a folder"},
+                     {"validate", validate, "HOOK", "the conformance suite", of_hooks, "a hook's name or path"}};
+    for (const Commands& group : {model_commands(), data_commands(), pack_commands()})
+      list.insert(list.end(), group.begin(), group.end());
+    return list;
+  }();
   return all;
 }
 
@@ -57,10 +55,10 @@ namespace {
 int run(const core::Names& words, std::string& command) {
   const Arguments arguments = parse_arguments(words);
   command = arguments.command;
-  if (arguments.version) {
+  if (arguments.has("version")) {
     print(fmt::format("ssl-run {} (hook ABI {}, LibTorch {})", SSLRUN_VERSION, SSLRUN_ABI_VERSION,
                       core::libtorch_version()));
-  } else if (arguments.help) {
+  } else if (arguments.has("help")) {
     std::fputs(help_text(command).c_str(), stdout);
   } else {
     return std::ranges::find(commands(), command, &Command::name)->run(arguments);

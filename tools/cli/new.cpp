@@ -87,17 +87,17 @@ void print_first_commands(const fs::path& readme) {
 
 int new_project(const Arguments& arguments) {
   const core::Names languages = {"c", "cpp", "rust"};
-  if (std::ranges::count(languages, arguments.lang) == 0) {
+  if (std::ranges::count(languages, arguments.one("lang")) == 0) {
     refuse(fmt::format("--lang is {}, expected c, cpp or rust",
-                       arguments.lang.empty() ? "missing" : core::in_quotes(arguments.lang)),
+                       arguments.one("lang").empty() ? "missing" : core::in_quotes(arguments.one("lang"))),
            "write it as in: ssl-run new loss_spike --lang cpp");
   }
-  const fs::path folder = core::resolve_path(arguments.subject, {});
+  const fs::path folder = core::resolve_path(arguments.subject(), {});
   if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     refuse(fmt::format("{} exists, and is not an empty folder", core::shown(folder)), "name a new one");
   }
   const Words words = words_for(folder);
-  const fs::path source = core::install_root() / "share/sslrun/templates" / arguments.lang;
+  const fs::path source = core::install_root() / "share/sslrun/templates" / arguments.one("lang");
   for (const fs::path& file : fs::recursive_directory_iterator(source)) {
     if (fs::is_directory(file)) continue;
     fs::path target = folder / fill_in(file.lexically_relative(source).string(), words);

@@ -8,7 +8,7 @@ namespace cli {
 int validate(const Arguments& arguments) {
   int64_t failed = 0;
   int64_t left_out = 0;
-  core::validate(arguments.subject, arguments.request, [&](const core::Verdict& verdict) {
+  core::validate(arguments.subject(), arguments.request, [&](const core::Verdict& verdict) {
     const char* mark = verdict.warnings.empty() ? "ok" : "warn";
     if (!verdict.problems.empty()) mark = "FAILED";
     print(fmt::format("{:<7} {:<17} {}", verdict.was_made ? mark : "not run", verdict.check, verdict.remark));

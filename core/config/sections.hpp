@@ -1,0 +1,29 @@
+// The readers of the config's larger sections. Each fills its part of the settings, and of their `written`.
+#pragma once
+
+#include "core/config/components.hpp"
+#include "core/config/settings.hpp"
+
+namespace core {
+
+struct Reading {
+  const Node& config;
+  Settings& settings;
+  const Names& paths;  // of every key, to suggest for a misplaced one
+  Problems& problems;
+};
+
+const std::vector<Key>& data_keys();
+void read_data(const Reading& reading);
+
+// `method` and `trunk`.
+void read_model(const Reading& reading);
+
+// `method.views`. The default is YAML.
+void read_views(const Reading& reading, const std::string& default_views, size_t least, size_t most);
+
+// `trunk: convnet` is short for `trunk: {name: convnet}`.
+Description read_component(const Reading& reading, const std::string& path, const std::vector<Description>& known,
+                           Component& component, Names read_elsewhere = {});
+
+}  // namespace core

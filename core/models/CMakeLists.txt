@@ -1,0 +1,1 @@
+add_library(core_models INTERFACE)

@@ -1,0 +1,7 @@
+#include "tools/cli/commands.hpp"
+
+namespace cli {
+
+Commands data_commands() { return {}; }
+
+}  // namespace cli
