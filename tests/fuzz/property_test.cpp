@@ -1,45 +1,20 @@
 // The fuzz targets on seeded mutations of real inputs, and the readers' stated limits.
 #include <gmock/gmock.h>
-#include <rapidcheck.h>
 
 #include "core/hooks/elf.hpp"
 #include "core/hooks/manifest.hpp"
 #include "core/store/safetensors.hpp"
+#include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {
 
 using namespace std::string_literals;
+using fuzz::survives_mutation;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 std::string hook_bytes() { return core::read_file(SSLRUN_BUILD_DIR "/lib/sslrun/plugins/nan_check.so", SIZE_MAX); }
-
-size_t below(size_t limit) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<size_t>(0, limit)); }
-
-// Edits fall within the first `reach` bytes.
-std::string mutated(std::string bytes, size_t reach) {
-  const std::string letters = "\0\x01\xff\n:,{}[]&*!=.()-_ 09ae\"'#"s;
-  for (size_t edits = 1 + below(4); edits > 0 && !bytes.empty(); --edits) {
-    const size_t at = below(std::min(reach, bytes.size()));
-    switch (below(8)) {
-      case 0: bytes.erase(at, below(20)); break;
-      case 1: bytes.insert(at, bytes.substr(below(bytes.size()), below(40))); break;
-      default: bytes[at] = letters[below(letters.size())];
-    }
-  }
-  return bytes;
-}
-
-void survives_mutation(const std::function<bool(std::string_view)>& target, const std::string& sound,
-                       size_t reach = SIZE_MAX) {
-  ASSERT_TRUE(target(sound));
-  std::map<bool, int> outcomes;
-  setenv("RC_PARAMS", "seed=1 max_success=2000", 0);
-  EXPECT_TRUE(rc::check([&] { ++outcomes[target(mutated(sound, reach))]; }));
-  EXPECT_GT(outcomes[true], 0);
-  EXPECT_GT(outcomes[false], 0);
-}
 
 TEST(AnyBytes, AreAnElfFileOrAreRefused) { survives_mutation(fuzz::elf, hook_bytes(), 2048); }
 

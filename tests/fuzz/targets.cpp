@@ -1,32 +1,16 @@
 #include "tests/fuzz/targets.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "core/config/layers.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/yaml.hpp"
 #include "core/hooks/elf.hpp"
 #include "core/hooks/manifest.hpp"
+#include "tests/fuzz/checks.hpp"
 
 namespace fuzz {
 namespace {
-
-void require(bool holds, const std::string& what) {
-  if (!holds) throw std::logic_error(what);
-}
-
-template <class Read>
-bool is_accepted(const Read& read) {
-  core::Problems problems;
-  core::collect(problems, [&] { read(problems); });
-  for (const core::Problem& problem : problems) {
-    const std::string text = core::render(problem);
-    require(!problem.fix.empty(), "a refusal has no fix: " + text);
-    require(text.find_first_of("\x1b\r") == std::string::npos, "a refusal can steer the terminal");
-  }
-  return problems.empty();
-}
 
 core::Node parse(const std::string& text, core::Problems& problems) {
   return core::parse_yaml(text, std::make_shared<const core::Source>("run.yaml", "/work"), problems);

@@ -1,5 +1,4 @@
-// What must hold for any bytes at all. tools/fuzz searches with these, and the property tests run them in every build.
-// Each says whether the input was accepted, and throws if anything but a clean refusal comes of it.
+// What must hold for any bytes at all as a hook's file or a config.
 #pragma once
 
 #include <string_view>
