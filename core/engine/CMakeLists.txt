@@ -11,11 +11,16 @@ target_link_options(engine_kernels INTERFACE ${OpenMP_CXX_FLAGS})
 target_compile_options(engine_kernels PRIVATE -fno-trapping-math)
 
 add_library(engine_objects OBJECT
-  convnet.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp precision.cpp simclr.cpp
-  step.cpp)
+  autograd.cpp batch_norm.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp pass.cpp precision.cpp
+  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp gpu/none.cpp
+  parallel/blocks.cpp parallel/buckets.cpp parallel/peers.cpp parallel/supply.cpp)
+add_subdirectory(methods)
+add_subdirectory(trunks)
 target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
-# pip's torch has fmt's headers among its own, of another version than the library that the rest links.
-set_source_files_properties(step.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+# These only call LibTorch, whose headers are most of what there is to compile. pip's torch has fmt's headers among its
+# own, of another version than the library that the rest links.
+target_compile_options(engine_objects PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
 
 add_library(engine MODULE)
 target_link_libraries(engine PRIVATE engine_objects)

@@ -1,4 +1,4 @@
-// The trunks, methods and optimizers that the engine can build. core/config/components.cpp describes their keys.
+// The trunks and methods that the engine can build. core/config describes their keys.
 #pragma once
 
 #include <stdexcept>
@@ -9,25 +9,18 @@
 namespace core {
 
 class Method;
-class Optimizer;
-struct NamedTensor;
 
 using MakeTrunk = Trunk(const Options& options, const Scope& scope, int64_t channels);
-using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, int64_t features);
-using MakeOptimizer = std::unique_ptr<Optimizer>(const Options& options, const std::vector<NamedTensor>& parameters);
+using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, const Trunk& trunk);
 
 MakeTrunk make_convnet;
 MakeMethod make_simclr;
-MakeOptimizer make_adamw, make_sgd, make_lars;
 
 template <class Make>
 using Catalog = std::map<std::string, Make*>;
 
 inline Catalog<MakeTrunk> trunk_catalog() { return {{"convnet", make_convnet}}; }
 inline Catalog<MakeMethod> method_catalog() { return {{"simclr", make_simclr}}; }
-inline Catalog<MakeOptimizer> optimizer_catalog() {
-  return {{"adamw", make_adamw}, {"sgd", make_sgd}, {"lars", make_lars}};
-}
 
 template <class Make, class... Arguments>
 auto make(const Catalog<Make>& catalog, const Component& component, const Arguments&... arguments) {

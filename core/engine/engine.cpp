@@ -3,9 +3,12 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/core/grad_mode.h>
+#include <fnmatch.h>
 #include <malloc.h>
 
 #include "core/engine/evaluation.hpp"
+#include "core/engine/gpu/device.hpp"
+#include "core/engine/gpu/intake.hpp"
 #include "core/engine/optimizer.hpp"
 #include "core/engine/precision.hpp"
 #include "core/engine/step.hpp"
@@ -18,17 +21,47 @@ at::ScalarType type_of(const std::string& precision) {
   return precision == "bf16" ? at::kBFloat16 : at::kHalf;
 }
 
+// As with the other attributes, a pattern reaches all that lies within a module, and a later one wins.
+Placement placement_of(const Settings& settings, at::Device device, const Peers& peers) {
+  Placement placement{device, peers.rank, peers.size};
+  if (settings.train.text("parallel") != "shard") return placement;
+  placement.is_sharded = [rules = settings.modules](const std::string& parameter) {
+    bool is_sharded = true;
+    for (const Component& rule : rules) {
+      if (!rule.options.has("shard")) continue;
+      for (size_t dot = parameter.find('.'); dot != std::string::npos; dot = parameter.find('.', dot + 1)) {
+        if (fnmatch(rule.name.c_str(), parameter.substr(0, dot).c_str(), 0) == 0)
+          is_sharded = rule.options.flag("shard");
+      }
+    }
+    return is_sharded;
+  };
+  return placement;
+}
+
+Spread spread_of(const StoredWeight* weight) {
+  if (weight == nullptr || !weight->is_sharded()) return {};
+  const TensorView whole = TensorView::row_major(nullptr, Element::kFloat32, weight->shape);
+  return {Spread::kShard, weight->shape, weight->first_row * whole.strides.front()};
+}
+
 class TorchEngine : public Engine {
  public:
   TorchEngine(const Settings& settings, const EngineSpec& spec)
-      : precision_(chosen_precision(settings.train)),
+      : peers_(peers_of(spec.team)),
+        target_(choose_device(settings.train, spec.team != nullptr ? spec.team->local_rank : 0)),
+        device_(target_.device.is_cpu() ? nullptr : make_device(target_.device, peers_)),
+        precision_(chosen_precision(settings.train, target_.has_fast_bf16)),
         parts_(spec.parts),
-        model_(settings, spec.channels, type_of(precision_)),
-        optimizer_(make(optimizer_catalog(), settings.optimizer, model_.registry().parameters())),
-        loss_scale_(settings.train) {
+        model_(settings, spec.channels, type_of(precision_), placement_of(settings, target_.device, peers_)),
+        supply_(model_.registry(), peers_),
+        optimizer_(make_optimizer(settings.optimizer, model_.registry(), peers_)),
+        loss_scale_(settings.train),
+        intake_(target_.device) {
     list_tensors();
   }
 
+  const Device* device() const override { return device_.get(); }
   std::string precision() const override { return precision_; }
   Names module_names() const override { return model_.registry().modules(); }
   const Names& tensor_names() const override { return names_; }
@@ -42,11 +75,18 @@ class TorchEngine : public Engine {
     return tensor.defined() ? std::optional(view_of(tensor)) : std::nullopt;
   }
 
-  void begin_step(const std::vector<TensorView>& views) override {
-    Tensors tensors;
-    for (const TensorView& view : views) tensors.push_back(tensor_of(view));
-    step_ = std::make_unique<Step>(model_, std::move(tensors), parts_, loss_scale_.factor());
+  Spread spread(size_t id) const override { return entries_.at(id).spread; }
+
+  void begin_step(const StepInput& input) override {
+    intake_.begin(input);
+    const int64_t images = input.views.at(0).shape.at(0);
+    StepSpec spec{input.keys, input.whole == 0 ? images : input.whole, parts_, loss_scale_.factor()};
+    spec.keys.resize(images);
+    const auto rows = [this](int64_t first, int64_t count) { return intake_.rows(first, count); };
+    step_ = std::make_unique<Step>(model_, supply_, rows, std::move(spec));
   }
+
+  void send_ahead(const std::vector<TensorView>& views) override { intake_.send_ahead(views); }
 
   void forward(int64_t part, const std::vector<bool>& frozen) override {
     step().forward(part, frozen, watched_modules_);
@@ -68,6 +108,7 @@ class TorchEngine : public Engine {
     if (step().overflowed()) throw std::logic_error("an update was asked for after an overflow");
     if (rates.size() != step().gradients().size()) throw std::logic_error("an update needs a rate for each parameter");
     optimizer_->update(step().gradients(), rates);
+    step().after_update();
     loss_scale_.after_update();
   }
 
@@ -83,8 +124,10 @@ class TorchEngine : public Engine {
   void embed(const TensorView& images, float* features) override {
     if (images.count() == 0) return;
     const at::NoGradGuard no_gradients;
-    Pass pass{Statistics::kRunning};
-    at::from_blob(features, {images.shape[0], feature_size()}).copy_(model_.features(tensor_of(images), pass));
+    supply_.begin_pass(false);
+    Pass pass(supply_, Statistics::kRunning);
+    const Tensor result = model_.features(tensor_of(images).to(target_.device), pass);
+    at::from_blob(features, {images.shape[0], feature_size()}).copy_(peers_.read(result));
   }
 
   std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
@@ -102,8 +145,9 @@ class TorchEngine : public Engine {
 
   struct Entry {
     Kind kind;
-    size_t index = 0;  // among the parameters or the modules
+    size_t index = 0;  // among the weights, the modules or, for a gradient, the parameters
     Tensor state{};
+    Spread spread{};
   };
 
   void list_tensors() {
@@ -111,23 +155,30 @@ class TorchEngine : public Engine {
       names_.push_back(std::move(name));
       entries_.push_back(std::move(entry));
     };
-    const std::vector<NamedTensor>& parameters = model_.registry().parameters();
-    const Names& modules = model_.registry().modules();
-    for (size_t i = 0; i < parameters.size(); ++i) {
-      add("parameters." + parameters[i].name, {Kind::kParameter, i, parameters[i].tensor});
+    const Registry& registry = model_.registry();
+    const std::vector<StoredWeight>& weights = registry.weights();
+    const Names& modules = registry.modules();
+    for (const size_t id : registry.parameters())
+      add("parameters." + weights[id].name, {Kind::kParameter, id, weights[id].tensor, spread_of(&weights[id])});
+    for (const auto& [name, tensor] : registry.buffers()) add("buffers." + name, {Kind::kOtherState, 0, tensor});
+    for (const StoredWeight& weight : weights) {
+      if (weight.follows) add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, spread_of(&weight)});
     }
-    for (const auto& [name, tensor] : model_.registry().buffers())
-      add("buffers." + name, {Kind::kOtherState, 0, tensor});
-    for (const auto& [name, tensor] : optimizer_->state()) add("optimizer." + name, {Kind::kOtherState, 0, tensor});
+    for (const auto& [name, tensor, shaped_as] : optimizer_->state())
+      add("optimizer." + name, {Kind::kOtherState, 0, tensor, spread_of(shaped_as)});
     add("optimizer.loss_scale", {Kind::kOtherState, 0, tensor_of({&loss_scale_.scale})});
     add("optimizer.loss_scale_good_steps",
         {Kind::kOtherState, 0, tensor_of({&loss_scale_.good_steps, Element::kInt64})});
-    add("outputs.features", {Kind::kActivation, model_.trunk_id()});
-    add("outputs.embeddings", {Kind::kActivation, model_.head_id()});
-    for (size_t i = 0; i < modules.size(); ++i) add("activations." + modules[i], {Kind::kActivation, i});
+    const Spread rows{peers_.size > 1 ? Spread::kRows : Spread::kWhole};
+    add("outputs.features", {Kind::kActivation, model_.trunk_id(), {}, rows});
+    add("outputs.embeddings", {Kind::kActivation, model_.head_id(), {}, rows});
+    for (size_t i = 0; i < modules.size(); ++i) add("activations." + modules[i], {Kind::kActivation, i, {}, rows});
     add("loss", {Kind::kLoss});
-    add("samples.loss", {Kind::kSampleLosses});
-    for (size_t i = 0; i < parameters.size(); ++i) add("gradients." + parameters[i].name, {Kind::kGradient, i});
+    add("samples.loss", {Kind::kSampleLosses, 0, {}, rows});
+    for (size_t i = 0; i < registry.parameters().size(); ++i) {
+      const StoredWeight& weight = weights[registry.parameters()[i]];
+      add("gradients." + weight.name, {Kind::kGradient, i, {}, spread_of(&weight)});
+    }
   }
 
   Tensor find(const Entry& entry) {
@@ -146,11 +197,16 @@ class TorchEngine : public Engine {
     return *step_;
   }
 
+  Peers& peers_;
+  Target target_;
+  std::unique_ptr<Device> device_;
   std::string precision_;
   int64_t parts_;
   Model model_;
+  Supply supply_;
   std::unique_ptr<Optimizer> optimizer_;
   LossScale loss_scale_;
+  Intake intake_;
   Names names_;
   std::vector<Entry> entries_;
   std::set<size_t> watched_modules_;

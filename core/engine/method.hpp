@@ -1,26 +1,45 @@
-// A self-supervised method: the head that it puts on the trunk, and its loss.
+// A self-supervised method: how views go through the trunk and its own modules, and the loss on what comes out.
+// Accumulation, ranks and precision are the step's concern, and no method's.
 #pragma once
 
-#include "core/engine/module.hpp"
-#include "core/engine/tensor.hpp"
+#include "core/engine/pass.hpp"
 #include "core/task/engine.hpp"
 
 namespace core {
 
+// Each has a row per image.
+struct Outputs {
+  Tensors trained;  // the loss's gradient goes back through these
+  Tensors fixed{};  // such as a teacher's, or targets
+};
+
+// What the loss hands on to after_update, outside the graph.
+struct Harvest {
+  Tensors rows{};  // each has a row per image; they arrive joined over the whole batch
+  Tensors sums{};  // over the images; they arrive added up over the whole batch
+};
+
 struct Loss {
-  Tensor samples;   // [images]
-  Tensor gradient;  // of their mean, for the embeddings
+  Tensor samples;  // [images]; the loss is their mean
+  Harvest harvest{};
+  Tensors gradients{};  // of that mean for the trained outputs; if there are none, autograd finds them
 };
 
 class Method {
  public:
   virtual ~Method() = default;
 
-  // [images, features] to [images, outputs].
-  virtual const Module& head() const = 0;
+  // Views are [images, channels, size, size], channels-last, in the type that the model computes in.
+  virtual Outputs forward(const Tensors& views, Pass& pass) const = 0;
 
-  // `embeddings` is [views, images, outputs] in float32, of the whole batch and outside the graph.
-  virtual Loss loss(const Tensor& embeddings, const Knobs& knobs) const = 0;
+  // If so, `loss` gets the whole batch's outputs, once per step. Otherwise it gets each rank's of each part.
+  virtual bool looks_across_batch() const = 0;
+
+  // Outputs are float32. It changes no state.
+  virtual Loss loss(const Outputs& outputs, const Knobs& knobs) const = 0;
+
+  // Once per update that is made, after the optimizer, and alike on all ranks. `images` is the whole batch's count.
+  virtual void after_update(const Harvest& /*harvest*/, int64_t /*images*/, const Knobs& /*knobs*/) const {}
 };
 
 }  // namespace core

@@ -9,13 +9,13 @@ namespace core {
 
 class Model {
  public:
-  Model(const Settings& settings, int64_t channels, at::ScalarType type)
+  Model(const Settings& settings, int64_t channels, at::ScalarType type, Placement placement)
       : type_(type),
-        registry_(settings.seed),
+        registry_(settings.seed, std::move(placement)),
         trunk_scope_(registry_.add_module("trunk")),
         trunk_(make(trunk_catalog(), settings.trunk, trunk_scope_, channels)),
         head_scope_(registry_.add_module("head")),
-        method_(make(method_catalog(), settings.method, head_scope_, trunk_.features)) {}
+        method_(make(method_catalog(), settings.method, head_scope_, trunk_)) {}
 
   const Registry& registry() const { return registry_; }
   const Method& method() const { return *method_; }
@@ -25,11 +25,11 @@ class Model {
   size_t trunk_id() const { return trunk_scope_.id; }
   size_t head_id() const { return head_scope_.id; }
 
-  // `images` is float32. Results have the type that the model computes in.
-  Tensor features(const Tensor& images, Pass& pass) const {
-    return (*trunk_.layers)(images.to(type_).contiguous(at::MemoryFormat::ChannelsLast), pass);
-  }
-  Tensor embeddings(const Tensor& images, Pass& pass) const { return method_->head()(features(images, pass), pass); }
+  // Takes float32 to what modules compute with.
+  Tensor as_input(const Tensor& images) const { return images.to(type_).contiguous(at::MemoryFormat::ChannelsLast); }
+
+  // For evaluation.
+  Tensor features(const Tensor& images, Pass& pass) const { return (*trunk_.layers)(as_input(images), pass); }
 
  private:
   at::ScalarType type_;

@@ -12,8 +12,13 @@ class Tensor;
 
 namespace core {
 
-struct Pass;
+class Pass;
 class Registry;
+
+// Stands for a parameter. A module asks the pass for its tensor at each call, so it never knows how that is stored.
+struct Weight {
+  size_t id;
+};
 
 // A module's place in the registry. Its parameters, buffers and children are named after it.
 struct Scope {
@@ -31,7 +36,7 @@ class Module {
   explicit Module(const Scope& scope) : id_(scope.id) {}
   virtual ~Module() = default;
 
-  // Leaves the result in the pass too, if it is watched.
+  // Leaves the result in the pass too, if it is watched. The caller may not change it in place.
   at::Tensor operator()(const at::Tensor& input, Pass& pass) const;
 
  private:

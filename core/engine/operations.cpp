@@ -5,44 +5,12 @@
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
-#include <torch/csrc/autograd/custom_function.h>
 
 #include "core/engine/kernels/convolution.hpp"
 #include "core/engine/precision.hpp"
 
 namespace core {
 namespace {
-
-// From the gradient of a result to those of its inputs.
-using Derivative = std::function<Tensors(const Tensor&)>;
-
-// Lets autograd pass through a result that a kernel computed. The derivative runs once, and then frees what it holds.
-struct ByHand : torch::autograd::Function<ByHand> {
-  struct Held : torch::CustomClassHolder {
-    Tensor result;
-    Derivative derivative;
-  };
-
-  static Tensor forward(torch::autograd::AutogradContext* context, at::TensorList /*inputs*/,
-                        const c10::intrusive_ptr<Held>& held) {
-    context->saved_data["held"] = c10::IValue::make_capsule(held);
-    return std::move(held->result);
-  }
-
-  static Tensors backward(torch::autograd::AutogradContext* context, const Tensors& gradients) {
-    const auto held = c10::static_intrusive_pointer_cast<Held>(context->saved_data.at("held").toCapsule());
-    Tensors results = std::exchange(held->derivative, nullptr)(gradients.front());
-    results.emplace_back();  // for `held`
-    return results;
-  }
-};
-
-Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivative) {
-  const auto held = c10::make_intrusive<ByHand::Held>();
-  held->result = std::move(result);
-  held->derivative = std::move(derivative);
-  return ByHand::apply(at::TensorList(inputs), held);
-}
 
 // As a kernel reads it: outside the graph, with the channels innermost, and with fp16 widened.
 Tensor for_kernel(const Tensor& tensor) {
@@ -61,9 +29,13 @@ BatchNormKernel<T> batch_norm_kernel(const Tensor& x) {
 }
 
 template <class T>
-Tensor normalize_as(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu) {
-  const Normalization norm{
-      moments, {elements<float>(weight), moments.mean.size()}, {elements<float>(bias), moments.mean.size()}, relu};
+Tensor normalize_as(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu,
+                    const Pooling& pool) {
+  const Normalization norm{moments,
+                           {elements<float>(weight), moments.mean.size()},
+                           {elements<float>(bias), moments.mean.size()},
+                           relu,
+                           pool};
   const Tensor x = for_kernel(input);
   const Tensor y = at::empty_like(x);
   batch_norm_kernel<T>(x).forward(norm, elements<T>(x), elements<T>(y));
@@ -118,8 +90,10 @@ Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
                                .stride = stride};
   const ConvolutionKernel<float> for_float{this_cpu(), shape};
   const ConvolutionKernel<Bf16> for_bf16{this_cpu(), shape};
-  if (images.scalar_type() == at::kFloat && for_float.fits()) return convolve_as(for_float, images, weight);
-  if (images.scalar_type() == at::kBFloat16 && for_bf16.fits()) return convolve_as(for_bf16, images, weight);
+  if (images.is_cpu()) {
+    if (images.scalar_type() == at::kFloat && for_float.fits()) return convolve_as(for_float, images, weight);
+    if (images.scalar_type() == at::kBFloat16 && for_bf16.fits()) return convolve_as(for_bf16, images, weight);
+  }
   const Tensor cast = weight.to(images.scalar_type(), false, false, at::MemoryFormat::ChannelsLast);
   return at::conv2d(images, cast, {}, stride, weight.size(2) / 2);
 }
@@ -130,9 +104,10 @@ Moments moments_of(const Tensor& input) {
                                           : batch_norm_kernel<float>(x).moments(elements<float>(x));
 }
 
-Tensor normalize(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu) {
-  return input.scalar_type() == at::kBFloat16 ? normalize_as<Bf16>(input, moments, weight, bias, relu)
-                                              : normalize_as<float>(input, moments, weight, bias, relu);
+Tensor normalize(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu,
+                 const Pooling& pool) {
+  return input.scalar_type() == at::kBFloat16 ? normalize_as<Bf16>(input, moments, weight, bias, relu, pool)
+                                              : normalize_as<float>(input, moments, weight, bias, relu, pool);
 }
 
 Tensor average_pixels(const Tensor& images) {

@@ -13,11 +13,14 @@ Cpu this_cpu();
 // `weight` is [outputs, inputs, kernel, kernel], row-major. The padding is half of the kernel, rounded down.
 Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride);
 
+// These two are for the CPU alone.
+
 // Of each channel of images or of [images, channels].
 Moments moments_of(const Tensor& input);
 
 // BatchNorm. Its gradient takes the moments to be the input's own, so other moments are for evaluation only.
-Tensor normalize(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu);
+Tensor normalize(const Tensor& input, const Moments& moments, const Tensor& weight, const Tensor& bias, bool relu,
+                 const Pooling& pool = {});
 
 // Images to [images, channels].
 Tensor average_pixels(const Tensor& images);

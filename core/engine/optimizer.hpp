@@ -1,7 +1,8 @@
 // An update rule. All of its state exists from the start, and is named after the parameters.
 #pragma once
 
-#include "core/engine/tensor.hpp"
+#include "core/engine/parallel/peers.hpp"
+#include "core/engine/registry.hpp"
 #include "core/task/engine.hpp"
 
 namespace core {
@@ -9,10 +10,17 @@ namespace core {
 class Optimizer {
  public:
   // Each parameter gets NAME.step, which counts its updates, and NAME.MOMENT for each of `moments`. All start at zero.
-  Optimizer(const std::vector<NamedTensor>& parameters, const Names& moments);
+  // A moment is sharded as its parameter is, and a count is in host memory.
+  Optimizer(const Registry& registry, const Names& moments);
   virtual ~Optimizer() = default;
 
-  const std::vector<NamedTensor>& state() const { return state_; }
+  struct State {
+    std::string name;
+    Tensor tensor;
+    const StoredWeight* shaped_as;  // null for a count
+  };
+
+  const std::vector<State>& state() const { return state_; }
 
   // Both have an entry per parameter. One whose gradient is undefined stays as it is, and so does its state.
   void update(const Tensors& gradients, std::span<const Rate> rates);
@@ -24,14 +32,18 @@ class Optimizer {
     Tensors gradients;
     Tensors steps;                 // with this update counted
     std::vector<Tensors> moments;  // [moment][parameter]
+    std::vector<bool> is_sharded;
   };
 
  private:
   virtual void apply(const Group& group, const Rate& rate) const = 0;
 
-  Tensors parameters_;
+  std::vector<const StoredWeight*> parameters_;
   size_t moments_;
-  std::vector<NamedTensor> state_;  // for each parameter, its step and then its moments
+  std::vector<State> state_;  // for each parameter, its step and then its moments
 };
+
+// The registry and the peers must outlive it.
+std::unique_ptr<Optimizer> make_optimizer(const Component& optimizer, const Registry& registry, Peers& peers);
 
 }  // namespace core

@@ -1,11 +1,10 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/_fused_sgd.h>
+#include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
-#include <cmath>
-
-#include "core/engine/catalog.hpp"
 #include "core/engine/optimizer.hpp"
 
 namespace core {
@@ -13,16 +12,16 @@ namespace {
 
 class AdamW : public Optimizer {
  public:
-  AdamW(const Options& options, const std::vector<NamedTensor>& parameters)
-      : Optimizer(parameters, {"exp_avg", "exp_avg_sq"}),
-        betas_(options.numbers("betas")),
-        eps_(options.number("eps")) {}
+  AdamW(const Options& options, const Registry& registry)
+      : Optimizer(registry, {"exp_avg", "exp_avg_sq"}), betas_(options.numbers("betas")), eps_(options.number("eps")) {}
 
  private:
   void apply(const Group& group, const Rate& rate) const override {
     // The kernel wants floats, in which the counts themselves would stop at 2^24.
-    Tensors steps;
-    for (const Tensor& step : group.steps) steps.push_back(step.to(at::kFloat));
+    const Tensors steps = at::stack(group.steps)
+                              .to(at::kFloat)
+                              .to(group.parameters[0].device(), at::kFloat, /*non_blocking=*/true)
+                              .unbind();
     at::_fused_adamw_(group.parameters, group.gradients, group.moments[0], group.moments[1], {}, steps, rate.lr,
                       betas_[0], betas_[1], rate.weight_decay, eps_, /*amsgrad=*/false, /*maximize=*/false);
   }
@@ -40,8 +39,8 @@ void descend(at::TensorList parameters, at::TensorList gradients, at::TensorList
 
 class Sgd : public Optimizer {
  public:
-  Sgd(const Options& options, const std::vector<NamedTensor>& parameters)
-      : Optimizer(parameters, {"momentum_buffer"}),
+  Sgd(const Options& options, const Registry& registry)
+      : Optimizer(registry, {"momentum_buffer"}),
         momentum_(options.number("momentum")),
         nesterov_(options.flag("nesterov")) {}
 
@@ -57,39 +56,51 @@ class Sgd : public Optimizer {
 // SGD in which a weight's decayed gradient is first scaled to `trust` times the weight's own norm.
 class Lars : public Optimizer {
  public:
-  Lars(const Options& options, const std::vector<NamedTensor>& parameters)
-      : Optimizer(parameters, {"momentum_buffer"}),
+  Lars(const Options& options, const Registry& registry, Peers& peers)
+      : Optimizer(registry, {"momentum_buffer"}),
+        peers_(peers),
         momentum_(options.number("momentum")),
         trust_(options.number("trust")) {}
 
  private:
   void apply(const Group& group, const Rate& rate) const override {
     Tensors directions;
+    Tensors squares;  // of each parameter, and of its direction; what all ranks hold is counted by the first alone
     for (size_t i = 0; i < group.parameters.size(); ++i) {
       const Tensor& parameter = group.parameters[i];
-      const Tensor direction = group.gradients[i] + parameter * rate.weight_decay;
-      if (parameter.dim() > 1) {
-        const double size = std::sqrt(sum_of_squares(view_of(parameter)));
-        const double length = std::sqrt(sum_of_squares(view_of(direction)));
-        if (size > 0 && length > 0) direction.copy_(direction.to(at::kDouble) * (trust_ * size / length));
+      const Tensor& direction = directions.emplace_back(group.gradients[i] + parameter * rate.weight_decay);
+      for (const Tensor& tensor : {parameter, direction}) {
+        const bool counts = parameter.dim() > 1 && (group.is_sharded[i] || peers_.rank == 0);
+        squares.push_back(counts ? at::linalg_vector_norm(tensor, 2, std::nullopt, false, at::kDouble).square()
+                                 : tensor.new_zeros({}, at::kDouble));
       }
-      directions.push_back(direction);
+    }
+    const Tensor sums = at::stack(squares);
+    peers_.sum(sums);
+    const Tensors norms = sums.sqrt().view({-1, 2}).unbind(1);
+    const Tensor factors = (norms[0] * trust_ / norms[1]).where(norms[0].gt(0).logical_and(norms[1].gt(0)), 1.0);
+    for (size_t i = 0; i < directions.size(); ++i) {
+      if (directions[i].dim() > 1)
+        directions[i].copy_(directions[i].to(at::kDouble) * factors[static_cast<int64_t>(i)]);
     }
     descend(group.parameters, directions, group.moments[0], {rate.lr, 0}, momentum_, /*nesterov=*/false);
   }
 
+  Peers& peers_;
   double momentum_;
   double trust_;
 };
 
 }  // namespace
 
-Optimizer::Optimizer(const std::vector<NamedTensor>& parameters, const Names& moments) : moments_(moments.size()) {
-  for (const auto& [name, tensor] : parameters) {
-    const std::string prefix = name + ".";
-    parameters_.push_back(tensor);
-    state_.push_back({prefix + "step", at::zeros({}, at::kLong)});
-    for (const std::string& moment : moments) state_.push_back({prefix + moment, at::zeros(tensor.sizes())});
+Optimizer::Optimizer(const Registry& registry, const Names& moments) : moments_(moments.size()) {
+  for (const size_t id : registry.parameters()) {
+    const StoredWeight& weight = registry.weights()[id];
+    const std::string prefix = weight.name + ".";
+    parameters_.push_back(&weight);
+    state_.push_back({prefix + "step", at::zeros({}, at::kLong), nullptr});
+    for (const std::string& moment : moments)
+      state_.push_back({prefix + moment, weight.tensor.new_zeros(weight.tensor.sizes()), &weight});
   }
 }
 
@@ -102,8 +113,9 @@ void Optimizer::update(const Tensors& gradients, std::span<const Rate> rates) {
       return entry.first.lr == rates[i].lr && entry.first.weight_decay == rates[i].weight_decay;
     });
     Group& group = (found == groups.end() ? groups.emplace_back(rates[i], Group()) : *found).second;
-    const NamedTensor* state = &state_[i * (1 + moments_)];
-    group.parameters.push_back(parameters_[i]);
+    const State* state = &state_[i * (1 + moments_)];
+    group.parameters.push_back(parameters_[i]->tensor);
+    group.is_sharded.push_back(parameters_[i]->is_sharded());
     group.gradients.push_back(gradients[i]);
     group.steps.push_back(state->tensor.add_(1));
     group.moments.resize(moments_);
@@ -112,16 +124,11 @@ void Optimizer::update(const Tensors& gradients, std::span<const Rate> rates) {
   for (const auto& [rate, group] : groups) apply(group, rate);
 }
 
-std::unique_ptr<Optimizer> make_adamw(const Options& options, const std::vector<NamedTensor>& parameters) {
-  return std::make_unique<AdamW>(options, parameters);
-}
-
-std::unique_ptr<Optimizer> make_sgd(const Options& options, const std::vector<NamedTensor>& parameters) {
-  return std::make_unique<Sgd>(options, parameters);
-}
-
-std::unique_ptr<Optimizer> make_lars(const Options& options, const std::vector<NamedTensor>& parameters) {
-  return std::make_unique<Lars>(options, parameters);
+std::unique_ptr<Optimizer> make_optimizer(const Component& optimizer, const Registry& registry, Peers& peers) {
+  if (optimizer.name == "adamw") return std::make_unique<AdamW>(optimizer.options, registry);
+  if (optimizer.name == "sgd") return std::make_unique<Sgd>(optimizer.options, registry);
+  if (optimizer.name == "lars") return std::make_unique<Lars>(optimizer.options, registry, peers);
+  throw std::logic_error("the engine has no optimizer " + in_quotes(optimizer.name));
 }
 
 }  // namespace core

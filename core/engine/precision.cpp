@@ -34,10 +34,10 @@ bool has_amx() {
 #endif
 }
 
-std::string chosen_precision(const Options& train) {
+std::string chosen_precision(const Options& train, bool bf16_is_fast) {
   const std::string& asked = train.text("precision");
   if (asked != "auto") return asked;
-  return has_fast_bf16() ? "bf16" : "fp32";
+  return bf16_is_fast ? "bf16" : "fp32";
 }
 
 LossScale::LossScale(const Options& train)

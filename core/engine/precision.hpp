@@ -5,8 +5,8 @@
 
 namespace core {
 
-// fp32, bf16 or fp16. `auto` is bf16 where the CPU has instructions for it and oneDNN may use them.
-std::string chosen_precision(const Options& train);
+// fp32, bf16 or fp16. `auto` is bf16 where that is fast.
+std::string chosen_precision(const Options& train, bool bf16_is_fast);
 
 // Whether oneDNN may use this CPU's instructions for bf16. Without them, bf16 is many times slower than fp32.
 bool has_fast_bf16();

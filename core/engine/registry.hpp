@@ -1,4 +1,4 @@
-// A model's modules, parameters and buffers, by name and in the order in which they were made.
+// A model's modules, weights and buffers, by name and in the order in which they were made.
 #pragma once
 
 #include <map>
@@ -10,50 +10,69 @@
 
 namespace core {
 
-// Tensors are row-major and never move. All are float32, but for buffers that count.
+// Where a model's tensors live.
+struct Placement {
+  at::Device device = at::kCPU;
+  int64_t rank = 0;
+  int64_t ranks = 1;
+  std::function<bool(const std::string& parameter)> is_sharded = [](const std::string&) { return false; };
+};
+
+// A parameter, or a teacher's copy of one.
+struct StoredWeight {
+  std::string name;
+  Shape shape;
+  Tensor tensor;                       // all of it, or this rank's rows
+  int64_t rows_per_rank = 0;           // 0 unless it is sharded; the last ranks may hold fewer, or none
+  int64_t first_row = 0;               // of this rank's
+  std::optional<size_t> follows = {};  // for a teacher's: the weight that it is an average of
+
+  bool is_sharded() const { return rows_per_rank > 0; }
+};
+
+// When a buffer changes. One that changes in a forward pass is put back if the update is not made.
+enum class Changes { kInForward, kInUpdate };
+
+// Tensors are row-major and never move. All are float32, but for buffers that count. Values are given whole, on the
+// CPU.
+//
+// What is made under the module `teacher` starts as a copy of its namesake outside it, which must have been made
+// before. A teacher's weights are not trained, and hooks and checkpoints see them among the buffers.
 class Registry {
  public:
-  explicit Registry(uint64_t seed) : generator_(seed) {}
+  explicit Registry(uint64_t seed, Placement placement = {}) : generator_(seed), placement_(std::move(placement)) {}
 
-  Scope add_module(const std::string& name) {
-    modules_.push_back(name);
-    return {*this, name, modules_.size() - 1};
-  }
+  Scope add_module(const std::string& name);
+  Weight add_parameter(const Scope& owner, const std::string& leaf, const Tensor& value);
 
-  Tensor add_parameter(const Scope& owner, const std::string& leaf, const Tensor& value) {
-    return parameters_.emplace_back(NamedTensor{owner.name + "." + leaf, value}).tensor;
-  }
+  // Gives the buffer itself, on the run's device. Every rank holds all of it.
+  Tensor add_buffer(const Scope& owner, const std::string& leaf, const Tensor& value,
+                    Changes changes = Changes::kInForward);
 
-  Tensor add_buffer(const Scope& owner, const std::string& leaf, const Tensor& value) {
-    return buffers_.emplace_back(NamedTensor{owner.name + "." + leaf, value}).tensor;
-  }
+  // Sets a parameter or a buffer, and the teacher's copy of it. Throws std::out_of_range for another name.
+  void assign(const std::string& name, const Tensor& value) const;
+
+  // Each weight of the teacher keeps this share of itself, and takes the rest from its namesake.
+  void move_teacher(double momentum) const;
 
   // From -1 to 1. The standard fixes the generator's numbers, but not what its distributions make of them.
   double draw() { return (static_cast<double>(generator_() >> 11) * 0x1p-52) - 1; }
 
+  at::Device device() const { return placement_.device; }
   const Names& modules() const { return modules_; }
-  const std::vector<NamedTensor>& parameters() const { return parameters_; }
+  const std::vector<StoredWeight>& weights() const { return weights_; }  // by Weight::id
+  const std::vector<size_t>& parameters() const { return parameters_; }  // the weights that are trained
   const std::vector<NamedTensor>& buffers() const { return buffers_; }
+  const Tensors& changed_in_forward() const { return changed_in_forward_; }
 
  private:
   std::mt19937_64 generator_;
+  Placement placement_;
   Names modules_;
-  std::vector<NamedTensor> parameters_;
+  std::vector<StoredWeight> weights_;
+  std::vector<size_t> parameters_;
   std::vector<NamedTensor> buffers_;
-};
-
-// What BatchNorm normalises with.
-enum class Statistics { kBatchAndRecord, kBatch, kRunning };
-
-// One run of some views through a model.
-struct Pass {
-  Statistics statistics;
-  std::map<size_t, Tensors> activations{};  // by module, with a tensor per view; only modules with an entry are kept
-
-  bool watches(size_t module) const { return activations.contains(module); }
-  void keep(size_t module, const Tensor& activation) {
-    if (watches(module)) activations[module].push_back(activation);
-  }
+  Tensors changed_in_forward_;
 };
 
 }  // namespace core

@@ -2,37 +2,79 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
-#include <fmt/format.h>
-#include <torch/csrc/autograd/autograd.h>
 
 namespace core {
+namespace {
 
-Step::Step(const Model& model, Tensors views, int64_t parts, double loss_scale)
-    : model_(model),
-      views_(std::move(views)),
-      parts_(parts),
-      part_size_(views_.at(0).size(0) / parts),
-      loss_scale_(loss_scale),
-      gradients_(model.registry().parameters().size()) {
-  for (const NamedTensor& buffer : model.registry().buffers()) first_buffers_.push_back(buffer.tensor.clone());
-  for (const NamedTensor& parameter : model.registry().parameters())
-    sums_.push_back(at::zeros(parameter.tensor.sizes()));
+// The trained ones, and then the fixed ones, in float32 and outside the graph.
+Tensors values_of(const Outputs& outputs) {
+  Tensors values;
+  for (const Tensors* list : {&outputs.trained, &outputs.fixed}) {
+    for (const Tensor& output : *list) values.push_back(output.detach().to(at::kFloat));
+  }
+  return values;
 }
 
-Tensor Step::images(const Tensor& view, int64_t part) const { return view.narrow(0, part * part_size_, part_size_); }
+Outputs split(const Tensors& values, size_t trained) {
+  const auto middle = values.begin() + static_cast<ptrdiff_t>(trained);
+  return {{values.begin(), middle}, {middle, values.end()}};
+}
 
-Tensor Step::embed_all_parts() const {
+void append(std::vector<Tensors>& lists, const Tensors& items) {
+  lists.resize(items.size());
+  for (size_t i = 0; i < items.size(); ++i) lists[i].push_back(items[i]);
+}
+
+Tensors joined(const std::vector<Tensors>& lists) {
+  Tensors results;
+  for (const Tensors& list : lists) results.push_back(at::cat(list));
+  return results;
+}
+
+}  // namespace
+
+Step::Step(const Model& model, Supply& supply, Images images, StepSpec spec)
+    : model_(model),
+      supply_(supply),
+      peers_(supply.peers()),
+      images_(std::move(images)),
+      spec_(std::move(spec)),
+      part_size_(spec_.whole / spec_.parts),
+      own_(share_of(part_size_, peers_.rank, peers_.size)),
+      gradients_(model.registry().parameters().size()),
+      pass_(supply, Statistics::kBatchAndRecord) {
+  for (const Tensor& buffer : model.registry().changed_in_forward()) first_buffers_.push_back(buffer.clone());
+}
+
+Pass Step::pass_for(int64_t part, Statistics statistics) const {
+  return {supply_, statistics, std::span(spec_.keys).subspan(part * own_.count, own_.count)};
+}
+
+Outputs Step::run(int64_t part, Pass& pass) const {
+  Tensors views = images_(part * own_.count, own_.count);
+  for (Tensor& view : views) view = model_.as_input(view);
+  return model_.method().forward(views, pass);
+}
+
+Outputs Step::whole_part(const Outputs& own) const {
+  return split(peers_.join_rows(values_of(own), part_size_), own.trained.size());
+}
+
+Outputs Step::run_all_parts() const {
   const at::NoGradGuard no_gradients;
-  Pass pass{Statistics::kBatch};
-  Tensors views;
-  for (const Tensor& view : views_) {
-    Tensors parts;
-    for (int64_t part = 0; part < parts_; ++part) parts.push_back(model_.embeddings(images(view, part), pass));
-    views.push_back(at::cat(parts));
+  std::vector<Tensors> trained;
+  std::vector<Tensors> fixed;
+  for (int64_t part = 0; part < spec_.parts; ++part) {
+    Pass pass = pass_for(part, Statistics::kBatch);
+    const Outputs outputs = whole_part(run(part, pass));
+    append(trained, outputs.trained);
+    append(fixed, outputs.fixed);
   }
-  return at::stack(views).to(at::kFloat);
+  return {joined(trained), joined(fixed)};
 }
 
 void Step::forward(int64_t part, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules) {
@@ -41,105 +83,152 @@ void Step::forward(int64_t part, const std::vector<bool>& frozen, const std::set
   roots_.clear();
   root_gradients_.clear();
   loss_ = sample_losses_ = Tensor();
+  outputs_ = {};
+  pass_ = pass_for(part, Statistics::kBatchAndRecord);
   pass_.activations = {{model_.trunk_id(), {}}, {model_.head_id(), {}}};
   for (const size_t module : watched_modules) pass_.activations.try_emplace(module);
 
-  const std::vector<NamedTensor>& parameters = model_.registry().parameters();
-  for (size_t i = 0; i < parameters.size(); ++i) parameters[i].tensor.set_requires_grad(!frozen.at(i));
-  if (parts_ > 1 && !embeddings_.defined()) embeddings_ = embed_all_parts();
-  for (const Tensor& view : views_) model_.embeddings(images(view, part), pass_);
-  if (parts_ == 1) embeddings_ = activation(model_.head_id()).view({std::ssize(views_), part_size_, -1});
+  if (part == 0) supply_.begin_step(frozen);
+  supply_.begin_pass(part + 1 == spec_.parts);
+  const bool looks_across = model_.method().looks_across_batch();
+  if (looks_across && part == 0 && spec_.parts > 1) whole_outputs_ = run_all_parts();
+  outputs_ = run(part, pass_);
+  if (looks_across && spec_.parts == 1) whole_outputs_ = whole_part(outputs_);
+}
+
+Tensors Step::like_the_first(size_t module) const {
+  Tensors calls = pass_.watches(module) ? pass_.activations.at(module) : Tensors();
+  if (calls.empty()) return calls;
+  std::erase_if(
+      calls, [first = calls.front()](const Tensor& each) { return each.sizes().slice(1) != first.sizes().slice(1); });
+  return calls;
 }
 
 Tensor Step::activation(size_t module) {
-  if (!pass_.watches(module)) return {};
-  Tensor& joined = joined_[module];
-  if (!joined.defined()) {
+  Tensor& result = joined_[module];
+  if (const Tensors calls = result.defined() ? Tensors() : like_the_first(module); !calls.empty()) {
     const at::NoGradGuard no_gradients;
-    joined = at::cat(pass_.activations.at(module)).to(at::kFloat).contiguous();
+    result = at::cat(calls).to(at::kFloat).contiguous();
   }
-  return joined;
+  return result;
 }
 
-double Step::compute_loss(const Knobs& knobs) {
-  if (!whole_.samples.defined()) whole_ = model_.method().loss(embeddings_, knobs);
-  sample_losses_ = whole_.samples.narrow(0, part_ * part_size_, part_size_);
-  loss_ = sample_losses_.mean();
-  const Tensor slice = whole_.gradient.narrow(1, part_ * part_size_, part_size_);
-  start_from(pass_.activations.at(model_.head_id()), (slice * loss_scale_).flatten(0, 1));
-  const auto loss = loss_.item<double>();
-  loss_sum_ += loss;
+Loss Step::differentiate(Outputs outputs) const {
+  for (Tensor& output : outputs.trained) output = output.detach().set_requires_grad(true);
+  Loss loss = model_.method().loss(outputs, knobs_);
+  if (loss.gradients.empty()) loss.gradients = gradients_of(loss.samples.mean(), outputs.trained);
+  loss.samples = loss.samples.detach().to(at::kFloat).contiguous();
   return loss;
 }
 
-// `gradient` holds the rows of all the views.
-void Step::start_from(const Tensors& views, const Tensor& gradient) {
-  const Tensors slices = gradient.split(part_size_);
-  for (size_t i = 0; i < views.size(); ++i) {
-    if (!views[i].requires_grad()) continue;
-    roots_.push_back(views[i]);
-    root_gradients_.push_back(slices[i].to(views[i].scalar_type()));
+void Step::gather_harvest(const Harvest& harvest) {
+  const at::NoGradGuard no_gradients;
+  append(harvested_rows_, peers_.join_rows(harvest.rows, part_size_));
+  for (size_t i = 0; i < harvest.sums.size(); ++i) {
+    if (part_ == 0) harvested_sums_.push_back(harvest.sums[i].new_zeros(harvest.sums[i].sizes()));
+    harvested_sums_[i].add_(harvest.sums[i]);
   }
 }
 
-// Counts the value, and gives the gradient's share in the scaled loss of the whole batch.
-Tensor Step::add_term(double value, std::span<const float> gradient, const Shape& shape) {
-  if (!loss_.defined()) throw std::logic_error("add_loss came before compute_loss");
-  const Tensor share = at::zeros(shape);
-  if (std::ssize(gradient) != share.numel()) {
-    throw std::invalid_argument(
-        fmt::format("add_loss got a gradient of {} values, expected {}", gradient.size(), share.numel()));
+double Step::compute_loss(const Knobs& knobs) {
+  knobs_ = knobs;
+  const bool looks_across = model_.method().looks_across_batch();
+  if (looks_across && part_ == 0) whole_loss_ = differentiate(std::exchange(whole_outputs_, {}));
+  const Loss loss = looks_across ? whole_loss_ : differentiate(split(values_of(outputs_), outputs_.trained.size()));
+  if (!looks_across) gather_harvest(loss.harvest);
+
+  const int64_t first = looks_across ? (part_ * part_size_) + own_.first : 0;
+  const double factor = spec_.loss_scale * static_cast<double>(loss.samples.size(0)) / static_cast<double>(spec_.whole);
+  for (size_t i = 0; i < loss.gradients.size(); ++i) {
+    if (loss.gradients[i].defined())
+      start_from(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count) * factor);
   }
-  std::ranges::copy(gradient, share.data_ptr<float>());
-  *loss_.data_ptr<float>() += static_cast<float>(value);
+  sample_losses_ = loss.samples.narrow(0, first, own_.count);
+  // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.
+  const Tensor sum = sample_losses_.sum(at::kDouble).view(1);
+  peers_.sum(sum);
+  loss_ = (peers_.read(sum)[0] / part_size_).to(at::kFloat);
+  const auto value = loss_.item<double>();
   loss_sum_ += value;
-  return share.mul_(loss_scale_ / static_cast<double>(parts_));
+  return value;
+}
+
+void Step::start_from(const Tensor& root, const Tensor& gradient) {
+  if (!root.requires_grad()) return;
+  roots_.push_back(root);
+  root_gradients_.push_back(gradient.to(root.scalar_type()));
+}
+
+// Counts the value, and gives the gradient's part in the scaled loss of the whole batch.
+Tensor Step::add_term(double value, double share, std::span<const float> gradient, const Shape& shape) {
+  if (!loss_.defined()) throw std::logic_error("add_loss came before compute_loss");
+  const Tensor scaled = at::empty(shape);
+  if (std::ssize(gradient) != scaled.numel()) {
+    throw std::invalid_argument("add_loss got a gradient of " + std::to_string(gradient.size()) + " values, expected " +
+                                std::to_string(scaled.numel()));
+  }
+  std::ranges::copy(gradient, scaled.data_ptr<float>());
+  loss_.add_(value);
+  term_sum_ += value * share;
+  return scaled.mul_(share * spec_.loss_scale / static_cast<double>(spec_.parts)).to(model_.registry().device());
 }
 
 void Step::add_activation_loss(size_t module, double value, std::span<const float> gradient) {
-  if (!pass_.watches(module)) {
-    throw std::invalid_argument(fmt::format("add_loss got activations.{}, expected a tensor that is watched",
-                                            model_.registry().modules()[module]));
+  const Tensors calls = like_the_first(module);
+  if (calls.empty()) {
+    throw std::invalid_argument("add_loss got activations." + model_.registry().modules()[module] +
+                                ", expected a tensor that is watched");
   }
-  const Tensors& views = pass_.activations.at(module);
-  Shape shape = views.front().sizes().vec();
-  shape.front() *= std::ssize(views);
-  start_from(views, add_term(value, gradient, shape));
+  const double share = static_cast<double>(own_.count) / static_cast<double>(part_size_);
+  const Tensor all = add_term(value, share, gradient, activation(module).sizes().vec());
+  int64_t first = 0;
+  for (const Tensor& call : calls)
+    start_from(call, all.narrow(0, std::exchange(first, first + call.size(0)), call.size(0)));
 }
 
-void Step::add_parameter_loss(size_t parameter, double value, std::span<const float> gradient) {
-  sums_[parameter].add_(add_term(value, gradient, sums_[parameter].sizes().vec()));
+void Step::add_parameter_loss(size_t weight, double value, std::span<const float> gradient) {
+  const StoredWeight& stored = model_.registry().weights()[weight];
+  const double share = stored.is_sharded() ? 1 : static_cast<double>(own_.count) / static_cast<double>(part_size_);
+  const Tensor scaled = add_term(value, share, gradient, stored.tensor.sizes().vec());
+  if (const Tensor sum = supply_.gradient(weight); sum.defined()) sum.add_(scaled);
 }
 
 void Step::backward() {
-  if (roots_.empty()) return;
-  Tensors trained;
-  Tensors sums;
-  for (size_t i = 0; i < sums_.size(); ++i) {
-    const Tensor& parameter = model_.registry().parameters()[i].tensor;
-    if (!parameter.requires_grad()) continue;
-    trained.push_back(parameter);
-    sums.push_back(sums_[i]);
-  }
-  const Tensors found = torch::autograd::grad(std::exchange(roots_, {}), trained, std::exchange(root_gradients_, {}),
-                                              /*retain_graph=*/false, /*create_graph=*/false, /*allow_unused=*/true);
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i].defined()) sums[i].add_(found[i]);
-  }
+  if (!roots_.empty()) run_backward(std::exchange(roots_, {}), std::exchange(root_gradients_, {}));
 }
 
 Backward Step::finish_backward(bool may_overflow) {
-  for (size_t i = 0; i < sums_.size(); ++i) {
-    if (!model_.registry().parameters()[i].tensor.requires_grad()) continue;
-    gradients_[i] = loss_scale_ == 1 ? sums_[i] : sums_[i].div_(loss_scale_);
-    overflowed_ = overflowed_ || (may_overflow && !is_finite(view_of(gradients_[i])));
+  supply_.finish_step();
+  const Registry& registry = model_.registry();
+  Tensors largest;
+  for (size_t i = 0; i < gradients_.size(); ++i) {
+    const Tensor& gradient = gradients_[i] = supply_.gradient(registry.parameters()[i]);
+    if (!gradient.defined() || gradient.numel() == 0) continue;
+    if (spec_.loss_scale != 1) gradient.div_(spec_.loss_scale);
+    if (may_overflow) largest.push_back(gradient.abs().max());
   }
+  // The terms, and the count of gradients that overflowed.
+  Tensor totals = at::zeros({2}, at::kDouble);
+  totals[0].fill_(term_sum_);
+  if (!largest.empty()) totals[1].copy_(peers_.read(at::stack(largest)).isfinite().logical_not().sum());
+  peers_.sum(totals);
+  overflowed_ = totals[1].item<double>() > 0;
   if (overflowed_) std::ranges::fill(gradients_, Tensor());
-  return {loss_sum_ / static_cast<double>(parts_), overflowed_, loss_scale_};
+  return {(loss_sum_ + totals[0].item<double>()) / static_cast<double>(spec_.parts), overflowed_, spec_.loss_scale};
+}
+
+void Step::after_update() {
+  const at::NoGradGuard no_gradients;
+  for (const Tensor& sum : harvested_sums_) peers_.sum(sum);
+  const Method& method = model_.method();
+  method.after_update(
+      method.looks_across_batch() ? whole_loss_.harvest : Harvest{joined(harvested_rows_), harvested_sums_},
+      spec_.whole, knobs_);
 }
 
 void Step::restore_buffers() const {
-  for (size_t i = 0; i < first_buffers_.size(); ++i) model_.registry().buffers()[i].tensor.copy_(first_buffers_[i]);
+  const Tensors& buffers = model_.registry().changed_in_forward();
+  for (size_t i = 0; i < buffers.size(); ++i) buffers[i].copy_(first_buffers_[i]);
 }
 
 }  // namespace core

@@ -1,7 +1,8 @@
 // The passes of one update, from the views to the gradients.
 //
-// A contrastive loss is no sum over parts. So with several parts, all are first embedded without a graph, which gives
-// the loss of the whole batch and its gradient for the embeddings. Each part then goes backward from its slice of that.
+// A loss that looks across the batch is no sum over parts or ranks. So every rank gathers all outputs, and finds the
+// whole loss and its gradient for them; with several parts, all are first run without a graph. Each rank and part then
+// goes backward from its own rows of that gradient, and the sum of what they find is the whole batch's gradient.
 #pragma once
 
 #include <set>
@@ -10,23 +11,32 @@
 
 namespace core {
 
+struct StepSpec {
+  std::vector<uint64_t> keys;  // of this rank's images
+  int64_t whole;               // the images of all ranks and parts
+  int64_t parts;
+  double loss_scale;  // gradients are so many times their size until finish_backward
+};
+
 // Calls come in the order that Engine gives. Tensors are float32 and row-major, or undefined while they do not exist.
 class Step {
  public:
-  // The model must outlive the step. Gradients are `loss_scale` times their size until finish_backward.
-  Step(const Model& model, Tensors views, int64_t parts, double loss_scale);
+  // `images` gives this rank's rows of a view, in float32 on the run's device. Model and supply must outlive the step.
+  using Images = std::function<Tensors(int64_t first, int64_t count)>;
+  Step(const Model& model, Supply& supply, Images images, StepSpec spec);
 
   void forward(int64_t part, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules);
   double compute_loss(const Knobs& knobs);
   void add_activation_loss(size_t module, double value, std::span<const float> gradient);
-  void add_parameter_loss(size_t parameter, double value, std::span<const float> gradient);
+  void add_parameter_loss(size_t weight, double value, std::span<const float> gradient);
   void backward();
   Backward finish_backward(bool may_overflow);
 
-  // Puts the buffers back as they were when the step began.
+  // One of these two follows. The first lets the method move its own state, and the second puts the buffers back.
+  void after_update();
   void restore_buffers() const;
 
-  // Of the present part. An activation holds the first view's rows, then the second's.
+  // Of the present part. An activation holds the rows of each call whose result is shaped as the first's.
   Tensor activation(size_t module);
   const Tensor& loss() const { return loss_; }
   const Tensor& sample_losses() const { return sample_losses_; }
@@ -36,27 +46,38 @@ class Step {
   bool overflowed() const { return overflowed_; }
 
  private:
-  Tensor images(const Tensor& view, int64_t part) const;
-  Tensor embed_all_parts() const;
-  Tensor add_term(double value, std::span<const float> gradient, const Shape& shape);
-  void start_from(const Tensors& views, const Tensor& gradient);
+  Pass pass_for(int64_t part, Statistics statistics) const;
+  Outputs run(int64_t part, Pass& pass) const;
+  Outputs whole_part(const Outputs& own) const;
+  Outputs run_all_parts() const;
+  Loss differentiate(Outputs outputs) const;
+  void gather_harvest(const Harvest& harvest);
+  Tensors like_the_first(size_t module) const;
+  Tensor add_term(double value, double share, std::span<const float> gradient, const Shape& shape);
+  void start_from(const Tensor& root, const Tensor& gradient);
 
   const Model& model_;
-  Tensors views_;
-  int64_t parts_;
-  int64_t part_size_;
-  double loss_scale_;
+  Supply& supply_;
+  Peers& peers_;
+  Images images_;
+  StepSpec spec_;
+  int64_t part_size_;  // on all ranks
+  Share own_;          // of each part
   Tensors first_buffers_;
 
-  Tensor embeddings_;  // [views, batch, outputs]
-  Loss whole_;
+  Knobs knobs_;
+  Outputs whole_outputs_;  // these two only where the loss looks across the batch
+  Loss whole_loss_;
+  std::vector<Tensors> harvested_rows_;  // [tensor][part]
+  Tensors harvested_sums_;
   double loss_sum_ = 0;  // over the parts
-  Tensors sums_;         // of each parameter's gradient
+  double term_sum_ = 0;  // this rank's share of what hooks have added
   Tensors gradients_;
   bool overflowed_ = false;
 
   int64_t part_ = 0;
-  Pass pass_{Statistics::kBatchAndRecord};
+  Pass pass_;
+  Outputs outputs_;
   std::map<size_t, Tensor> joined_;  // the activations that were asked for
   Tensor loss_;
   Tensor sample_losses_;

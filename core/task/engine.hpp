@@ -7,7 +7,8 @@
 #include <span>
 
 #include "core/config/settings.hpp"
-#include "core/tensors/view.hpp"
+#include "core/ranks/team.hpp"
+#include "core/tensors/device.hpp"
 
 namespace core {
 
@@ -18,6 +19,21 @@ struct EngineSpec {
   int64_t image_size;
   int64_t parts;  // in which a batch is accumulated; it divides the batch
   int threads;
+  Team* team = nullptr;  // null for a process on its own
+};
+
+// What is still to be done to a view that comes as bytes: (byte / 255 - mean) / deviation, by channel.
+struct Levels {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+};
+
+// This rank's images of one batch: its share of the first part, then of the second, and so on.
+struct StepInput {
+  std::vector<TensorView> views;  // each [images, channels, size, size], channels-last, in host memory
+  std::vector<uint64_t> keys{};   // for each image, the seed of all that the model draws at random for it
+  int64_t whole = 0;              // the images of all ranks; 0 for just these
+  std::vector<Levels> levels{};   // by view, where it comes as bytes
 };
 
 // What one parameter's update uses.
@@ -52,6 +68,9 @@ class Engine {
   // fp32, bf16 or fp16.
   virtual std::string precision() const = 0;
 
+  // Null on the CPU.
+  virtual const Device* device() const = 0;
+
   // Every module, containers and those without parameters too: trunk, trunk.layer1, trunk.layer1.relu, ...
   virtual Names module_names() const = 0;
 
@@ -68,17 +87,26 @@ class Engine {
   // Nothing if the tensor does not exist now. The memory stays where it is for as long as the tensor exists.
   virtual std::optional<TensorView> view(size_t id) = 0;
 
+  virtual Spread spread(size_t id) const = 0;
+
+  // With several ranks, all make each of the calls below at the same point, up to and including `embed`.
+
   // ---- One step: begin_step; for each part forward, compute_loss, add_loss..., backward; finish_backward; update or
   // discard_update; end_step. `frozen` and `rates` have an entry per parameter, in the order of tensor_names. ----
 
-  // Each view is [batch, channels, size, size], channels-last. The memory is not read before the first forward.
-  virtual void begin_step(const std::vector<TensorView>& views) = 0;
+  // The views are not read before the first forward.
+  virtual void begin_step(const StepInput& input) = 0;
+
+  // Starts moving the next step's views to the GPU. They may not change after that.
+  virtual void send_ahead(const std::vector<TensorView>& views) = 0;
+
   virtual void forward(int64_t part, const std::vector<bool>& frozen) = 0;
 
-  // The mean over this part's images. The loss of the whole batch is the mean over its parts.
+  // The mean over this part's images on all ranks. The loss of the whole batch is the mean over its parts.
   virtual double compute_loss(const Knobs& knobs) = 0;
 
   // Adds a term to this part's loss, given its gradient for an output, an activation or a parameter, in memory order.
+  // Ranks' terms are averaged by their images, but those for shards are added.
   virtual void add_loss(size_t id, double value, std::span<const float> gradient) = 0;
 
   virtual void backward() = 0;
@@ -108,5 +136,5 @@ using MakeEngine = std::unique_ptr<Engine> (*)(const Settings&, const EngineSpec
 
 }  // namespace core
 
-// The one symbol that the engine's library exports. Loading the library starts no thread, so a fork may follow.
+// Loading the engine's library starts no thread, so a fork may follow.
 extern "C" __attribute__((visibility("default"))) const core::MakeEngine sslrun_make_engine;

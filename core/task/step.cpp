@@ -58,7 +58,7 @@ Backward compute_gradients(Session& session, Batch& batch) {
   Engine& engine = *session.engine;
   Timings& timings = session.timings;
   std::vector<bool> frozen;
-  engine.begin_step(rows_of(batch, 0, session.stage.schedule.batch_size, session.plan.format));
+  engine.begin_step({rows_of(batch, 0, session.stage.schedule.batch_size, session.plan.format)});
   for (int64_t part = 0; part < session.stage.schedule.parts; ++part) {
     lend_part(session, batch, part);
     session.fire(Event::on_batch);

@@ -1,4 +1,4 @@
-// A tensor in host memory that belongs to someone else, and the maths that the host does on it.
+// A tensor that belongs to someone else, and the maths that the host does on one in its own memory.
 #pragma once
 
 #include <cstddef>
@@ -14,10 +14,12 @@ enum class Element { kFloat32, kInt64, kUInt8 };
 
 // The elements fill one block, without gaps, in the order that the strides give.
 struct TensorView {
+  static constexpr int kHost = -1;
   void* data = nullptr;
   Element element = Element::kFloat32;
   Shape shape{};
-  Shape strides{};  // in elements
+  Shape strides{};     // in elements
+  int device = kHost;  // or the number of a GPU
 
   static TensorView row_major(void* data, Element element, Shape shape);
 
@@ -26,6 +28,19 @@ struct TensorView {
   bool is_row_major() const;
   float* floats() const { return static_cast<float*>(data); }
   int64_t* ints() const { return static_cast<int64_t*>(data); }
+};
+
+// How a tensor that each rank holds relates to the one that a single rank would hold.
+struct Spread {
+  enum Kind {
+    kWhole,  // every rank has the same
+    kShard,  // a run of the whole's first axis, perhaps an empty one
+    kRows,   // the rows of this rank's images, view after view
+  };
+
+  Kind kind = kWhole;
+  Shape whole{};       // of a shard
+  int64_t offset = 0;  // of a shard, in elements
 };
 
 // Whether the two have the same shape and type of element. `copy` and `lerp` need that; their strides may differ.

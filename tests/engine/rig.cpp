@@ -90,7 +90,7 @@ Backward Rig::run_backward(unsigned batch, const std::function<void(int64_t)>& o
                      {images, spec_.channels, spec_.image_size, spec_.image_size},
                      {spec_.image_size * row, 1, row, spec_.channels}});
   }
-  engine->begin_step(views);
+  engine->begin_step({views});
   for (const TensorView& view : views) scale(view, brightness);
   for (int64_t part = 0; part < spec_.parts; ++part) {
     engine->forward(part, frozen);

@@ -152,9 +152,14 @@ void BatchNormKernel<T>::backward(const Normalization& norm, const T* x, const T
     dweight[c] = static_cast<float>(sums[c].second * inverse_deviation(norm, c));
   }
 
-  const auto count = static_cast<double>(rows);
-  const auto shifts = lines.spread([&](int64_t c) { return dbias[c] / count; });
-  const auto slopes = lines.spread([&](int64_t c) { return dweight[c] * inverse_deviation(norm, c) / count; });
+  std::vector<double> pooled(dbias, dbias + channels);  // then dweight, and then the rows
+  pooled.insert(pooled.end(), dweight, dweight + channels);
+  pooled.push_back(static_cast<double>(rows));
+  if (norm.pool) norm.pool(pooled);
+  const double count = pooled.back();
+  const auto shifts = lines.spread([&](int64_t c) { return pooled[c] / count; });
+  const auto slopes =
+      lines.spread([&](int64_t c) { return pooled[channels + c] * inverse_deviation(norm, c) / count; });
   lines.each([read, dx, gain = affine.gain.data(), shift = shifts.data(), slope = slopes.data()](int64_t at, int64_t i,
                                                                                                  int64_t /*block*/) {
     const auto [gradient, centred] = read(at, i);

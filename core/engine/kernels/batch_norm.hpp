@@ -2,6 +2,7 @@
 // Each direction reads its input twice and keeps nothing but the moments. Results do not depend on the thread count.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -15,12 +16,16 @@ struct Moments {
   std::vector<float> variance;
 };
 
+// Adds other ranks' numbers to these, where the moments are those of a batch that is split over ranks.
+using Pooling = std::function<void(std::span<double>)>;
+
 // y = (x - mean) / sqrt(variance + 1e-5) * weight + bias, and then a ReLU that lets NaN through.
 struct Normalization {
   Moments moments;
   std::span<const float> weight;
   std::span<const float> bias;
   bool relu;
+  Pooling pool{};
 };
 
 // T is float or Bf16.
@@ -33,7 +38,8 @@ struct BatchNormKernel {
   Moments moments(const T* x) const;
   void forward(const Normalization& norm, const T* x, T* y) const;
 
-  // For a `norm` that holds the moments of x. Each d is the gradient of what follows it.
+  // For a `norm` that holds the moments of x, or of the batch that it is pooled into. Each d is the gradient of what
+  // follows it.
   void backward(const Normalization& norm, const T* x, const T* dy, T* dx, float* dweight, float* dbias) const;
 };
 

@@ -1,0 +1,25 @@
+// All that needs CUDA's own headers and libraries. cuda.cpp implements it where LibTorch has CUDA, and none.cpp
+// elsewhere.
+#pragma once
+
+#include <c10/util/intrusive_ptr.h>
+
+namespace c10d {
+class Backend;
+class Store;
+}  // namespace c10d
+
+namespace core {
+
+bool is_built_with_cuda();
+int count_gpus();
+
+// Makes it the process's own, and says whether it has instructions for bf16.
+bool take_gpu(int index);
+
+// The cudaStream_t on which the model's work is queued.
+void* gpu_stream();
+
+c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size);
+
+}  // namespace core

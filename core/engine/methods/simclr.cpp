@@ -1,0 +1,93 @@
+// SimCLR: each view must pick the other view of its image out of all views in the batch.
+#include <ATen/ops/cat.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/engine/catalog.hpp"
+#include "core/engine/layers.hpp"
+#include "core/engine/method.hpp"
+
+namespace core {
+namespace {
+
+constexpr double kLeastNorm = 1e-12;
+constexpr int64_t kMostScores = 1 << 22;  // held at once, however large the batch
+
+// `units` is [anchors, outputs], and an anchor's partner is half of the anchors away. Gives each anchor's cross
+// entropy, and the gradient of their mean for the units.
+std::pair<Tensor, Tensor> contrast(const Tensor& units, double temperature) {
+  const int64_t anchors = units.size(0);
+  const Tensor losses = units.new_empty({anchors});
+  const Tensor gradient = at::zeros_like(units);
+  const int64_t most_rows = std::max<int64_t>(kMostScores / anchors, 1);
+  for (const int64_t half : {int64_t{0}, anchors / 2}) {
+    for (int64_t first = half; first < half + (anchors / 2); first += most_rows) {
+      const int64_t count = std::min(most_rows, half + (anchors / 2) - first);
+      const Tensor rows = units.narrow(0, first, count);
+      const Tensor scores = (rows / temperature).mm(units.t());  // [count, anchors]
+      scores.diagonal(first).fill_(-std::numeric_limits<float>::infinity());
+      const Tensor slopes = scores.log_softmax(1);
+      const Tensor partners = slopes.diagonal((first + (anchors / 2)) % anchors).narrow(0, 0, count);
+      losses.narrow(0, first, count).copy_(partners.neg());
+      slopes.exp_();
+      partners.sub_(1);
+      gradient.narrow(0, first, count).addmm_(slopes, units);
+      gradient.addmm_(slopes.t(), rows);
+    }
+  }
+  return {losses, gradient.div_(temperature * static_cast<double>(anchors))};
+}
+
+Layer make_head(const Scope& head, int64_t features, int64_t hidden, int64_t outputs) {
+  const Scope first = head.child("layer1");
+  const Scope widen = first.child("linear");
+  const Scope norm = first.child("bn");
+  const Scope relu = first.child("relu");
+  const Scope second = head.child("layer2");
+  return sequence(
+      head,
+      {sequence(first, {linear(widen, features, hidden), batch_norm_relu(norm, relu, hidden)}),
+       sequence(second, {linear(second.child("linear"), hidden, outputs), batch_norm(second.child("bn"), outputs)})});
+}
+
+class SimClr : public Method {
+ public:
+  SimClr(Layer trunk, Layer head) : trunk_(std::move(trunk)), head_(std::move(head)) {}
+
+  Outputs forward(const Tensors& views, Pass& pass) const override {
+    Outputs outputs;
+    for (pass.view = 0; pass.view < views.size(); ++pass.view)
+      outputs.trained.push_back((*head_)((*trunk_)(views[pass.view], pass), pass));
+    return outputs;
+  }
+
+  bool looks_across_batch() const override { return true; }
+
+  Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
+    // Norms are taken in doubles, where the square of no float overflows.
+    const Tensor rows = at::cat(outputs.trained).detach().to(at::kDouble);  // [anchors, outputs]
+    const Tensor norms = rows.square().sum(1, true).sqrt();
+    const Tensor divisors = norms.clamp_min(kLeastNorm);
+    const Tensor units = (rows / divisors).to(at::kFloat);
+    const auto [losses, slopes] = contrast(units, knobs.at("temperature"));
+    const Tensor along = (slopes * units).sum(1, true) * norms.ge(kLeastNorm);
+    const Tensor gradient = (slopes - units * along) / divisors.to(at::kFloat);
+    return {losses.view({2, -1}).mean(0), {}, gradient.chunk(2)};
+  }
+
+ private:
+  Layer trunk_;
+  Layer head_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_simclr(const Options& options, const Scope& head, const Trunk& trunk) {
+  return std::make_unique<SimClr>(
+      trunk.layers, make_head(head, trunk.features, options.integer("hidden_size"), options.integer("output_size")));
+}
+
+}  // namespace core

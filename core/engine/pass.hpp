@@ -1,0 +1,52 @@
+// One run of some views through a model: all that a module may ask for while it computes.
+#pragma once
+
+#include <span>
+
+#include "core/engine/parallel/supply.hpp"
+
+namespace core {
+
+// What BatchNorm normalises with. Only kRunning is evaluation.
+enum class Statistics { kBatchAndRecord, kBatch, kRunning };
+
+class Pass {
+ public:
+  // `keys` has an entry per image, and must outlive the backward pass.
+  Pass(Supply& supply, Statistics with, std::span<const uint64_t> keys = {})
+      : statistics(with), supply_(&supply), keys_(keys) {}
+
+  bool is_training() const { return statistics != Statistics::kRunning; }
+  Peers& peers() const { return supply_->peers(); }
+
+  // The whole weight, to compute with until the asking module returns. It may not be changed.
+  Tensor use(Weight weight, at::ScalarType type = at::kFloat) { return supply_->lend(weight, type, counting_, loans_); }
+
+  // [rows, columns] in float32, uniform from 0 to below 1, on the run's device. A row depends on nothing but the seed,
+  // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
+  Tensor noise(size_t module, int64_t rows, int64_t columns) const;
+
+  bool watches(size_t module) const { return activations.contains(module); }
+  void keep(size_t module, const Tensor& activation) {
+    if (watches(module)) activations[module].push_back(activation);
+  }
+
+  Statistics statistics;
+  size_t view = 0;                        // which the method is running now
+  std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
+
+ private:
+  friend class Module;
+  friend class Checkpointed;
+
+  Supply* supply_;
+  std::span<const uint64_t> keys_;
+  Counting counting_ = Counting::kIfRecorded;
+  std::vector<Loan> loans_;
+};
+
+// Keeps only the layer's input, and runs the layer again in the backward pass. `scope` is the layer's own. While a hook
+// watches a module inside it, it runs as usual.
+Layer checkpointed(const Scope& scope, Layer layer);
+
+}  // namespace core

@@ -1,0 +1,1 @@
+target_sources(engine_objects PRIVATE convnet.cpp)

@@ -1,0 +1,74 @@
+// What ranks need of c10d. The engine's library implements it, since only that sees LibTorch.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/ranks/team.hpp"
+
+namespace core {
+
+// Where a process stands in its job.
+struct Place {
+  int rank = 0;
+  int size = 1;
+  int local_rank = 0;
+  int local_size = 1;
+  std::string host{};  // of the store at which the ranks meet
+  int port = 0;
+  bool store_is_given = false;  // by a launcher; otherwise rank 0 opens it
+  std::string job{};            // tells this attempt's keys from those of earlier ones
+};
+
+// One connection to the store. It starts no thread. What fails throws a std::exception.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual void set(const std::string& key, const std::string& value) = 0;
+  virtual std::optional<std::string> find(const std::string& key) = 0;
+
+  // Sets the key unless it has a value, and gives the value that stands.
+  virtual std::string claim(const std::string& key, const std::string& value) = 0;
+};
+
+enum class Waiting { kNo, kOnHost, kOnModel };
+
+// Stands by while a rank waits for the others.
+class Waiter {
+ public:
+  virtual ~Waiter() = default;
+
+  virtual void set_waiting(Waiting how) = 0;
+
+  // Asked now and then during a wait. Throws TeamBroken if there is no use in going on.
+  virtual void check() = 0;
+
+  // A connection has failed. Finds out why, and throws TeamBroken.
+  virtual void connection_failed(const std::string& error) = 0;
+};
+
+class Group {
+ public:
+  virtual ~Group() = default;
+
+  // `all` has room for every rank's bytes, and each gives as many.
+  virtual void gather(std::span<const char> mine, std::span<char> all) = 0;
+};
+
+// Keys live under `prefix`. `seconds` is how long the other side may take to appear.
+struct Network {
+  // Serves a store on a listening socket, for as long as the result lives.
+  std::shared_ptr<void> (*serve)(int socket, int port);
+
+  std::unique_ptr<Store> (*connect)(const Place& place, const std::string& prefix, double seconds);
+
+  // `address` is the one of this machine's at which the others can reach it.
+  std::unique_ptr<Group> (*join)(const Place& place, const std::string& prefix, const std::string& address,
+                                 double seconds, Waiter& waiter);
+};
+
+}  // namespace core
+
+extern "C" __attribute__((visibility("default"))) const core::Network sslrun_network;

@@ -1,0 +1,54 @@
+// The ranks of a job, as one of them sees it.
+#pragma once
+
+#include <stdexcept>
+
+#include "core/report/text.hpp"
+
+namespace core {
+
+// A rank's run of consecutive items. Runs differ in length by at most one.
+struct Share {
+  int64_t first;
+  int64_t count;
+};
+
+inline Share share_of(int64_t items, int64_t rank, int64_t ranks) {
+  const int64_t first = items * rank / ranks;
+  return {first, (items * (rank + 1) / ranks) - first};
+}
+
+// The ranks can no longer work together. The text names the one at fault, and where it was.
+struct TeamBroken : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Group;
+
+// As it stands, this is a process on its own.
+class Team {
+ public:
+  virtual ~Team() = default;
+
+  bool is_first() const { return rank == 0; }
+  Share share(int64_t items) const { return share_of(items, rank, size); }
+
+  // Gives every rank's bytes, in the order of the ranks. All must call it with the same `what`, which says in a few
+  // words what they are doing. Throws TeamBroken; after that, and after `give_up`, it gives this rank's bytes alone.
+  virtual Names exchange(std::string_view /*what*/, std::string mine) { return {std::move(mine)}; }
+
+  // Says that long work without any exchange is still moving.
+  virtual void note_progress() {}
+
+  // Tells the others that this rank has failed.
+  virtual void give_up(const std::string& /*reason*/) {}
+
+  // For the engine's own collectives; null for a process on its own.
+  virtual Group* group() { return nullptr; }
+
+  int rank = 0;
+  int size = 1;
+  int local_rank = 0;  // among those of this machine
+};
+
+}  // namespace core
