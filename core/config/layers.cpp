@@ -29,6 +29,15 @@ Node read_layer(const fs::path& file, const Origin& named_at, Problems& problems
   return layer;
 }
 
+// `method: byol` is short for `method: {name: byol}`, so keys that are laid over it must not take its name away.
+void lay_over(Node& config, const Node& layer) {
+  for (Node& section : config.children) {
+    const bool has_name = section.key == "method" || section.key == "trunk" || section.key == "optimizer";
+    if (has_name && section.is_scalar() && layer[section.key].is_map()) section.set("name", section);
+  }
+  overlay(config, layer);
+}
+
 Node load_chain(const fs::path& file, const Origin& named_at, Names& chain, Problems& problems) {
   const bool circular = std::ranges::find(chain, shown(file)) != chain.end();
   chain.push_back(shown(file));
@@ -46,7 +55,7 @@ Node load_chain(const fs::path& file, const Origin& named_at, Names& chain, Prob
                           "name one file, which may extend another"});
   }
   Node config = load_chain(resolve_path(parent.text, file.parent_path()), parent.origin, chain, problems);
-  overlay(config, layer);
+  lay_over(config, layer);
   config.origin = layer.origin;
   return config;
 }
@@ -87,7 +96,7 @@ void apply_set(Node& config, const std::string& assignment, Problems& problems) 
       layer = std::move(outer);
       key.resize(dot == std::string::npos ? 0 : dot);
     }
-    overlay(config, layer);
+    lay_over(config, layer);
   });
 }
 

@@ -40,9 +40,10 @@ struct HookRecord {
 struct CheckpointRecord {
   bool resumable = false;
   std::string run_id;
-  std::string config;                     // resolved, as YAML
-  std::string data;                       // the training data's identity
-  int64_t channels = 0;                   // of the model's input
+  std::string config;    // resolved, as YAML
+  std::string data;      // the training data's identity
+  int64_t channels = 0;  // these two of the model's input
+  int64_t image_size = 0;
   std::map<std::string, int64_t> labels;  // the step that each pointed at, once this was saved
   Names frozen;                           // the selections, as INSTANCE.OPTION
   Position position;

@@ -18,25 +18,17 @@ void require(bool holds, const std::string& fault) {
   if (!holds) throw std::runtime_error(fault);
 }
 
-void decode_entry(const std::string& name, const Json& entry, std::string_view body, SafeTensors& content) {
+StoredTensor decode_entry(const std::string& name, const Json& entry, std::string_view body) {
+  static const std::map<std::string, double> widths = {{"F64", 8}, {"F32", 4}, {"F16", 2}, {"BF16", 2}, {"I64", 8}};
   const auto [begin, end] = entry.at("data_offsets").get<std::pair<uint64_t, uint64_t>>();
   require(begin <= end && end <= body.size(), "it is cut off before the end of " + name);
-  const std::string_view bytes = body.substr(begin, end - begin);
-  const std::string type = entry.at("dtype");
-  if (type == "U8") {
-    content.blobs[name] = bytes;
-    return;
-  }
-  require(type == "F32" || type == "I64", name + " is of type " + type + ", expected F32, I64 or U8");
-  const size_t width = type == "F32" ? sizeof(float) : sizeof(int64_t);
-  const auto shape = entry.at("shape").get<Shape>();
-  auto size = static_cast<double>(width);
-  for (const int64_t extent : shape) size *= extent > 0 ? static_cast<double>(extent) : 0;
-  require(size == static_cast<double>(bytes.size()) && !bytes.empty(),
+  StoredTensor tensor{entry.at("dtype"), entry.at("shape").get<Shape>(), body.substr(begin, end - begin)};
+  if (!widths.contains(tensor.type)) return tensor;
+  double size = widths.at(tensor.type);
+  for (const int64_t extent : tensor.shape) size *= extent > 0 ? static_cast<double>(extent) : 0;
+  require(size == static_cast<double>(tensor.bytes.size()) && size > 0,
           "the shape of " + name + " does not fit its bytes");
-  require(reinterpret_cast<uintptr_t>(bytes.data()) % width == 0, name + " is not aligned");
-  content.tensors[name] = TensorView::row_major(const_cast<char*>(bytes.data()),
-                                                type == "F32" ? Element::kFloat32 : Element::kInt64, shape);
+  return tensor;
 }
 
 }  // namespace
@@ -71,16 +63,33 @@ std::string encode_safetensors(const SafeTensors& content) {
   return file;
 }
 
-SafeTensors decode_safetensors(std::string_view bytes) {
+std::map<std::string, StoredTensor> list_safetensors(std::string_view bytes) {
   uint64_t header_size = 0;
   require(bytes.size() >= kPrefix, "it is cut off within its header");
   std::memcpy(&header_size, bytes.data(), kPrefix);
   require(header_size <= kMaxHeaderBytes, "its header is past the limit of 16 MiB");
   require(header_size <= bytes.size() - kPrefix, "it is cut off within its header");
   const Json header = parse_json(bytes.substr(kPrefix, header_size));
-  SafeTensors content;
+  std::map<std::string, StoredTensor> tensors;
   for (const auto& [name, entry] : header.items()) {
-    if (name != "__metadata__") decode_entry(name, entry, bytes.substr(kPrefix + header_size), content);
+    if (name != "__metadata__") tensors[name] = decode_entry(name, entry, bytes.substr(kPrefix + header_size));
+  }
+  return tensors;
+}
+
+SafeTensors decode_safetensors(std::string_view bytes) {
+  SafeTensors content;
+  for (const auto& [name, stored] : list_safetensors(bytes)) {
+    if (stored.type == "U8") {
+      content.blobs[name] = stored.bytes;
+      continue;
+    }
+    const bool is_float = stored.type == "F32";
+    require(is_float || stored.type == "I64", name + " is of type " + stored.type + ", expected F32, I64 or U8");
+    require(reinterpret_cast<uintptr_t>(stored.bytes.data()) % (is_float ? sizeof(float) : sizeof(int64_t)) == 0,
+            name + " is not aligned");
+    content.tensors[name] = TensorView::row_major(const_cast<char*>(stored.bytes.data()),
+                                                  is_float ? Element::kFloat32 : Element::kInt64, stored.shape);
   }
   return content;
 }

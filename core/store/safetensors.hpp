@@ -14,6 +14,16 @@ struct SafeTensors {
   std::map<std::string, std::string_view> blobs{};  // U8
 };
 
+// A tensor as any writer may have stored it: row-major, and perhaps not aligned.
+struct StoredTensor {
+  std::string type;  // such as F32 or BF16
+  Shape shape;
+  std::string_view bytes;
+};
+
+// Of any type. Where that is a float's or I64, the shape fits the bytes. Throws as decode_safetensors does.
+std::map<std::string, StoredTensor> list_safetensors(std::string_view bytes);
+
 // A whole file. Tensors are written row-major, whatever their strides.
 std::string encode_safetensors(const SafeTensors& content);
 

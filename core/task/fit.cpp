@@ -14,9 +14,15 @@ namespace {
 constexpr const char* kStartAnew = "or start a new run with another --out and without --resume";
 
 // They decide the tensors' shapes, or what a step's number means.
-bool is_fixed(const std::string& key) {
-  const Names fixed = {"seed", "trunk.*", "method.name", "method.*_size", "optimizer.name", "train.batch_size"};
-  return std::ranges::any_of(fixed, [&](const std::string& pattern) { return matches(pattern, key); });
+// The first weights may be dropped, since their file may be gone; other ones would never be read.
+bool is_fixed(const Difference& change) {
+  const auto is_among = [&](const Names& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, change.key); });
+  };
+  if (is_among({"trunk.weights*"})) return change.after != "unset";
+  return !is_among({"trunk.checkpointing", "trunk.drop_path", "trunk.file"}) &&
+         is_among({"seed", "trunk.*", "method.name", "method.*_size", "method.batch_norm", "method.prototypes",
+                   "method.decoder_*", "optimizer.name", "train.batch_size"});
 }
 
 Node parse_earlier(const std::string& config) {
@@ -104,7 +110,7 @@ void check_fit(const Plan& plan, const Checkpoint& checkpoint, const Names& rese
   }
   Problems problems;
   for (const Difference& change : differences(parse_earlier(record.config), plan.config)) {
-    if (is_fixed(change.key)) {
+    if (is_fixed(change)) {
       problems.push_back(
           {fmt::format("{} is {}, and {} was saved with {}", change.key, change.after, place, change.before),
            fmt::format("set it back, {}", kStartAnew)});

@@ -33,6 +33,7 @@ CheckpointRecord make_record(const Session& session, bool resumable) {
                           session.plan.config_text,
                           session.stage.data,
                           session.plan.format.channels,
+                          session.plan.format.size,
                           {},
                           {},
                           session.position,
