@@ -20,6 +20,8 @@ Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
   return values.to(supply_->registry().device(), at::kFloat, /*non_blocking=*/true);
 }
 
+uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
+
 Tensor Module::operator()(const Tensor& input, Pass& pass) const {
   std::vector<Loan> outer = std::exchange(pass.loans_, {});
   Tensor result = forward(input, pass);

@@ -26,6 +26,9 @@ class Pass {
   // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
   Tensor noise(size_t module, int64_t rows, int64_t columns) const;
 
+  // For randomness that cannot be had by the image. It depends on the first image, and so on how the batch is split.
+  uint64_t seed(size_t module) const;
+
   bool watches(size_t module) const { return activations.contains(module); }
   void keep(size_t module, const Tensor& activation) {
     if (watches(module)) activations[module].push_back(activation);
