@@ -6,9 +6,11 @@ namespace core {
 const std::vector<Key>& data_keys() {
   static const std::vector<Key> all = {{.name = "train", .type = Type::kPath, .fallback = "", .required = true},
                                        {.name = "test", .type = Type::kPath, .fallback = "", .optional = true},
-                                       count("image_size", "auto", 1, 4096, {"auto"}),
+                                       count("image_size", "auto", 1, kMaxViewSize, {"auto"}),
                                        count("channels", "auto", 1, 1024, {"auto"}),
-                                       count("workers", "auto", 0, 256, {"auto"})};
+                                       count("workers", "auto", 0, 256, {"auto"}),
+                                       choice("on_bad_image", {"fail", "skip"}),
+                                       number("eval_crop", "1", 0.01, 1)};
   return all;
 }
 
@@ -24,5 +26,7 @@ void read_data(const Reading& reading) {
 }
 
 bool is_named_data(std::string_view path) { return path.starts_with("fashion-mnist:"); }
+
+bool skips_bad_images(const Settings& settings) { return settings.data.text("on_bad_image") == "skip"; }
 
 }  // namespace core

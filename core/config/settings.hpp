@@ -14,13 +14,26 @@ struct Component {
   Origin origin{};
 };
 
-using View = std::vector<Component>;
+constexpr int64_t kMaxViewSize = 4096;
+
+// One of the pictures that are made of each image.
+struct View {
+  std::vector<Component> operations{};
+  int64_t pixels = 0;    // its side, if that was given in pixels
+  double share = 1;      // or else as a share of data.image_size,
+  int64_t multiple = 1;  // which, unless it is all of it, is rounded to a multiple of this
+
+  int64_t size(int64_t image_size) const;
+
+  // Its `normalize`, or null.
+  const Component* normalization() const;
+};
 
 struct Settings {
   uint64_t seed = 0;
   Options data;
   Component method;
-  std::vector<View> views;
+  std::vector<View> views;  // with their repeats written out
   Component trunk;
   Component optimizer;
   Options train;
@@ -41,5 +54,7 @@ Settings read_settings(const Node& config, Problems& problems);
 
 // Whether a data path is a name such as fashion-mnist:train.
 bool is_named_data(std::string_view path);
+
+bool skips_bad_images(const Settings& settings);
 
 }  // namespace core

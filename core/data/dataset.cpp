@@ -2,12 +2,36 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/config/settings.hpp"
-#include "core/data/idx.hpp"
+#include "core/data/codecs/reader.hpp"
 #include "core/files/places.hpp"
 
 namespace core {
 namespace {
+
+constexpr int64_t kImagesLookedAt = 32;
+constexpr int64_t kSuspectsNamed = 10;
+
+std::string starting_with(const std::string& subject, const std::string& text) {
+  return subject.empty() ? text : subject + ": " + text;
+}
+
+template <class Step>
+auto under_subject(const std::string& subject, const Step& step) {
+  try {
+    return step();
+  } catch (const FileError& error) {
+    throw Refusal(Problem{starting_with(subject, error.what()),
+                          "name a folder of images, a file list, tar shards, or an IDX, CIFAR, .npy or packed file"});
+  } catch (const Refusal& refusal) {
+    Problems problems = refusal.problems();
+    for (Problem& problem : problems) problem.text = starting_with(subject, problem.text);
+    throw Refusal(problems);
+  }
+}
 
 fs::path find_named(const std::string& name, const std::string& subject) {
   const Names known = {"fashion-mnist:train", "fashion-mnist:test"};
@@ -27,12 +51,130 @@ fs::path find_named(const std::string& name, const std::string& subject) {
               "run " + shell_word(shown(install_root() / "share/sslrun/fetch-fashion-mnist"))});
 }
 
+ImageShape typical_of(std::vector<ImageShape> shapes) {
+  std::ranges::stable_sort(shapes, {}, [](const ImageShape& shape) { return std::min(shape.height, shape.width); });
+  ImageShape typical = shapes[shapes.size() / 2];
+  typical.channels = std::ranges::max(shapes, {}, &ImageShape::channels).channels;
+  typical.depth = std::ranges::max(shapes, {}, &ImageShape::depth).depth;
+  return typical;
+}
+
 }  // namespace
+
+Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
+    : source_(std::move(source)), subject_(std::move(subject)) {
+  if (const std::optional<ImageShape> stated = source_->shape()) {
+    shape_ = *stated;
+  } else {
+    look_at_some();
+  }
+}
+
+void Dataset::look_at_some() {
+  const std::vector<int64_t>& suspects = contents().suspects;
+  std::set<int64_t> chosen(suspects.begin(), suspects.begin() + std::min(std::ssize(suspects), kSuspectsNamed));
+  for (int64_t i = 0; i < kImagesLookedAt; ++i) chosen.insert(i * size() / kImagesLookedAt);
+  std::vector<ImageShape> shapes;
+  int64_t suspects_left = std::ssize(suspects);
+  Buffer buffer;
+  for (const int64_t index : chosen) {
+    try {
+      const Stored stored = read(index, buffer);
+      holds_files_ |= stored.is_file();
+      shapes.push_back(ImageReader(stored).shape());
+    } catch (const BadImage& bad) {
+      flaws_.push_back({starting_with(subject_, place(index) + " " + bad.what()), kBadImageFix});
+      suspects_left -= std::ranges::binary_search(suspects, index) ? 1 : 0;
+    }
+  }
+  if (shapes.empty()) {
+    throw Refusal(Problem{fmt::format("{}, and no other image that was tried can be read", flaws_.at(0).text),
+                          "name other data, or mend the images"});
+  }
+  if (!flaws_.empty() && suspects_left > 0)
+    flaws_.back().notes.push_back(fmt::format("and {} more that are empty or missing", suspects_left));
+  shape_ = typical_of(std::move(shapes));
+}
+
+std::string Dataset::passed_over() const {
+  std::vector<std::pair<std::string, int64_t>> kinds(contents().passed_over.begin(), contents().passed_over.end());
+  std::ranges::stable_sort(kinds, std::greater{}, &std::pair<std::string, int64_t>::second);
+  int64_t total = 0;
+  Names counts;
+  for (const auto& [kind, count] : kinds) {
+    total += count;
+    counts.push_back(fmt::format("{} {}", count, kind));
+  }
+  return total == 0 ? ""
+                    : fmt::format("passed over {} {}: {}", total, total == 1 ? "entry" : "entries", listed(counts, 8));
+}
+
+const std::string& Dataset::identity() const {
+  const std::scoped_lock lock(mutex_);
+  if (identity_.empty()) identity_ = fmt::format("{} images, crc32 {:08x}", size(), checksum());
+  return identity_;
+}
+
+void Dataset::match_labels_to(const Dataset& other) {
+  std::map<std::string_view, int32_t> theirs;
+  for (const std::string& name : other.classes()) theirs.emplace(name, static_cast<int32_t>(theirs.size()));
+  Names unknown;
+  std::vector<int32_t> places;
+  for (const std::string& name : classes()) {
+    if (theirs.contains(name)) {
+      places.push_back(theirs.at(name));
+    } else {
+      unknown.push_back(name);
+    }
+  }
+  if (!unknown.empty()) {
+    throw Refusal(Problem{fmt::format("{} has the class{} {}, expected only those of the training images: {}", subject_,
+                                      unknown.size() == 1 ? "" : "es", listed(unknown, 8), listed(other.classes(), 8)),
+                          "give each class the same name in both, or leave those images out",
+                          closest_note(unknown[0], other.classes())});
+  }
+  Labels& labels = source_->contents.labels;
+  for (int32_t& label : labels.of_images) label = label == kNoLabel ? kNoLabel : places[label];
+  labels.classes = other.classes();
+}
+
+void Dataset::load() {
+  under_subject(subject_, [&] { source_->load(); });
+}
+
+int64_t Dataset::label(int64_t index) const {
+  const std::vector<int32_t>& labels = contents().labels.of_images;
+  return labels.empty() ? kNoLabel : labels[index];
+}
+
+void Dataset::tell_skipped(int64_t index, std::string_view why) const {
+  const std::scoped_lock lock(mutex_);
+  if (told_.insert(index).second) tell(fmt::format("warning: skipping {}, which {}", place(index), why));
+}
+
+std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject) {
+  const fs::path found =
+      is_named_data(path) ? find_named(path, subject.empty() ? "the data" : subject) : resolve_path(path, {});
+  return std::make_unique<Dataset>(under_subject(subject, [&] { return open_source(found); }), subject);
+}
 
 std::unique_ptr<Dataset> open_dataset(const Setting& setting) {
   const std::string subject = setting.origin.prefix() + "data." + setting.name;
-  const auto& text = std::get<std::string>(setting.items.at(0));
-  return open_idx(is_named_data(text) ? find_named(text, subject) : fs::path(text), subject);
+  const auto& path = std::get<std::string>(setting.items.at(0));
+  if (path.empty()) throw Refusal(Problem{subject + " is empty, expected a path", "name the images"});
+  return open_dataset(path, subject);
+}
+
+bool can_convert(int64_t image_channels, int64_t input_channels) {
+  return image_channels == input_channels || image_channels == 1 || (image_channels == 3 && input_channels == 1);
+}
+
+void check_channels(const Dataset& data, int64_t input_channels, Problems& problems) {
+  const int64_t channels = data.shape().channels;
+  if (can_convert(channels, input_channels)) return;
+  problems.push_back({fmt::format("{} has {}, which cannot become the {} of data.channels", data.subject(),
+                                  counted(channels, "channel"), input_channels),
+                      fmt::format("set data.channels to {}, or use other data", channels)});
 }
 
 }  // namespace core

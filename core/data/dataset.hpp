@@ -1,47 +1,88 @@
-// Where images come from.
+// A set of images with their labels, whatever it is stored in.
 #pragma once
 
-#include <memory>
+#include <mutex>
+#include <set>
 
 #include "core/config/keys.hpp"
+#include "core/data/sources/source.hpp"
 
 namespace core {
 
-struct ImageShape {
-  int64_t height;
-  int64_t width;
-  int64_t channels;
-};
-
-struct Image {
-  const uint8_t* pixels;  // [height, width, channels]
-  ImageShape shape;
-};
-
-// Opening one checks what is cheap to check. `load` reads the rest, and refuses what is damaged; after it, images and
-// labels may be asked for from any thread.
+// Opening one checks what is cheap to check. `load` does the rest, and refuses what is damaged; after it, the const
+// members may be called from any thread.
 class Dataset {
  public:
-  virtual ~Dataset() = default;
+  // `subject` starts each refusal.
+  Dataset(std::unique_ptr<ImageSource> source, std::string subject);
 
-  virtual int64_t size() const = 0;
-  virtual ImageShape shape() const = 0;
+  const std::string& subject() const { return subject_; }
+  const Contents& contents() const { return source_->contents; }
+  int64_t size() const { return contents().images; }
+  std::vector<fs::path> files() const { return contents().files; }
 
-  // Why there are no labels; empty if there are.
-  virtual std::string why_unlabelled() const = 0;
+  // Where the images differ, that of a few of them: the size of a middling one, the most channels and the most bits.
+  const ImageShape& shape() const { return shape_; }
+  bool holds_files() const { return holds_files_; }
 
-  // Of the images' content, wherever they lie and however they are packed.
-  virtual std::string identity() const = 0;
+  // The images that opening it has shown to be bad.
+  const Problems& flaws() const { return flaws_; }
 
-  virtual std::vector<fs::path> files() const = 0;
+  // "passed over 3 entries that are no images: 2 hidden, 1 .txt", or nothing.
+  std::string passed_over() const;
 
-  virtual void load() = 0;
-  virtual Image image(int64_t index) const = 0;
-  virtual int64_t label(int64_t index) const = 0;  // -1 without labels
-  virtual std::string name(int64_t index) const = 0;
+  // Of the images, wherever they lie. It is computed once, and reads little.
+  const std::string& identity() const;
+  uint32_t checksum() const { return source_->checksum(); }
+
+  // The names that labels stand for.
+  const Names& classes() const { return contents().labels.classes; }
+
+  // Why not every image has a label; empty if all do.
+  const std::string& why_unlabelled() const { return contents().labels.why_missing; }
+
+  // From now on, labels mean what they mean in `other`. Refuses a class that `other` lacks.
+  void match_labels_to(const Dataset& other);
+
+  void load();
+
+  // The bytes last until `buffer` is used again. Throws BadImage.
+  Stored read(int64_t index, Buffer& buffer) const { return source_->read(index, buffer); }
+
+  int64_t label(int64_t index) const;  // -1 without one
+  std::string name(int64_t index) const { return source_->name(index); }
+  std::string place(int64_t index) const { return source_->place(index); }
+
+  // Warns on stderr, the first time for each image. `why` is a BadImage's text.
+  void tell_skipped(int64_t index, std::string_view why) const;
+
+ private:
+  void look_at_some();
+
+  std::unique_ptr<ImageSource> source_;
+  std::string subject_;
+  ImageShape shape_;
+  bool holds_files_ = false;
+  Problems flaws_;
+
+  mutable std::mutex mutex_;
+  mutable std::string identity_;
+  mutable std::set<int64_t> told_;
 };
 
-// `setting` is data.train or data.test. Refuses data that is missing, cut off or of an unknown kind.
+// Refuses data that is missing, cut off or of an unknown kind. `path` is as a user types it, and may be a name such as
+// fashion-mnist:train. `subject`, such as "--data", starts each refusal unless it is empty.
+std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject);
+
+// `setting` is data.train or data.test.
 std::unique_ptr<Dataset> open_dataset(const Setting& setting);
+
+// Grey becomes any number of channels, and colour becomes grey.
+bool can_convert(int64_t image_channels, int64_t input_channels);
+
+void check_channels(const Dataset& data, int64_t input_channels, Problems& problems);
+
+constexpr const char* kBadImageFix =
+    "mend or remove it, or set data.on_bad_image to skip; ssl-run data scan finds them all";
 
 }  // namespace core

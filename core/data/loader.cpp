@@ -1,105 +1,151 @@
 #include "core/data/loader.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
 namespace core {
 namespace {
 
-constexpr int64_t kImagesPerPiece = 16;
+constexpr int kMostStandIns = 100;
+constexpr uint64_t kStandInStream = ~uint64_t{0};  // in the place of a view's number
+
+[[noreturn]] void fail_on(const Dataset& data, int64_t index, const BadImage& bad) {
+  throw std::runtime_error(fmt::format("{} {}; {}", data.place(index), bad.what(), kBadImageFix));
+}
+
+// Tiny images are made faster than a lock changes hands, and large ones must be spread evenly.
+int64_t rows_per_turn(const Dataset& data, const std::vector<ViewMaker>& makers) {
+  constexpr int64_t kValuesPerTurn = 1 << 17;
+  int64_t values = data.shape().values();
+  for (const ViewMaker& maker : makers) values += maker.format().floats();
+  return data.holds_files() ? 1 : std::clamp<int64_t>(kValuesPerTurn / values, 1, 16);
+}
+
+bool fits_bytes(const Dataset& data) { return data.shape().depth == Depth::kU8; }
+
+std::vector<ViewMaker> makers_of(const Settings& settings, InputFormat format, bool may_be_bytes) {
+  std::vector<ViewMaker> makers;
+  makers.reserve(settings.views.size());
+  for (const View& view : settings.views) makers.emplace_back(view, format, may_be_bytes);
+  return makers;
+}
+
+LoaderSpec with_rows(LoaderSpec spec) {
+  if (spec.rows.empty()) {
+    spec.rows.resize(static_cast<size_t>(spec.batch_size));
+    std::iota(spec.rows.begin(), spec.rows.end(), 0);
+  }
+  if (std::ranges::any_of(spec.rows, [&](int64_t row) { return row < 0 || row >= spec.batch_size; }))
+    throw std::logic_error("a loader was asked for a row outside its batches");
+  return spec;
+}
 
 }  // namespace
 
-TensorView as_images(float* data, int64_t count, InputFormat format) {
-  return {data,
-          Element::kFloat32,
-          {count, format.channels, format.size, format.size},
-          {format.floats(), 1, format.size * format.channels, format.channels}};
-}
-
-Loader::Loader(const Dataset& data, const std::vector<View>& views, InputFormat format, const LoaderSpec& spec)
-    : data_(data), format_(format), spec_(spec), steps_ordered_(spec.first_step - 1) {
-  for (const View& view : views) makers_.emplace_back(view, format);
-  const auto count = static_cast<size_t>(spec.batch_size);
-  for (Slot& slot : slots_) {
-    slot.batch = {{views.size(), std::vector<float>(count * static_cast<size_t>(format.floats()))},
-                  std::vector<int64_t>(count),
-                  std::vector<int64_t>(count)};
-  }
-  order(slots_[0]);
-  for (int64_t i = 0; i < spec.workers; ++i) workers_.emplace_back([this] { work([this] { return is_closing_; }); });
-}
-
-Loader::~Loader() {
-  {
-    const std::scoped_lock lock(mutex_);
-    is_closing_ = true;
-  }
-  changed_.notify_all();
-}
+Loader::Loader(const Dataset& data, const Settings& settings, InputFormat format, LoaderSpec spec)
+    : data_(data),
+      seed_(settings.seed),
+      skips_(skips_bad_images(settings)),
+      spec_(with_rows(std::move(spec))),
+      makers_(makers_of(settings, format, spec_.as_bytes && fits_bytes(data))),
+      steps_ordered_(spec_.first_step - 1),
+      slots_{Slot{{makers_, std::ssize(spec_.rows)}}, Slot{{makers_, std::ssize(spec_.rows)}}},
+      conveyor_({[this](size_t slot) { return order(slots_.at(slot)); },
+                 [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_turn(data, makers_)},
+                spec_.workers) {}
 
 Batch& Loader::next() {
-  Slot& slot = slots_.at(turn_);
-  work([&] { return slot.unfinished == 0; });
-  turn_ = 1 - turn_;
-  order(slots_.at(turn_));
-  const std::scoped_lock lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
-  return slot.batch;
+  Slot& slot = slots_.at(conveyor_.next());
+  for (const std::vector<Skipped>& of_row : slot.skipped) {
+    for (const auto& [index, why] : of_row) data_.tell_skipped(index, why);
+  }
+  return slot.room.batch();
 }
 
-void Loader::order(Slot& slot) {
+Batch* Loader::peek() {
+  const std::optional<size_t> slot = conveyor_.peek();
+  return slot ? &slots_.at(*slot).room.batch() : nullptr;
+}
+
+int64_t Loader::order(Slot& slot) {
   const int64_t per_epoch = spec_.images / spec_.batch_size;
   slot.epoch = static_cast<uint64_t>(steps_ordered_ / per_epoch) + 1;
   if (std::exchange(shuffled_epoch_, slot.epoch) != slot.epoch) {
     shuffled_.resize(static_cast<size_t>(spec_.images));
     std::iota(shuffled_.begin(), shuffled_.end(), 0);
-    Random random{spec_.seed, slot.epoch};
-    for (size_t left = shuffled_.size(); left > 1; --left)
-      std::swap(shuffled_[left - 1], shuffled_[random.next() % left]);
+    Random random{seed_, slot.epoch};
+    for (int64_t left = spec_.images; left > 1; --left) std::swap(shuffled_[left - 1], shuffled_[random.below(left)]);
   }
-  std::copy_n(shuffled_.begin() + (steps_ordered_++ % per_epoch * spec_.batch_size), spec_.batch_size,
-              slot.batch.indices.begin());
-  {
-    const std::scoped_lock lock(mutex_);
-    for (int64_t begin = 0; begin < spec_.batch_size; begin += kImagesPerPiece, ++slot.unfinished) {
-      pieces_.push_back({&slot, begin, std::min(spec_.batch_size, begin + kImagesPerPiece)});
-    }
-  }
-  changed_.notify_all();
+  const int64_t start = steps_ordered_++ % per_epoch * spec_.batch_size;
+  std::ranges::transform(spec_.rows, slot.room.batch().indices.begin(),
+                         [&](int64_t row) { return shuffled_[start + row]; });
+  slot.skipped.assign(spec_.rows.size(), {});
+  return std::ssize(spec_.rows);
 }
 
-// The loop's thread joins in while it waits, which is also how a run without workers gets its batches.
-void Loader::work(const std::function<bool()>& until) {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return until() || !pieces_.empty(); });
-    if (until()) return;
-    const Piece piece = pieces_.front();
-    pieces_.pop_front();
-    lock.unlock();
-    std::exception_ptr failure;
+// A stand-in gets the views of the sample that it stands in for, so it differs from its own turn in the same epoch.
+void Loader::make(Slot& slot, int64_t row) const {
+  int64_t index = slot.room.batch().indices[row];
+  const SampleKey key{seed_, slot.epoch, static_cast<uint64_t>(index)};
+  Random stand_ins{key.seed, key.epoch, key.sample, kStandInStream};
+  for (int attempt = 0; attempt <= kMostStandIns; ++attempt, index = stand_ins.below(data_.size())) {
     try {
-      make(piece);
-    } catch (...) {
-      failure = std::current_exception();
+      return slot.room.fill(row, data_, index, key);
+    } catch (const BadImage& bad) {
+      if (!skips_) fail_on(data_, index, bad);
+      slot.skipped[row].push_back({index, bad.what()});
     }
-    lock.lock();
-    if (failure) failure_ = failure;
-    if (--piece.slot->unfinished == 0) changed_.notify_all();
+  }
+  const Skipped& first = slot.skipped[row].front();
+  throw std::runtime_error(fmt::format("{} {}, and the {} images tried in its place are bad too; see ssl-run data scan",
+                                       data_.place(first.index), first.why, kMostStandIns));
+}
+
+SteadyLoader::SteadyLoader(const Dataset& data, const Settings& settings, InputFormat format, const SteadySpec& spec)
+    : data_(data),
+      skips_(skips_bad_images(settings)),
+      spec_(spec),
+      makers_{ViewMaker::steady(settings, format, spec.as_bytes && fits_bytes(data))},
+      slots_{Slot{{makers_, spec.batch_size}}, Slot{{makers_, spec.batch_size}}},
+      conveyor_({[this](size_t slot) { return order(slots_.at(slot)); },
+                 [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_turn(data, makers_)},
+                spec.workers) {}
+
+Batch* SteadyLoader::next() {
+  while (true) {
+    auto& [room, faults] = slots_.at(conveyor_.next());
+    if (faults.empty()) return nullptr;
+    int64_t kept = 0;
+    for (int64_t row = 0; row < std::ssize(faults); ++row) {
+      if (faults[row].empty()) {
+        room.move_row(row, kept++);
+      } else {
+        skipped_.push_back(room.batch().indices[row]);
+        data_.tell_skipped(skipped_.back(), faults[row]);
+      }
+    }
+    room.resize(kept);
+    if (kept > 0) return &room.batch();
   }
 }
 
-void Loader::make(const Piece& piece) const {
-  Batch& batch = piece.slot->batch;
-  for (int64_t row = piece.begin; row < piece.end; ++row) {
-    const int64_t index = batch.indices[row];
-    const Image image = data_.image(index);
-    batch.labels[row] = data_.label(index);
-    for (size_t view = 0; view < makers_.size(); ++view) {
-      makers_[view].make(image, {spec_.seed, piece.slot->epoch, static_cast<uint64_t>(index), view},
-                         &batch.views[view][row * format_.floats()]);
-    }
+int64_t SteadyLoader::order(Slot& slot) {
+  const int64_t rows = std::min(spec_.batch_size, spec_.count - images_ordered_);
+  slot.room.resize(rows);
+  slot.faults.assign(static_cast<size_t>(rows), "");
+  for (int64_t& index : slot.room.batch().indices) index = spec_.first + images_ordered_++;
+  return rows;
+}
+
+void SteadyLoader::make(Slot& slot, int64_t row) const {
+  const int64_t index = slot.room.batch().indices[row];
+  try {
+    slot.room.fill(row, data_, index, {});
+  } catch (const BadImage& bad) {
+    if (!skips_) fail_on(data_, index, bad);
+    slot.faults[row] = bad.what();
   }
 }
 

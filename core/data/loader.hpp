@@ -1,77 +1,97 @@
-// Batches, made ahead on worker threads. All randomness comes from (seed, epoch, sample, view), so a step's batch is
-// the same whatever the workers, and wherever the run began.
+// Batches, made ahead on worker threads. Both loaders take the seed, the views and data.on_bad_image from the settings.
+// Under `fail`, `next` throws a std::runtime_error that names a bad image, once the batch that holds it is asked for.
+// Under `skip`, it names each on stderr, once.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <thread>
-
-#include "core/data/views.hpp"
-#include "core/tensors/view.hpp"
+#include "core/data/batch.hpp"
+#include "core/data/conveyor.hpp"
 
 namespace core {
 
-// [images, channels, size, size], channels-last.
-TensorView as_images(float* data, int64_t count, InputFormat format);
-
-struct Batch {
-  std::vector<std::vector<float>> views;  // each [images, size, size, channels]
-  std::vector<int64_t> indices;
-  std::vector<int64_t> labels;
-};
-
 struct LoaderSpec {
-  uint64_t seed;
-  int64_t images;  // the first so many of the data set; those that fill no batch are left out of that epoch
-  int64_t batch_size;
+  int64_t images;      // the first so many of the data set; those that fill no batch are left out of that epoch
+  int64_t batch_size;  // over all ranks
   int64_t first_step;  // from 1
   int64_t workers;
+  std::vector<int64_t> rows{};  // the places in each batch that this process makes, in this order; empty for all
+  bool as_bytes = false;        // for 8-bit data, the views that end with `normalize` come as bytes with a scaling
 };
 
+// For training. All randomness comes from (seed, epoch, sample, view), so a row is the same whatever the workers and
+// the other rows, and wherever the run began. So is the image that stands in for one that is skipped.
 class Loader {
  public:
-  Loader(const Dataset& data, const std::vector<View>& views, InputFormat format, const LoaderSpec& spec);
-  Loader(const Loader&) = delete;
-  Loader& operator=(const Loader&) = delete;
-  ~Loader();
+  Loader(const Dataset& data, const Settings& settings, InputFormat format, LoaderSpec spec);
 
-  // The caller may change it. It lasts until the next call.
+  // The caller may change its values. It lasts until the next call.
   Batch& next();
+
+  // The batch that `next` will give, if it is ready and sound, or else null. It neither waits nor throws.
+  Batch* peek();
+
+ private:
+  struct Skipped {
+    int64_t index;
+    std::string why;
+  };
+
+  struct Slot {
+    BatchRoom room;
+    uint64_t epoch = 0;
+    std::vector<std::vector<Skipped>> skipped{};  // for each row
+  };
+
+  int64_t order(Slot& slot);
+  void make(Slot& slot, int64_t row) const;
+
+  const Dataset& data_;
+  uint64_t seed_;
+  bool skips_;
+  LoaderSpec spec_;
+  std::vector<ViewMaker> makers_;
+  std::vector<int32_t> shuffled_;
+  uint64_t shuffled_epoch_ = 0;
+  int64_t steps_ordered_;
+  std::array<Slot, Conveyor::kSlots> slots_;
+  Conveyor conveyor_;  // last, so that its workers end first
+};
+
+struct SteadySpec {
+  int64_t first;
+  int64_t count;
+  int64_t batch_size;
+  int64_t workers;
+  bool as_bytes = false;
+};
+
+// For evaluation: one view of each image, in order, with nothing random. Images that are skipped are left out.
+class SteadyLoader {
+ public:
+  SteadyLoader(const Dataset& data, const Settings& settings, InputFormat format, const SteadySpec& spec);
+
+  // Null after the last, and never empty. It lasts until the next call.
+  Batch* next();
+
+  // The indices of those that have been left out so far.
+  const std::vector<int64_t>& skipped() const { return skipped_; }
 
  private:
   struct Slot {
-    Batch batch;
-    uint64_t epoch = 0;
-    int64_t unfinished = 0;  // pieces
+    BatchRoom room;
+    Names faults{};  // for each row; empty where the image is good
   };
 
-  struct Piece {
-    Slot* slot;
-    int64_t begin;
-    int64_t end;
-  };
-
-  void order(Slot& slot);
-  void work(const std::function<bool()>& until);
-  void make(const Piece& piece) const;
+  int64_t order(Slot& slot);
+  void make(Slot& slot, int64_t row) const;
 
   const Dataset& data_;
-  InputFormat format_;
-  LoaderSpec spec_;
+  bool skips_;
+  SteadySpec spec_;
   std::vector<ViewMaker> makers_;
-  std::vector<int64_t> shuffled_;
-  uint64_t shuffled_epoch_ = 0;
-  int64_t steps_ordered_;
-  std::array<Slot, 2> slots_;  // one in use, and one being made
-  size_t turn_ = 0;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Piece> pieces_;
-  std::exception_ptr failure_;
-  bool is_closing_ = false;
-  std::vector<std::jthread> workers_;
+  int64_t images_ordered_ = 0;
+  std::vector<int64_t> skipped_;
+  std::array<Slot, Conveyor::kSlots> slots_;
+  Conveyor conveyor_;  // last, so that its workers end first
 };
 
 }  // namespace core

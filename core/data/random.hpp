@@ -23,6 +23,9 @@ class Random {
   // From `low` up to, but not including, `high`.
   double uniform(double low, double high) { return low + ((high - low) * static_cast<double>(next() >> 11) * 0x1p-53); }
 
+  // From 0 up to, but not including, `limit`.
+  int64_t below(int64_t limit) { return static_cast<int64_t>(next() % static_cast<uint64_t>(limit)); }
+
   bool chance(double probability) { return uniform(0, 1) < probability; }
 
  private:

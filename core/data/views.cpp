@@ -1,143 +1,108 @@
 #include "core/data/views.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <numeric>
-#include <span>
+
+#include "core/data/codecs/reader.hpp"
+#include "core/data/views/render.hpp"
 
 namespace core {
-
-// [size, size, channels]. A grey image stays one channel for as long as it can, since that is less work.
-struct Canvas {
-  float* pixels;
-  int64_t size;
-  int64_t channels;
-
-  int64_t area() const { return size * size; }
-  std::span<float> values() const { return {pixels, static_cast<size_t>(area() * channels)}; }
-
-  // In place, so from the back.
-  void widen(int64_t to) {
-    if (channels == to) return;
-    for (int64_t i = area() - 1; i >= 0; --i) {
-      const float grey = pixels[i];
-      if (to == 3) {
-        pixels[3 * i] = pixels[(3 * i) + 1] = pixels[(3 * i) + 2] = grey;
-      } else {
-        std::fill_n(pixels + (i * to), to, grey);
-      }
-    }
-    channels = to;
-  }
-};
-
 namespace {
 
-using Step = std::function<void(Canvas&, Random&)>;
+constexpr int64_t kLargestAutoSizeOfFiles = 224;
 
-float luma(const float* rgb) { return (0.299F * rgb[0]) + (0.587F * rgb[1]) + (0.114F * rgb[2]); }
-
-float mean_grey(const Canvas& canvas) {
-  const std::span<float> values = canvas.values();
-  if (canvas.channels != 3) return std::reduce(values.begin(), values.end()) / static_cast<float>(values.size());
-  double sum = 0;
-  for (size_t i = 0; i < values.size(); i += 3) sum += luma(&values[i]);
-  return static_cast<float>(sum / static_cast<double>(canvas.area()));
-}
-
-void stretch(const Canvas& canvas, float centre, float factor) {
-  for (float& value : canvas.values()) value = std::min(1.0F, std::max(0.0F, ((value - centre) * factor) + centre));
-}
-
-Region centre_square(ImageShape shape, Random& /*random*/) {
-  const auto side = static_cast<double>(std::min(shape.height, shape.width));
-  return {(static_cast<double>(shape.width) - side) / 2, (static_cast<double>(shape.height) - side) / 2, side, side};
-}
-
-auto resized_crop(const Options& options) {
-  return [scale = options.numbers("scale"), ratio = options.numbers("ratio")](ImageShape shape, Random& random) {
-    const auto whole_width = static_cast<double>(shape.width);
-    const auto whole_height = static_cast<double>(shape.height);
-    const double area = random.uniform(scale[0], scale[1]) * whole_width * whole_height;
-    const double aspect = std::exp(random.uniform(std::log(ratio[0]), std::log(ratio[1])));
-    const double width = std::min(whole_width, std::sqrt(area * aspect));
-    const double height = std::min(whole_height, std::sqrt(area / aspect));
-    return Region{random.uniform(0, whole_width - width), random.uniform(0, whole_height - height), width, height};
-  };
-}
-
-Step flip(const Options& options, InputFormat /*format*/) {
-  return [p = options.number("p")](Canvas& canvas, Random& random) {
-    if (!random.chance(p)) return;
-    const int64_t row = canvas.size * canvas.channels;
-    for (float* start = canvas.pixels; start < canvas.pixels + (canvas.size * row); start += row) {
-      std::reverse(start, start + row);
-      for (int64_t x = 0; canvas.channels > 1 && x < row; x += canvas.channels)
-        std::reverse(start + x, start + x + canvas.channels);
-    }
-  };
-}
-
-Step color_jitter(const Options& options, InputFormat /*format*/) {
-  return [p = options.number("p"), brightness = options.number("brightness"), contrast = options.number("contrast")](
-             Canvas& canvas, Random& random) {
-    if (!random.chance(p)) return;
-    stretch(canvas, 0, static_cast<float>(random.uniform(1 - brightness, 1 + brightness)));
-    stretch(canvas, mean_grey(canvas), static_cast<float>(random.uniform(1 - contrast, 1 + contrast)));
-  };
-}
-
-Step normalize(const Options& options, InputFormat format) {
-  return [mean = options.numbers("mean"), std = options.numbers("std"), format](Canvas& canvas, Random& /*random*/) {
-    const size_t kinds = std::max(mean.size(), std.size());
-    if (kinds > 1) canvas.widen(format.channels);
-    const std::span<float> values = canvas.values();
-    for (size_t kind = 0; kind < kinds; ++kind) {
-      const auto centre = static_cast<float>(mean[kind % mean.size()]);
-      const auto factor = static_cast<float>(1 / std[kind % std.size()]);
-      for (size_t i = kind; i < values.size(); i += kinds) values[i] = (values[i] - centre) * factor;
-    }
-  };
+Box around(const Box& a, const Box& b) {
+  const int64_t left = std::min(a.left, b.left);
+  const int64_t top = std::min(a.top, b.top);
+  return {left, top, std::max(a.right(), b.right()) - left, std::max(a.bottom(), b.bottom()) - top};
 }
 
 }  // namespace
 
-bool can_convert(int64_t image_channels, int64_t input_channels) {
-  return image_channels == input_channels || image_channels == 1 || (image_channels == 3 && input_channels == 1);
+InputFormat input_format(const Options& data_section, const Dataset& train) {
+  const ImageShape& shape = train.shape();
+  const int64_t largest = train.holds_files() ? kLargestAutoSizeOfFiles : kMaxViewSize;
+  return {data_section.integer_if_given("image_size").value_or(std::min({shape.height, shape.width, largest})),
+          data_section.integer_if_given("channels").value_or(shape.channels)};
 }
 
-ViewMaker::ViewMaker(const View& operations, InputFormat format) : format_(format), choose_region_(centre_square) {
-  static const std::map<std::string, Step (*)(const Options&, InputFormat)> makers = {
-      {"flip", flip}, {"color_jitter", color_jitter}, {"normalize", normalize}};
-  for (const Component& operation : operations) {
-    if (operation.name == "resized_crop") {
-      choose_region_ = resized_crop(operation.options);
-    } else {
-      steps_.push_back(makers.at(operation.name)(operation.options, format));
+void check_normalization(const Settings& settings, int64_t channels, Problems& problems) {
+  for (const View& view : settings.views) {
+    const Component* normalize = view.normalization();
+    for (const char* key : {"mean", "std"}) {
+      const int64_t count = normalize != nullptr ? std::ssize(normalize->options[key].items) : 1;
+      if (count == 1 || count == channels) continue;
+      problems.push_back(
+          {fmt::format("{}method.views.normalize.{} has {}, expected 1 or one for each of the {}",
+                       normalize->origin.prefix(), key, counted(count, "value"), counted(channels, "channel")),
+           "correct the list, or data.channels"});
     }
   }
 }
 
-ViewMaker ViewMaker::steady(const View& operations, InputFormat format) {
-  View kept = operations;
-  std::erase_if(kept, [](const Component& operation) { return operation.name != "normalize"; });
-  return {kept, format};
+ViewMaker::ViewMaker(const View& view, InputFormat format, bool may_be_bytes, double centre_share)
+    : format_{view.size(format.size), format.channels}, drawer_(view.operations, centre_share) {
+  const Component* normalize = view.normalization();
+  const std::vector<double> mean = normalize != nullptr ? normalize->options.numbers("mean") : std::vector{0.0};
+  const std::vector<double> std = normalize != nullptr ? normalize->options.numbers("std") : std::vector{1.0};
+  if (may_be_bytes && normalize != nullptr) scaling_.emplace();
+  for (size_t channel = 0; channel < static_cast<size_t>(format.channels); ++channel) {
+    const double centre = mean[channel % mean.size()];
+    const double spread = std[channel % std.size()];
+    gains_.push_back(static_cast<float>(1 / spread));
+    offsets_.push_back(static_cast<float>(-centre / spread));
+    if (!scaling_) continue;
+    scaling_->mean.push_back(static_cast<float>(255 * centre));
+    scaling_->std.push_back(static_cast<float>(255 * spread));
+  }
 }
 
-void ViewMaker::make(const Image& image, Random random, float* out) const {
-  const Region region = choose_region_(image.shape, random);
-  Canvas canvas{out, format_.size, std::min(image.shape.channels, format_.channels)};
-  if (image.shape.channels <= format_.channels) {
-    resize(image, region, format_.size, out);
-  } else {
-    thread_local std::vector<float> colour;
-    colour.resize(static_cast<size_t>(canvas.area() * 3));
-    resize(image, region, format_.size, colour.data());
-    for (int64_t i = 0; i < canvas.area(); ++i) out[i] = luma(&colour[3 * i]);
+ViewMaker ViewMaker::steady(const Settings& settings, InputFormat format, bool may_be_bytes) {
+  View view;
+  if (const Component* normalize = settings.views.at(0).normalization()) view.operations = {*normalize};
+  return {view, format, may_be_bytes, settings.data.number("eval_crop")};
+}
+
+void ViewMaker::write(const Patch& patch, const Recipe& recipe, void* out) const {
+  const Canvas canvas = render(patch, recipe, format_.size, format_.channels);
+  if (scaling_) return write_bytes(canvas, format_.channels, static_cast<uint8_t*>(out));
+  write_floats(canvas, gains_, offsets_, static_cast<float*>(out));
+}
+
+void make_views(const Dataset& data, int64_t index, std::span<const ViewMaker> makers, SampleKey key,
+                std::span<char* const> outputs, int64_t row) {
+  thread_local ReadingRoom room;
+  thread_local std::vector<Recipe> recipes;
+  ImageReader reader(data.read(index, room.stored));
+  if (const int64_t channels = makers[0].format().channels; !can_convert(reader.shape().channels, channels)) {
+    throw BadImage(fmt::format("has {}, which cannot become the {} of data.channels",
+                               counted(reader.shape().channels, "channel"), channels));
   }
-  for (const Step& step : steps_) step(canvas, random);
-  canvas.widen(format_.channels);
+
+  recipes.resize(makers.size());
+  Box wanted;
+  int64_t shrink = kMaxPixels;
+  for (size_t view = 0; view < makers.size(); ++view) {
+    makers[view].draw(reader.shape(), {key.seed, key.epoch, key.sample, view}, recipes[view]);
+    wanted = view == 0 ? recipes[view].crop : around(wanted, recipes[view].crop);
+    shrink = std::min(shrink, harmless_shrink(recipes[view], makers[view].format().size));
+  }
+  const Patch patch = reader.read(wanted, shrink, room);
+  for (size_t view = 0; view < makers.size(); ++view)
+    makers[view].write(patch, recipes[view], outputs[view] + (row * makers[view].bytes()));
+}
+
+std::vector<float> plain_view(const Dataset& data, int64_t index, InputFormat format) {
+  std::vector<float> values(static_cast<size_t>(format.floats()));
+  const ViewMaker maker({}, format);
+  char* const output = reinterpret_cast<char*>(values.data());
+  try {
+    make_views(data, index, {&maker, 1}, {}, {&output, 1}, 0);
+  } catch (const BadImage&) {
+    std::ranges::fill(values, 0.0F);
+  }
+  return values;
 }
 
 }  // namespace core

@@ -1,15 +1,14 @@
-// From an image to one of the model's inputs.
+// From one image to the model's inputs.
 #pragma once
 
-#include <functional>
+#include <span>
 
-#include "core/config/settings.hpp"
-#include "core/data/random.hpp"
-#include "core/data/resize.hpp"
+#include "core/data/dataset.hpp"
+#include "core/data/views/recipe.hpp"
 
 namespace core {
 
-// What the model takes.
+// What the model takes. A view may have a size of its own.
 struct InputFormat {
   int64_t size = 0;
   int64_t channels = 0;
@@ -17,26 +16,56 @@ struct InputFormat {
   int64_t floats() const { return size * size * channels; }
 };
 
-// Grey becomes any number of channels, and colour becomes grey.
-bool can_convert(int64_t image_channels, int64_t input_channels);
+// What data.image_size and data.channels mean for these training images.
+InputFormat input_format(const Options& data_section, const Dataset& train);
 
-struct Canvas;
+// Each list in a `normalize` must have one value, or one for each channel.
+void check_normalization(const Settings& settings, int64_t channels, Problems& problems);
+
+// A model's input is (byte - mean) / std. Both have one value for each channel, on the scale of 0 to 255.
+struct ByteScaling {
+  std::vector<float> mean;
+  std::vector<float> std;
+};
 
 class ViewMaker {
  public:
-  // Without a crop, a view is of the largest square at the image's centre.
-  ViewMaker(const View& operations, InputFormat format);
+  // With `may_be_bytes`, a view that ends with `normalize` is written as bytes, and its normalisation is left undone.
+  ViewMaker(const View& view, InputFormat format, bool may_be_bytes = false, double centre_share = 1);
 
-  // For evaluation: the view's normalisation, and nothing random.
-  static ViewMaker steady(const View& operations, InputFormat format);
+  // For evaluation: the centre, with the first view's normalisation.
+  static ViewMaker steady(const Settings& settings, InputFormat format, bool may_be_bytes);
 
-  // Writes [size, size, channels]. Any thread may call it.
-  void make(const Image& image, Random random, float* out) const;
+  InputFormat format() const { return format_; }                          // with the view's own size
+  const std::optional<ByteScaling>& scaling() const { return scaling_; }  // if it writes bytes
+  int64_t bytes() const { return format_.floats() * (scaling_ ? 1 : static_cast<int64_t>(sizeof(float))); }
+
+  void draw(const ImageShape& shape, Random random, Recipe& recipe) const { drawer_.draw(shape, random, recipe); }
+
+  // Writes [size, size, channels].
+  void write(const Patch& patch, const Recipe& recipe, void* out) const;
 
  private:
   InputFormat format_;
-  std::function<Region(ImageShape, Random&)> choose_region_;
-  std::vector<std::function<void(Canvas&, Random&)>> steps_;
+  RecipeDrawer drawer_;
+  std::vector<float> gains_;
+  std::vector<float> offsets_;
+  std::optional<ByteScaling> scaling_;
 };
+
+// With a view's number, it decides all that is random in that view.
+struct SampleKey {
+  uint64_t seed = 0;
+  uint64_t epoch = 0;
+  uint64_t sample = 0;
+};
+
+// Decodes the image once, and only as much of it as the views need. Writes each to its `row` of its `outputs`. Any
+// thread may call it. Throws BadImage.
+void make_views(const Dataset& data, int64_t index, std::span<const ViewMaker> makers, SampleKey key,
+                std::span<char* const> outputs, int64_t row);
+
+// The image's centre as [size, size, channels] from 0 to 1, to be looked at. It is black if the image is bad.
+std::vector<float> plain_view(const Dataset& data, int64_t index, InputFormat format);
 
 }  // namespace core

@@ -16,6 +16,7 @@ bool is_signalled() { return !pending_signal().empty(); }
 
 struct Embedded {
   std::vector<float> values;
+  std::vector<int64_t> indices;  // images that were skipped have no row
   std::vector<int64_t> labels;
   int64_t width = 0;
 
@@ -62,20 +63,17 @@ class Evaluation {
 
  private:
   bool embed(const Dataset& data, int64_t count, Embedded& out) const {
-    const ViewMaker maker = ViewMaker::steady(plan_.settings.views.at(0), plan_.format);
-    const int64_t batch = session_.stage.schedule.batch_size / session_.stage.schedule.parts;
-    const int64_t floats = plan_.format.floats();
-    std::vector<float> images(static_cast<size_t>(batch * floats));
+    const int64_t batch_size = session_.stage.schedule.batch_size / session_.stage.schedule.parts;
+    SteadyLoader loader(data, plan_.settings, plan_.format, {0, count, batch_size, plan_.workers});
     out.width = session_.engine->feature_size();
     out.values.resize(static_cast<size_t>(count * out.width));
-    for (int64_t first = 0; first < count && !is_signalled(); first += batch) {
-      const int64_t rows = std::min(batch, count - first);
-      for (int64_t row = 0; row < rows; ++row) {
-        maker.make(data.image(first + row), {}, &images[row * floats]);
-        out.labels.push_back(data.label(first + row));
-      }
-      session_.engine->embed(as_images(images.data(), rows, plan_.format), &out.values[first * out.width]);
+    for (const Batch* batch = nullptr; !is_signalled() && (batch = loader.next()) != nullptr;) {
+      session_.engine->embed(batch->views[0], &out.values[out.labels.size() * out.width]);
+      out.indices.insert(out.indices.end(), batch->indices.begin(), batch->indices.end());
+      out.labels.insert(out.labels.end(), batch->labels.begin(), batch->labels.end());
     }
+    if (out.labels.empty() && !is_signalled())
+      throw std::runtime_error(data.subject() + " has no good image to evaluate");
     return !is_signalled();
   }
 
@@ -83,15 +81,14 @@ class Evaluation {
     const int64_t queries = std::min<int64_t>(kShownQueries, std::ssize(test_.labels));
     const int64_t across = 1 + std::min(kShownNeighbours, k_);
     const InputFormat format = plan_.format;
-    const ViewMaker plain({}, format);
-    std::vector<float> one(static_cast<size_t>(format.floats()));
-    const TensorView made = as_images(one.data(), 1, format);
     pictures_.resize(static_cast<size_t>(queries * across * format.floats()));
     for (int64_t cell = 0; cell < queries * across; ++cell) {
       const int64_t query = cell / across;
       const Dataset& data = cell % across == 0 ? *plan_.test : *plan_.train;
-      const int64_t index = cell % across == 0 ? query : nearest[(query * k_) + (cell % across) - 1];
-      plain.make(data.image(index), {}, one.data());
+      const int64_t index =
+          cell % across == 0 ? test_.indices[query] : train_.indices[nearest[(query * k_) + (cell % across) - 1]];
+      std::vector<float> one = plain_view(data, index, format);
+      const TensorView made = as_images(one.data(), 1, format);
       copy(TensorView::row_major(&pictures_[cell * format.floats()], Element::kFloat32, made.shape), made);
       picture_labels_.push_back(data.label(index));
     }

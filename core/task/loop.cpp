@@ -17,9 +17,8 @@ class Loop {
         position_(session.position),
         votes_(session.votes),
         schedule_(session.stage.schedule),
-        loader_(*session.plan.train, session.plan.settings.views, session.plan.format,
-                {session.plan.settings.seed, schedule_.images, schedule_.batch_size, position_.step + 1,
-                 session.plan.workers}) {}
+        loader_(*session.plan.train, session.plan.settings, session.plan.format,
+                {schedule_.images, schedule_.batch_size, position_.step + 1, session.plan.workers}) {}
 
   Outcome train() {
     look_ahead();

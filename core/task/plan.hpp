@@ -42,6 +42,7 @@ struct Plan {
   std::unique_ptr<Dataset> train;
   std::unique_ptr<Dataset> test;  // null without data.test
   InputFormat format;
+  std::vector<int64_t> view_sizes;  // one for each of settings.views
   Schedule schedule;
   int threads = 1;
   int64_t workers = 0;

@@ -8,32 +8,15 @@
 namespace core {
 namespace {
 
-void check_against_format(const Plan& plan, const Dataset& data, const Setting& setting, Problems& problems) {
-  const std::string subject = setting.origin.prefix() + "data." + setting.name;
-  if (!can_convert(data.shape().channels, plan.format.channels)) {
-    problems.push_back({fmt::format("{} has {}, which cannot become the {} of data.channels", subject,
-                                    counted(data.shape().channels, "channel"), plan.format.channels),
-                        fmt::format("set data.channels to {}, or use other data", data.shape().channels)});
-  }
-  const std::string why = data.why_unlabelled();
-  if (!why.empty() && plan.settings.data.has("test") && (plan.settings.knn || plan.settings.linear)) {
-    problems.push_back({fmt::format("{} has no labels, which evaluation needs: {}", subject, why),
-                        "put the labels there, or write eval: off"});
-  }
-}
+bool evaluates(const Settings& settings) { return settings.data.has("test") && (settings.knn || settings.linear); }
 
-void check_normalisation(const Plan& plan, Problems& problems) {
-  for (const View& view : plan.settings.views) {
-    for (const Component& operation : view) {
-      for (const char* key : {"mean", "std"}) {
-        const auto count = operation.name == "normalize" ? std::ssize(operation.options[key].items) : 1;
-        if (count == 1 || count == plan.format.channels) continue;
-        problems.push_back({fmt::format("{}method.views.normalize.{} has {}, expected 1 or one for each of the {}",
-                                        operation.origin.prefix(), key, counted(count, "value"),
-                                        counted(plan.format.channels, "channel")),
-                            "correct the list, or data.channels"});
-      }
-    }
+void check_images(const Plan& plan, const Dataset& data, Problems& problems) {
+  check_channels(data, plan.format.channels, problems);
+  if (!skips_bad_images(plan.settings)) problems.insert(problems.end(), data.flaws().begin(), data.flaws().end());
+  if (evaluates(plan.settings) && !data.why_unlabelled().empty()) {
+    problems.push_back(
+        {fmt::format("{} has no labels, which evaluation needs: {}", data.subject(), data.why_unlabelled()),
+         "put the labels there, or write eval: off"});
   }
 }
 
@@ -51,8 +34,9 @@ void lay_out_steps(Plan& plan, Problems& problems) {
                         fmt::format("set train.batch_size to at most {}, or use more data", schedule.images)});
   }
   constexpr double kGiB = 1 << 30;
-  const double batch = static_cast<double>(schedule.batch_size) * static_cast<double>(plan.format.floats()) *
-                       sizeof(float) * static_cast<double>(plan.settings.views.size());
+  int64_t floats = 0;
+  for (const int64_t size : plan.view_sizes) floats += size * size * plan.format.channels;
+  const double batch = static_cast<double>(schedule.batch_size) * static_cast<double>(floats) * sizeof(float);
   const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   if (2 * batch > memory) {
     problems.push_back({fmt::format("{}the two batches in flight need {:.1f} GiB, and this machine has {:.1f}",
@@ -68,12 +52,14 @@ void open_data(Plan& plan, Problems& problems) {
   if (data.has("train")) collect(problems, [&] { plan.train = open_dataset(data["train"]); });
   if (data.has("test")) collect(problems, [&] { plan.test = open_dataset(data["test"]); });
   if (!plan.train) return;
-  const ImageShape shape = plan.train->shape();
-  plan.format = {data.integer_if_given("image_size").value_or(std::min(shape.height, shape.width)),
-                 data.integer_if_given("channels").value_or(shape.channels)};
-  check_against_format(plan, *plan.train, data["train"], problems);
-  if (plan.test) check_against_format(plan, *plan.test, data["test"], problems);
-  check_normalisation(plan, problems);
+  plan.format = input_format(data, *plan.train);
+  for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));
+  check_normalization(plan.settings, plan.format.channels, problems);
+  check_images(plan, *plan.train, problems);
+  if (plan.test && evaluates(plan.settings)) {
+    check_images(plan, *plan.test, problems);
+    if (plan.train->why_unlabelled().empty()) collect(problems, [&] { plan.test->match_labels_to(*plan.train); });
+  }
   lay_out_steps(plan, problems);
 }
 

@@ -9,17 +9,16 @@
 namespace core {
 namespace {
 
-std::vector<TensorView> rows_of(Batch& batch, int64_t first, int64_t count, InputFormat format) {
+std::vector<TensorView> part_of(const Batch& batch, int64_t first, int64_t count) {
   std::vector<TensorView> views;
   views.reserve(batch.views.size());
-  for (std::vector<float>& view : batch.views)
-    views.push_back(as_images(&view[first * format.floats()], count, format));
+  for (const TensorView& view : batch.views) views.push_back(rows_of(view, first, count));
   return views;
 }
 
 void lend_part(Session& session, Batch& batch, int64_t part) {
   const int64_t count = session.stage.schedule.batch_size / session.stage.schedule.parts;
-  const std::vector<TensorView> views = rows_of(batch, part * count, count, session.plan.format);
+  const std::vector<TensorView> views = part_of(batch, part * count, count);
   for (size_t view = 0; view < views.size(); ++view) session.lent[fmt::format("inputs.view{}", view)] = views[view];
   session.lent["samples.index"] = TensorView::row_major(&batch.indices[part * count], Element::kInt64, {count});
   session.lent["samples.label"] = TensorView::row_major(&batch.labels[part * count], Element::kInt64, {count});
@@ -58,7 +57,7 @@ Backward compute_gradients(Session& session, Batch& batch) {
   Engine& engine = *session.engine;
   Timings& timings = session.timings;
   std::vector<bool> frozen;
-  engine.begin_step({rows_of(batch, 0, session.stage.schedule.batch_size, session.plan.format)});
+  engine.begin_step({batch.views});
   for (int64_t part = 0; part < session.stage.schedule.parts; ++part) {
     lend_part(session, batch, part);
     session.fire(Event::on_batch);

@@ -1,4 +1,4 @@
-#include "core/data/gzip.hpp"
+#include "core/data/sources/gzip.hpp"
 
 #define ZLIB_CONST
 #include <zlib.h>

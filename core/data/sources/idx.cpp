@@ -1,40 +1,35 @@
-#include "core/data/idx.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "core/data/gzip.hpp"
+#include "core/data/sources/gzip.hpp"
+#include "core/data/sources/source.hpp"
 #include "core/tensors/view.hpp"
 
 namespace core {
 namespace {
 
 constexpr int64_t kMaxSide = 16384;
-constexpr int64_t kMaxChannels = 1024;
 constexpr size_t kMaxUnpackedBytes = size_t{16} << 30;
 constexpr size_t kLongestHeader = 20;
-constexpr std::string_view kGetAgain = "download or copy the file again";
 
 class IdxFile {
  public:
-  IdxFile(const fs::path& path, std::string subject, bool holds_labels)
-      : subject_(std::move(subject) + ": " + shown(path)), file_(path), is_packed_(is_gzip(file_.bytes())) {
-    read_header(is_packed_ ? unpack(kLongestHeader) : std::string(file_.bytes().substr(0, kLongestHeader)),
-                holds_labels);
+  IdxFile(FileBytes file, bool holds_labels) : file_(std::move(file)), is_packed_(is_gzip(file_.bytes)) {
+    read_header(is_packed_ ? unpack(kLongestHeader) : std::string(file_.bytes.substr(0, kLongestHeader)), holds_labels);
     if (is_packed_ && size_ > kMaxUnpackedBytes) {
       refuse(fmt::format("unpacks to {} bytes, past the limit of {}", size_, kMaxUnpackedBytes),
              "unpack it with gunzip");
     }
     // A gzip file ends with the size of its last member, which is nearly always its only one.
-    if (!is_packed_ || read_trailer(file_.bytes()).size != static_cast<uint32_t>(size_)) load();
+    is_one_member_ = is_packed_ && read_trailer(file_.bytes).size == static_cast<uint32_t>(size_);
+    if (!is_one_member_) load();
   }
 
   const Shape& extents() const { return extents_; }
-  const uint8_t* values() const { return reinterpret_cast<const uint8_t*>(whole().data()) + header_size_; }
+  std::string_view values() const { return whole().substr(header_size_); }
 
   void load() {
     if (is_packed_ && unpacked_.empty()) unpacked_ = unpack(size_ + 1);
@@ -46,21 +41,16 @@ class IdxFile {
         kGetAgain);
   }
 
-  uint32_t crc() const {
-    if (whole().empty()) return read_trailer(file_.bytes()).crc;
-    return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(whole().data()), whole().size()));
-  }
+  uint32_t crc() const { return is_one_member_ ? read_trailer(file_.bytes).crc : crc_of(whole()); }
 
  private:
-  std::string_view whole() const { return is_packed_ ? std::string_view(unpacked_) : file_.bytes(); }
+  std::string_view whole() const { return is_packed_ ? std::string_view(unpacked_) : file_.bytes; }
 
-  [[noreturn]] void refuse(const std::string& text, std::string_view fix) const {
-    throw Refusal(Problem{subject_ + " " + text, std::string(fix)});
-  }
+  [[noreturn]] void refuse(const std::string& text, std::string_view fix) const { refuse_file(file_.path, text, fix); }
 
   std::string unpack(size_t most) const {
     try {
-      return gunzip(file_.bytes(), most);
+      return gunzip(file_.bytes, most);
     } catch (const GzipError& error) {
       refuse(error.what(), kGetAgain);
     }
@@ -95,9 +85,9 @@ class IdxFile {
     size_ = header_size_ + count;
   }
 
-  std::string subject_;
-  MappedFile file_;
+  FileBytes file_;
   bool is_packed_;
+  bool is_one_member_ = false;
   std::string unpacked_;
   Shape extents_;
   size_t header_size_ = 0;
@@ -115,70 +105,52 @@ std::vector<fs::path> label_candidates(const fs::path& images) {
   return {images.parent_path() / name, images.parent_path() / (name + ".gz")};
 }
 
-class Idx : public Dataset {
+Labels read_labels(const std::vector<fs::path>& candidates, int64_t images) {
+  if (candidates.empty()) return Labels::none("its name lacks the word images, from which that of its labels is made");
+  std::error_code unreadable;
+  const auto found =
+      std::ranges::find_if(candidates, [&](const fs::path& path) { return fs::exists(path, unreadable); });
+  if (found == candidates.end()) return Labels::none("there is no " + shown(candidates[0]));
+  IdxFile file(FileBytes::map(*found), true);
+  if (file.extents()[0] != images) {
+    refuse_file(*found, fmt::format("has {} labels, expected {}, one for each image", file.extents()[0], images),
+                "put the labels of these images there, or remove the file");
+  }
+  file.load();
+  LabelList labels;
+  for (const char label : file.values()) labels.add(static_cast<uint8_t>(label));
+  return std::move(labels).finish("");
+}
+
+class Idx : public ImageSource {
  public:
-  Idx(const fs::path& path, const std::string& subject) : path_(path), images_(path, subject, false) {
-    for (const fs::path& candidate : label_candidates(path)) {
-      std::error_code unreadable;
-      if (labels_ || !fs::exists(candidate, unreadable)) continue;
-      const int64_t count = labels_.emplace(candidate, subject, true).extents()[0];
-      if (count == images_.extents()[0]) continue;
-      throw Refusal(Problem{fmt::format("{}: {} has {} labels, expected {}, one for each image", subject,
-                                        shown(candidate), count, images_.extents()[0]),
-                            "put the labels of these images there, or remove the file"});
-    }
-  }
-
-  int64_t size() const override { return images_.extents()[0]; }
-
-  ImageShape shape() const override {
+  explicit Idx(const FileBytes& file) : path_(file.path), images_(file, false) {
     const Shape& extents = images_.extents();
-    return {extents[1], extents[2], extents.size() == 4 ? extents[3] : 1};
+    shape_ = {extents[1], extents[2], extents.size() == 4 ? extents[3] : 1};
+    contents = {"an IDX file", extents[0], label_candidates(path_)};
+    contents.labels = read_labels(contents.files, contents.images);
+    contents.files.push_back(path_);
   }
 
-  std::string why_unlabelled() const override {
-    if (labels_) return "";
-    const std::vector<fs::path> candidates = label_candidates(path_);
-    return candidates.empty() ? "its name lacks the word images, from which that of its labels is made"
-                              : fmt::format("there is no {}", shown(candidates[0]));
+  void load() override { images_.load(); }
+
+  Stored read(int64_t index, Buffer& /*buffer*/) const override {
+    return {images_.values().substr(index * shape_.bytes(), shape_.bytes()), shape_};
   }
 
-  std::string identity() const override { return fmt::format("{} images, crc32 {:08x}", size(), images_.crc()); }
-
-  std::vector<fs::path> files() const override {
-    std::vector<fs::path> all = label_candidates(path_);
-    all.push_back(path_);
-    return all;
-  }
-
-  void load() override {
-    images_.load();
-    if (labels_) labels_->load();
-  }
-
-  Image image(int64_t index) const override {
-    const ImageShape one = shape();
-    return {images_.values() + (index * one.height * one.width * one.channels), one};
-  }
-
-  int64_t label(int64_t index) const override { return labels_ ? labels_->values()[index] : -1; }
+  std::optional<ImageShape> shape() const override { return shape_; }
   std::string name(int64_t index) const override { return fmt::format("{}#{}", path_.filename().string(), index); }
+  std::string place(int64_t index) const override { return fmt::format("{}#{}", shown(path_), index); }
+  uint32_t checksum() const override { return images_.crc(); }
 
  private:
   fs::path path_;
   IdxFile images_;
-  std::optional<IdxFile> labels_;
+  ImageShape shape_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dataset> open_idx(const fs::path& images, const std::string& subject) {
-  try {
-    return std::make_unique<Idx>(images, subject);
-  } catch (const FileError& error) {
-    throw Refusal(
-        Problem{subject + ": " + error.what(), "name an IDX file of images, such as train-images-idx3-ubyte.gz"});
-  }
-}
+std::unique_ptr<ImageSource> open_idx(const FileBytes& file) { return std::make_unique<Idx>(file); }
 
 }  // namespace core

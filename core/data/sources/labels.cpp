@@ -1,0 +1,58 @@
+#include "core/data/sources/labels.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+namespace core {
+namespace {
+
+// Spreadsheets and data frames write whole numbers with a fraction of zeros, and drop the zeros in front.
+std::optional<int64_t> whole_number(std::string_view text) {
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc()) return std::nullopt;
+  const std::string_view rest = text.substr(static_cast<size_t>(end - text.data()));
+  const bool is_fraction = rest.size() > 1 && (rest[0] == '.' || rest[0] == ',');
+  if (rest.empty() || (is_fraction && rest.find_first_not_of('0', 1) == std::string_view::npos)) return number;
+  return std::nullopt;
+}
+
+}  // namespace
+
+int32_t LabelList::id_of(std::string_view name) {
+  const auto found = ids_.find(name);
+  return (found != ids_.end() ? found : ids_.emplace(name, static_cast<int32_t>(ids_.size())).first)->second;
+}
+
+void LabelList::add(std::string_view name) {
+  if (const std::optional<int64_t> number = whole_number(name)) return add(*number);
+  of_images_.push_back(name.empty() ? kNoLabel : id_of(name));
+}
+
+void LabelList::add(int64_t number) {
+  const auto [known, is_new] = ids_of_numbers_.try_emplace(number, kNoLabel);
+  if (is_new && number >= 0) known->second = id_of(std::to_string(number));
+  of_images_.push_back(known->second);
+}
+
+int64_t LabelList::first_without() const {
+  const auto found = std::ranges::find(of_images_, kNoLabel);
+  return found == of_images_.end() ? -1 : found - of_images_.begin();
+}
+
+Labels LabelList::finish(std::string why) && {
+  if (ids_.empty()) return Labels::none(std::move(why));
+  if (first_without() < 0) why.clear();
+  Labels labels{keys_of(ids_), std::move(of_images_), std::move(why)};
+  if (std::ranges::all_of(labels.classes, [](const std::string& name) { return whole_number(name).has_value(); })) {
+    std::ranges::sort(labels.classes, {}, whole_number);
+  }
+  std::vector<int32_t> places(ids_.size());
+  for (size_t place = 0; place < places.size(); ++place)
+    places[ids_.at(labels.classes[place])] = static_cast<int32_t>(place);
+  for (int32_t& label : labels.of_images) label = label == kNoLabel ? kNoLabel : places[label];
+  return labels;
+}
+
+}  // namespace core

@@ -1,0 +1,42 @@
+// Classes are known by name. A label is a class's place among the names, which are sorted: as numbers if all are.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "core/report/text.hpp"
+
+namespace core {
+
+constexpr int32_t kNoLabel = -1;
+
+struct Labels {
+  Names classes{};
+  std::vector<int32_t> of_images{};  // empty if no image has one
+  std::string why_missing{};         // empty if every image has one
+
+  static Labels none(std::string why) { return {.why_missing = std::move(why)}; }
+};
+
+// Collects the images' labels, in the images' order.
+class LabelList {
+ public:
+  // An empty name, or a negative number, is no label. "3.0" and "03" are "3".
+  void add(std::string_view name);
+  void add(int64_t number);
+
+  // The first image that has no label, or -1.
+  int64_t first_without() const;
+
+  // `why` is kept if an image has no label.
+  Labels finish(std::string why) &&;
+
+ private:
+  int32_t id_of(std::string_view name);
+
+  std::map<std::string, int32_t, std::less<>> ids_;  // in the order of their first use
+  std::map<int64_t, int32_t> ids_of_numbers_;
+  std::vector<int32_t> of_images_;
+};
+
+}  // namespace core

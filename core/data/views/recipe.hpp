@@ -1,0 +1,59 @@
+// The random half of a view: its operations become a recipe, which says exactly what is done to one image. Parameters
+// are drawn as torchvision draws them.
+#pragma once
+
+#include <functional>
+
+#include "core/config/settings.hpp"
+#include "core/data/image.hpp"
+#include "core/data/random.hpp"
+
+namespace core {
+
+struct Edit {
+  enum class Kind {
+    kBrightness,  // by a factor, like the next two
+    kContrast,
+    kSaturation,
+    kHue,       // by a share of the circle
+    kSolarize,  // from a threshold up
+    kGrey,
+    kBlur,    // with a sigma in pixels
+    kRotate,  // counter-clockwise, in degrees
+    kNoise,   // with a sigma
+  };
+
+  Kind kind;
+  float amount = 0;
+  uint32_t key = 0;  // of the noise
+};
+
+// The crop is resized and mirrored first, and then edited.
+struct Recipe {
+  Box crop;
+  bool mirrors_x = false;
+  bool mirrors_y = false;
+  std::vector<Edit> edits{};
+};
+
+class RecipeDrawer {
+ public:
+  // Without a crop, a view is of a square at the image's centre, with `centre_share` of the shorter side.
+  explicit RecipeDrawer(const std::vector<Component>& operations, double centre_share = 1);
+
+  // Reuses the memory of `recipe`. Any thread may call it.
+  void draw(const ImageShape& shape, Random random, Recipe& recipe) const;
+
+  using Draw = std::function<void(const ImageShape&, Random&, Recipe&)>;
+
+ private:
+  struct Operation {
+    double probability;
+    Draw draw;
+  };
+
+  double centre_share_;
+  std::vector<Operation> operations_;
+};
+
+}  // namespace core
