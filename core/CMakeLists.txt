@@ -25,7 +25,7 @@ set(runtime_sources
   hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp)
 add_core_library(core_hooks ${runtime_sources}
   hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp)
-target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE core_store Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
 add_core_library(core_store

@@ -27,6 +27,7 @@ Exit status: 0 done, 1 failed while running, 2 refused before the first step,
 std::vector<Flag> flags_of(const Command& command) {
   std::vector<Flag> flags = command.flags;
   flags.push_back({"help", nullptr, "show this"});
+  if (std::ranges::count(flags, std::string_view("version"), &Flag::name) > 0) return flags;
   flags.push_back({"version", nullptr, "show the versions of ssl-run, its hook ABI and LibTorch"});
   return flags;
 }
@@ -93,7 +94,8 @@ void check_subjects(const Command& command, const Names& subjects, core::Problem
   const std::string usage = fmt::format("write: ssl-run {}; --help says more", usage_of(command));
   if (subjects.size() > command.most_subjects) {
     const bool takes_hooks = std::ranges::count(command.flags, std::string_view("plugins"), &Flag::name) > 0;
-    const std::string expected = command.most_subjects == 1 ? "one" : fmt::format("at most {}", command.most_subjects);
+    const size_t most = command.most_subjects;
+    const std::string expected = most > 1 ? fmt::format("at most {}", most) : most == 1 ? "one" : "none";
     problems.push_back({fmt::format("found the arguments {}, expected {}", core::listed(subjects), expected),
                         takes_hooks ? "part hooks with commas, as in --plugins a,b; " + usage : usage,
                         core::closest_note(subjects[0], core::names_of(commands(), &Command::name))});
@@ -146,7 +148,7 @@ Arguments parse_arguments(const Names& words) {
   Arguments arguments{words.at(0), command.name, given[""], given, {}};
   arguments.request = request_of(arguments, problems);
   arguments.request.command = words;
-  if (!arguments.has("help") && !arguments.has("version")) check_subjects(command, arguments.subjects, problems);
+  if (!arguments.has("help") && !arguments.asks_version()) check_subjects(command, arguments.subjects, problems);
   core::refuse_if_any(problems);
   return arguments;
 }

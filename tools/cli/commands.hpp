@@ -17,6 +17,9 @@ struct Arguments {
 
   bool has(const std::string& flag) const { return flags.contains(flag); }
 
+  // With a value, --version is a command's own flag.
+  bool asks_version() const { return has("version") && one("version").empty(); }
+
   // These give nothing for what was left out.
   std::string subject() const { return subjects.empty() ? "" : subjects.front(); }
   std::string one(const std::string& flag) const { return has(flag) ? flags.at(flag).at(0) : ""; }

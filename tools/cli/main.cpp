@@ -55,7 +55,7 @@ namespace {
 int run(const core::Names& words, std::string& command) {
   const Arguments arguments = parse_arguments(words);
   command = arguments.command;
-  if (arguments.has("version")) {
+  if (arguments.asks_version()) {
     print(fmt::format("ssl-run {} (hook ABI {}, LibTorch {})", SSLRUN_VERSION, SSLRUN_ABI_VERSION,
                       core::libtorch_version()));
   } else if (arguments.has("help")) {
