@@ -42,7 +42,7 @@ add_core_library(core_task
   task/conformance.cpp task/crash.cpp task/evaluation.cpp task/fit.cpp task/linkage.cpp task/loop.cpp task/plan.cpp
   task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp
   task/start.cpp task/state.cpp task/step.cpp task/summary.cpp task/train.cpp task/trial.cpp)
-target_link_libraries(core_task PUBLIC core_data core_hooks core_packs core_store)
+target_link_libraries(core_task PUBLIC core_data core_hooks core_models core_packs core_store)
 set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
 
 list(TRANSFORM base_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -12,9 +12,6 @@
 #include "core/task/plan_parts.hpp"
 
 namespace core {
-namespace {
-
-// The cores that this process may use, unless a scheduler or the user has said how many.
 int available_threads() {
   const char* chosen = std::getenv("OMP_NUM_THREADS");
   const double count = parse_number(chosen != nullptr ? chosen : "").value_or(0);
@@ -22,8 +19,6 @@ int available_threads() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
-
-}  // namespace
 
 Names Plan::outputs() const {
   Names names = host_outputs();

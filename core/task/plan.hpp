@@ -55,6 +55,9 @@ struct Plan {
 // Refuses with every problem that it can find.
 Plan make_plan(const Request& request);
 
+// The cores that this process may use, unless a scheduler or the user has said how many.
+int available_threads();
+
 // The LibTorch that the engine is built against, as MAJOR.MINOR.
 std::string libtorch_version();
 

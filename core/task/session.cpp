@@ -122,10 +122,12 @@ void Session::move_to(int64_t step) {
   cast.breadcrumb.step = step;
 }
 
-MakeEngine load_engine() {
+MakeEngine load_engine() { return *static_cast<const MakeEngine*>(engine_symbol("sslrun_make_engine")); }
+
+const void* engine_symbol(const char* name) {
   const fs::path library = install_root() / "lib/sslrun/engine.so";
   try {
-    return *static_cast<const MakeEngine*>(load_symbol(library, "sslrun_make_engine"));
+    return load_symbol(library, name);
   } catch (const std::runtime_error& error) {
     throw Refusal(Problem{fmt::format("the engine {} cannot be loaded: {}", shown(library), error.what()),
                           fmt::format("put the lib folder of LibTorch {} on LD_LIBRARY_PATH, or install ssl-run again",

@@ -79,7 +79,8 @@ struct Session {
   Runtime runtime;  // last, so that the hooks are destroyed first
 };
 
-// Loads LibTorch, for good.
+// These load LibTorch, for good.
 MakeEngine load_engine();
+const void* engine_symbol(const char* name);
 
 }  // namespace core
