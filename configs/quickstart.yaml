@@ -9,7 +9,6 @@ data:
 
 method:
   name: simclr
-  temperature: 0.1
   views:
     - &view
       - resized_crop: {scale: [0.3, 1]}

@@ -9,9 +9,14 @@ namespace core {
 struct Description {
   std::string name;
   std::vector<Key> keys;
-  Names knobs{};                // those of its keys that hooks may schedule
-  std::string default_views{};  // of a method, in YAML
-  size_t view_count = 0;        // that a method needs
+  Names knobs{};  // those of its keys that hooks may schedule
+
+  // The rest is of methods.
+  std::string default_views{};  // in YAML
+  size_t least_views = 2;
+  size_t most_views = 2;
+  std::string defaults{};  // in YAML: the `trunk` and `optimizer` that a config gets unless it names others
+  bool needs_vit = false;
 };
 
 // The first of each is the default.
@@ -23,5 +28,7 @@ const std::vector<Description>& view_operations();
 
 // What `modules:` can set on any module.
 const std::vector<Key>& module_attributes();
+
+inline bool is_vit(std::string_view trunk) { return trunk.starts_with("vit_"); }
 
 }  // namespace core

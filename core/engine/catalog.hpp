@@ -1,34 +1,22 @@
 // The trunks and methods that the engine can build. core/config describes their keys.
 #pragma once
 
-#include <stdexcept>
-
 #include "core/config/settings.hpp"
-#include "core/engine/module.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 
 class Method;
 
-using MakeTrunk = Trunk(const Options& options, const Scope& scope, int64_t channels);
+using MakeTrunk = Trunk(const Component& trunk, const Scope& scope, const TrunkSpec& spec);
 using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, const Trunk& trunk);
 
-MakeTrunk make_convnet;
-MakeMethod make_simclr;
+MakeTrunk make_convnet, make_resnet, make_vit, make_torchscript;
+MakeMethod make_simclr, make_moco, make_byol, make_simsiam, make_swav, make_dino, make_barlow_twins, make_vicreg,
+    make_mae;
 
-template <class Make>
-using Catalog = std::map<std::string, Make*>;
-
-inline Catalog<MakeTrunk> trunk_catalog() { return {{"convnet", make_convnet}}; }
-inline Catalog<MakeMethod> method_catalog() { return {{"simclr", make_simclr}}; }
-
-template <class Make, class... Arguments>
-auto make(const Catalog<Make>& catalog, const Component& component, const Arguments&... arguments) {
-  const auto found = catalog.find(component.name);
-  if (found == catalog.end()) {
-    throw std::logic_error("the engine has no " + in_quotes(component.name) + ", only " + listed(keys_of(catalog)));
-  }
-  return found->second(component.options, arguments...);
-}
+// Whichever the component names. The trunk starts from `trunk.weights`, if there are any.
+MakeTrunk build_trunk;
+MakeMethod& method_named(const std::string& name);
 
 }  // namespace core

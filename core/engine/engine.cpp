@@ -16,11 +16,6 @@
 namespace core {
 namespace {
 
-at::ScalarType type_of(const std::string& precision) {
-  if (precision == "fp32") return at::kFloat;
-  return precision == "bf16" ? at::kBFloat16 : at::kHalf;
-}
-
 // As with the other attributes, a pattern reaches all that lies within a module, and a later one wins.
 Placement placement_of(const Settings& settings, at::Device device, const Peers& peers) {
   Placement placement{device, peers.rank, peers.size};
@@ -53,7 +48,8 @@ class TorchEngine : public Engine {
         device_(target_.device.is_cpu() ? nullptr : make_device(target_.device, peers_)),
         precision_(chosen_precision(settings.train, target_.has_fast_bf16)),
         parts_(spec.parts),
-        model_(settings, spec.channels, type_of(precision_), placement_of(settings, target_.device, peers_)),
+        model_(settings, spec.channels, spec.image_size, type_of(precision_),
+               placement_of(settings, target_.device, peers_)),
         supply_(model_.registry(), peers_),
         optimizer_(make_optimizer(settings.optimizer, model_.registry(), peers_)),
         loss_scale_(settings.train),

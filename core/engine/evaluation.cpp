@@ -1,8 +1,8 @@
 #include "core/engine/evaluation.hpp"
 
 #include <ATen/ops/addmm.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/linalg_vector_norm.h>
-#include <ATen/ops/std_mean.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
@@ -11,13 +11,13 @@
 
 #include "core/engine/kernels/lbfgs.hpp"
 #include "core/engine/tensor.hpp"
+#include "core/models/encoder.hpp"
 
 namespace core {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr int64_t kMostScores = 1 << 24;  // that kNN holds at once
-constexpr int64_t kProbeRows = 512;       // few enough to stay in the cache between the two products
+constexpr size_t kMostKeptBytes = 1 << 30;  // of the probe's standardised features; the rest are made anew each time
 
 bool is_abandoned(const Abandon& abandon) { return abandon && abandon(); }
 
@@ -32,7 +32,7 @@ double share_right(const std::vector<int64_t>& guesses, std::span<const int64_t>
 }
 
 // Dividing by the largest value first keeps the squares from overflowing. A row of zeros stays one.
-Tensor unit_rows(const Tensor& rows) {
+Tensor directions(const Tensor& rows) {
   const auto norms = [](const Tensor& of, double order) {
     return at::linalg_vector_norm(of, order, 1, true).clamp_min_(std::numeric_limits<float>::min());
   };
@@ -50,17 +50,23 @@ int64_t vote(const float* cosines, std::span<const int64_t> rows, std::span<cons
 // A point holds a row per class: its weights, and then its bias.
 class Probe {
  public:
-  Probe(const LabelledFeatures& train, double weight_decay)
-      : classes_(train.labels.begin(), train.labels.end()), weight_decay_(weight_decay) {
+  Probe(const LabelledFeatures& train, double weight_decay, at::Device device)
+      : classes_(train.labels.begin(), train.labels.end()),
+        weight_decay_(weight_decay),
+        device_(device),
+        // On a CPU, few enough to stay in the cache between the two products.
+        chunk_rows_(device.is_cpu() ? 512 : 32768),
+        chunks_(tensor_of(train.features).split(chunk_rows_)) {
     std::ranges::sort(classes_);
     classes_.erase(std::unique(classes_.begin(), classes_.end()), classes_.end());
-    for (const int64_t label : train.labels) {
-      targets_.push_back(std::ranges::lower_bound(classes_, label) - classes_.begin());
-    }
-    const Tensor features = tensor_of(train.features);
-    std::tie(deviation_, mean_) = at::std_mean(features, 0, /*unbiased=*/features.size(0) > 1);
-    deviation_.add_(1e-6);
-    chunks_ = standardised(features).split(kProbeRows);
+    std::vector<int64_t> places;
+    for (const int64_t label : train.labels)
+      places.push_back(std::ranges::lower_bound(classes_, label) - classes_.begin());
+    images_ = static_cast<double>(places.size());
+    targets_ = at::from_blob(places.data(), {1, std::ssize(places)}, at::kLong).clone().to(device).split(chunk_rows_, 1);
+    measure();
+    while (kept_.size() < std::min(chunks_.size(), kMostKeptBytes / chunks_.front().nbytes()))
+      kept_.push_back(standardised(chunks_[kept_.size()]));
   }
 
   Point origin() const { return Point(classes_.size() * (mean_.numel() + 1)); }
@@ -68,35 +74,32 @@ class Probe {
   // The mean cross entropy, with the decay.
   Evaluation evaluate(const Point& point) const {
     const Tensor matrix = matrix_of(point);
-    const Tensor slopes = at::zeros(matrix.sizes());
+    const Tensor slopes = matrix.new_zeros(matrix.sizes());
     const Tensor weight_slopes = weights(slopes);
     const Tensor bias_slopes = biases(slopes);
-    const int64_t* target = targets_.data();
-    double loss = 0;
-    for (const Tensor& chunk : chunks_) {
-      const int64_t rows = chunk.size(0);
+    const Tensor loss = matrix.new_zeros({}, at::kDouble);
+    for (size_t i = 0; i < chunks_.size(); ++i) {
+      const Tensor chunk = i < kept_.size() ? kept_[i] : standardised(chunks_[i]);
       const Tensor errors = scores(matrix, chunk).log_softmax(0);  // [classes, rows]
-      auto* error = errors.data_ptr<float>();
-      for (int64_t row = 0; row < rows; ++row) loss -= error[(target[row] * rows) + row];
-      errors.exp_();
-      for (int64_t row = 0; row < rows; ++row) error[(target[row] * rows) + row] -= 1;
+      const Tensor right = errors.gather(0, targets_[i]);
+      loss.sub_(right.sum(at::kDouble));
+      errors.exp_().scatter_(0, targets_[i], right.expm1());
       weight_slopes.addmm_(errors, chunk);
       bias_slopes.add_(errors.sum(1, true));
-      target += rows;
     }
-    const auto count = static_cast<double>(targets_.size());
-    const Tensor decayed = weights(matrix).to(at::kDouble);
-    const Tensor gradient = slopes.to(at::kDouble).div_(count);
+    const Tensor decayed = weights(matrix).to(at::kCPU, at::kDouble);
+    const Tensor gradient = slopes.to(at::kCPU, at::kDouble).div_(images_);
     weights(gradient).add_(decayed, 2 * weight_decay_);
     const double* first = gradient.data_ptr<double>();
-    return {(loss / count) + (weight_decay_ * decayed.square().sum().item<double>()), {first, first + point.size()}};
+    return {(loss.item<double>() / images_) + (weight_decay_ * decayed.square().sum().item<double>()),
+            {first, first + point.size()}};
   }
 
   std::vector<int64_t> guess(const Point& point, const Tensor& features) const {
     const Tensor matrix = matrix_of(point);
     std::vector<int64_t> guesses;
-    for (const Tensor& chunk : features.split(kProbeRows)) {
-      const Tensor best = scores(matrix, standardised(chunk)).argmax(0);
+    for (const Tensor& chunk : features.split(chunk_rows_)) {
+      const Tensor best = scores(matrix, standardised(chunk)).argmax(0).cpu();
       for (const int64_t index : std::span(best.data_ptr<int64_t>(), best.numel())) guesses.push_back(classes_[index]);
     }
     return guesses;
@@ -111,46 +114,92 @@ class Probe {
     return at::addmm(biases(matrix), weights(matrix), rows.t());
   }
 
-  Tensor standardised(const Tensor& features) const { return (features - mean_).div_(deviation_); }
+  // In doubles, and from the first row, so that neither large values nor a large mean lose anything.
+  void measure() {
+    const Tensor origin = chunks_.front()[0].to(device_, at::kDouble);
+    const Tensor sum = origin.new_zeros(origin.sizes());
+    const Tensor squares = origin.new_zeros(origin.sizes());
+    for (const Tensor& chunk : chunks_) {
+      const Tensor offsets = chunk.to(device_, at::kDouble).sub_(origin);
+      sum.add_(offsets.sum(0));
+      squares.add_(offsets.square_().sum(0));
+    }
+    mean_ = (origin + sum / images_).to(at::kFloat);
+    const Tensor variance = (squares - sum.square() / images_).clamp_min_(0) / std::max(images_ - 1, 1.0);
+    deviation_ = (variance.sqrt() + 1e-6).to(at::kFloat);
+  }
+
+  Tensor standardised(const Tensor& features) const { return (features.to(device_) - mean_).div_(deviation_); }
 
   Tensor matrix_of(const Point& point) const {
-    Tensor matrix = at::zeros({std::ssize(classes_), mean_.numel() + 1});
+    const Tensor matrix = at::zeros({std::ssize(classes_), mean_.numel() + 1});
     std::ranges::transform(point, matrix.data_ptr<float>(), [](double value) { return static_cast<float>(value); });
-    return matrix;
+    return matrix.to(device_);
   }
 
   std::vector<int64_t> classes_;  // the labels that occur, in order
-  std::vector<int64_t> targets_;  // each training image's place among them
   double weight_decay_;
+  at::Device device_;
+  int64_t chunk_rows_;
+  Tensors chunks_;   // of the training features, where they lie
+  Tensors kept_;     // the first of them, standardised
+  Tensors targets_;  // for each chunk, [1, rows]: the places of its labels among the classes
+  double images_ = 0;
   Tensor mean_;
   Tensor deviation_;
-  Tensors chunks_;
+};
+
+// The nearest so far for some test images. Both are [images, up to k], the nearest first.
+struct Nearest {
+  Tensor cosines;
+  Tensor rows;
+
+  void offer(const Tensor& more, int64_t first_row, int64_t k) {
+    auto [best, places] = more.topk(std::min(k, more.size(1)));
+    places.add_(first_row);
+    if (cosines.defined()) {
+      const Tensor all = at::cat({rows, places}, 1);
+      std::tie(best, places) = at::cat({cosines, best}, 1).topk(std::min(k, all.size(1)));
+      places = all.gather(1, places);
+    }
+    cosines = best;
+    rows = places;
+  }
 };
 
 }  // namespace
 
 std::optional<Neighbours> score_knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                    double temperature, const Abandon& abandon) {
+                                    double temperature, const Abandon& abandon, at::Device device) {
   if (!can_score(train, test)) return Neighbours{kNan, std::vector<int64_t>(test.labels.size() * k)};
-  const Tensor bank = unit_rows(tensor_of(train.features));
+  const Tensors queries = tensor_of(test.features).split(kKnnQueryRows);
+  std::vector<Nearest> found(queries.size());
+  // The training features are the larger, so they are read only once.
+  for (int64_t first = 0; first < std::ssize(train.labels); first += kKnnBankRows) {
+    const Tensor bank = directions(tensor_of(train.features).slice(0, first, first + kKnnBankRows).to(device));
+    for (size_t i = 0; i < queries.size(); ++i) {
+      if (is_abandoned(abandon)) return std::nullopt;
+      found[i].offer(directions(queries[i].to(device)).mm(bank.t()), first, k);
+    }
+  }
   std::vector<int64_t> nearest;
   std::vector<int64_t> guesses;
-  for (const Tensor& chunk : tensor_of(test.features).split(std::max<int64_t>(kMostScores / bank.size(0), 1))) {
-    if (is_abandoned(abandon)) return std::nullopt;
-    const auto [cosines, rows] = unit_rows(chunk).mm(bank.t()).topk(k);  // [chunk, k]
+  for (const Nearest& some : found) {
+    const Tensor cosines = some.cosines.cpu();
+    const Tensor rows = some.rows.cpu();
     for (int64_t at = 0; at < rows.numel(); at += k) {
-      const std::span<const int64_t> found(rows.data_ptr<int64_t>() + at, k);
-      nearest.insert(nearest.end(), found.begin(), found.end());
-      guesses.push_back(vote(cosines.data_ptr<float>() + at, found, train.labels, temperature));
+      const std::span<const int64_t> own(rows.data_ptr<int64_t>() + at, k);
+      nearest.insert(nearest.end(), own.begin(), own.end());
+      guesses.push_back(vote(cosines.data_ptr<float>() + at, own, train.labels, temperature));
     }
   }
   return Neighbours{share_right(guesses, test.labels), std::move(nearest)};
 }
 
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                         int64_t iterations, double weight_decay, const Abandon& abandon) {
+                                         int64_t iterations, double weight_decay, const Abandon& abandon, at::Device device) {
   if (!can_score(train, test)) return kNan;
-  const Probe probe(train, weight_decay);
+  const Probe probe(train, weight_decay, device);
   const Objective objective = [&](const Point& point) {
     return is_abandoned(abandon) ? std::nullopt : std::optional(probe.evaluate(point));
   };

@@ -1,6 +1,8 @@
 // Scores for frozen features, as Engine describes them. Labels are any integers; a test label that no training image
-// has is never guessed.
+// has is never guessed. The features are read a few rows at a time, so they may be a mapped file larger than memory.
 #pragma once
+
+#include <c10/core/Device.h>
 
 #include "core/task/engine.hpp"
 
@@ -8,10 +10,10 @@ namespace core {
 
 // The k nearest by cosine vote for their labels, each with the weight exp(cosine / temperature).
 std::optional<Neighbours> score_knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                    double temperature, const Abandon& abandon);
+                                    double temperature, const Abandon& abandon, c10::Device device = c10::kCPU);
 
 // Logistic regression on standardised features. `weight_decay` times the sum of the squared weights joins its loss.
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                         int64_t iterations, double weight_decay, const Abandon& abandon);
+                                         int64_t iterations, double weight_decay, const Abandon& abandon, c10::Device device = c10::kCPU);
 
 }  // namespace core

@@ -1,7 +1,10 @@
 #include "core/engine/layers.hpp"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,13 +15,9 @@
 namespace core {
 namespace {
 
-// [outputs, ...], uniform within 1 / sqrt(fan in).
-Weight add_weight(const Scope& scope, const Shape& shape) {
-  const Tensor weight = at::empty(shape);
-  const double bound = 1 / std::sqrt(weight[0].numel());
-  std::generate_n(weight.data_ptr<float>(), weight.numel(),
-                  [&] { return static_cast<float>(bound * scope.registry.draw()); });
-  return scope.registry.add_parameter(scope, "weight", weight);
+double bound_for(Start start, int64_t fan_in, int64_t fan_out) {
+  if (start == Start::kFanIn) return 1 / std::sqrt(fan_in);
+  return std::sqrt(6 / static_cast<double>(start == Start::kFanOut ? fan_out : fan_in + fan_out));
 }
 
 class Sequence : public Module {
@@ -35,10 +34,20 @@ class Sequence : public Module {
   std::vector<Layer> layers_;
 };
 
+class Function : public Module {
+ public:
+  Function(const Scope& scope, Tensor (*compute)(const Tensor&)) : Module(scope), compute_(compute) {}
+
+ private:
+  Tensor forward(const Tensor& input, Pass& /*pass*/) const override { return compute_(input); }
+
+  Tensor (*compute_)(const Tensor&);
+};
+
 class Convolution : public Module {
  public:
-  Convolution(const Scope& scope, const Shape& shape, int64_t stride)
-      : Module(scope), weight_(add_weight(scope, shape)), stride_(stride) {}
+  Convolution(const Scope& scope, const Tensor& weight, int64_t stride)
+      : Module(scope), weight_(scope.registry.add_parameter(scope, "weight", weight)), stride_(stride) {}
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override { return convolve(input, pass.use(weight_), stride_); }
@@ -49,38 +58,68 @@ class Convolution : public Module {
 
 class Linear : public Module {
  public:
-  Linear(const Scope& scope, const Shape& shape) : Module(scope), weight_(add_weight(scope, shape)) {}
+  // `bias` may be undefined.
+  Linear(const Scope& scope, const Tensor& weight, const Tensor& bias)
+      : Module(scope), weight_(scope.registry.add_parameter(scope, "weight", weight)) {
+    if (bias.defined()) bias_ = scope.registry.add_parameter(scope, "bias", bias);
+  }
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
-    return at::linear(input, pass.use(weight_, input.scalar_type()));
+    const Tensor weight = pass.use(weight_, input.scalar_type());
+    return at::linear(input, weight, bias_ ? pass.use(*bias_, input.scalar_type()) : Tensor());
   }
 
   Weight weight_;
-};
-
-class AveragePool : public Module {
- public:
-  using Module::Module;
-
- private:
-  Tensor forward(const Tensor& input, Pass& /*pass*/) const override { return average_pixels(input); }
+  std::optional<Weight> bias_;
 };
 
 }  // namespace
+
+Tensor draw(const Scope& scope, const Shape& shape, double bound) {
+  Tensor values = at::empty(shape);
+  std::generate_n(values.data_ptr<float>(), values.numel(),
+                  [&] { return static_cast<float>(bound * scope.registry.draw()); });
+  return values;
+}
 
 Layer sequence(const Scope& scope, std::vector<Layer> layers) {
   return std::make_shared<Sequence>(scope, std::move(layers));
 }
 
-Layer convolution(const Scope& scope, int64_t inputs, int64_t outputs, int64_t kernel, int64_t stride) {
-  return std::make_shared<Convolution>(scope, Shape{outputs, inputs, kernel, kernel}, stride);
+Layer function(const Scope& scope, Tensor (*compute)(const Tensor&)) {
+  return std::make_shared<Function>(scope, compute);
 }
 
-Layer linear(const Scope& scope, int64_t inputs, int64_t outputs) {
-  return std::make_shared<Linear>(scope, Shape{outputs, inputs});
+Layer convolution(const Scope& scope, int64_t inputs, int64_t outputs, int64_t kernel, int64_t stride, Start start) {
+  const double bound = bound_for(start, inputs * kernel * kernel, outputs * kernel * kernel);
+  return std::make_shared<Convolution>(scope, draw(scope, {outputs, inputs, kernel, kernel}, bound), stride);
 }
 
-Layer average_pool(const Scope& scope) { return std::make_shared<AveragePool>(scope); }
+Layer linear(const Scope& scope, int64_t inputs, int64_t outputs, Bias bias, Start start) {
+  const double bound = bound_for(start, inputs, outputs);
+  const Tensor weight = draw(scope, {outputs, inputs}, bound);
+  if (bias == Bias::kNo) return std::make_shared<Linear>(scope, weight, Tensor());
+  return std::make_shared<Linear>(scope, weight,
+                                  start == Start::kFanIn ? draw(scope, {outputs}, bound) : at::zeros({outputs}));
+}
+
+Layer relu(const Scope& scope) {
+  return function(scope, [](const Tensor& input) { return input.relu(); });
+}
+
+Layer gelu(const Scope& scope) {
+  return function(scope, [](const Tensor& input) { return at::gelu(input); });
+}
+
+Layer max_pool(const Scope& scope) {
+  return function(scope, [](const Tensor& images) { return at::max_pool2d(images, 3, 2, 1); });
+}
+
+Layer average_pool(const Scope& scope) { return function(scope, average_pixels); }
+
+Layer checkpointed_if(bool wanted, const Scope& scope, Layer layer) {
+  return wanted ? checkpointed(scope, std::move(layer)) : layer;
+}
 
 }  // namespace core

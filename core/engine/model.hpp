@@ -7,15 +7,25 @@
 
 namespace core {
 
+inline at::ScalarType type_of(const std::string& precision) {
+  if (precision == "fp32") return at::kFloat;
+  return precision == "bf16" ? at::kBFloat16 : at::kHalf;
+}
+
+// Takes float32 images to what modules compute with.
+inline Tensor as_input(const Tensor& images, at::ScalarType type) {
+  return images.to(type).contiguous(at::MemoryFormat::ChannelsLast);
+}
+
 class Model {
  public:
-  Model(const Settings& settings, int64_t channels, at::ScalarType type, Placement placement)
+  Model(const Settings& settings, int64_t channels, int64_t image_size, at::ScalarType type, Placement placement)
       : type_(type),
         registry_(settings.seed, std::move(placement)),
         trunk_scope_(registry_.add_module("trunk")),
-        trunk_(make(trunk_catalog(), settings.trunk, trunk_scope_, channels)),
+        trunk_(build_trunk(settings.trunk, trunk_scope_, {channels, image_size, type})),
         head_scope_(registry_.add_module("head")),
-        method_(make(method_catalog(), settings.method, head_scope_, trunk_)) {}
+        method_(method_named(settings.method.name)(settings.method.options, head_scope_, trunk_)) {}
 
   const Registry& registry() const { return registry_; }
   const Method& method() const { return *method_; }
@@ -25,8 +35,7 @@ class Model {
   size_t trunk_id() const { return trunk_scope_.id; }
   size_t head_id() const { return head_scope_.id; }
 
-  // Takes float32 to what modules compute with.
-  Tensor as_input(const Tensor& images) const { return images.to(type_).contiguous(at::MemoryFormat::ChannelsLast); }
+  Tensor as_input(const Tensor& images) const { return core::as_input(images, type_); }
 
   // For evaluation.
   Tensor features(const Tensor& images, Pass& pass) const { return (*trunk_.layers)(as_input(images), pass); }

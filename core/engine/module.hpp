@@ -47,9 +47,4 @@ class Module {
 
 using Layer = std::shared_ptr<const Module>;
 
-struct Trunk {
-  Layer layers;  // images to [images, features]
-  int64_t features;
-};
-
 }  // namespace core

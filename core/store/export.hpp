@@ -5,8 +5,8 @@
 
 namespace core {
 
-// From the model, or from the copies that the hook `instance` keeps. Refuses a hook that keeps none of the trunk, and
-// weights that are not finite.
-SafeTensors trunk_of(const Checkpoint& checkpoint, const std::string& instance);
+// `from` is empty for the model's own, "teacher", or a hook that keeps copies. Refuses one that has nothing of the
+// trunk, and weights that are not finite.
+SafeTensors trunk_of(const Checkpoint& checkpoint, const std::string& from);
 
 }  // namespace core

@@ -6,9 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/engine/catalog.hpp"
-#include "core/engine/layers.hpp"
-#include "core/engine/method.hpp"
+#include "core/engine/methods/networks.hpp"
 
 namespace core {
 namespace {
@@ -41,28 +39,12 @@ std::pair<Tensor, Tensor> contrast(const Tensor& units, double temperature) {
   return {losses, gradient.div_(temperature * static_cast<double>(anchors))};
 }
 
-Layer make_head(const Scope& head, int64_t features, int64_t hidden, int64_t outputs) {
-  const Scope first = head.child("layer1");
-  const Scope widen = first.child("linear");
-  const Scope norm = first.child("bn");
-  const Scope relu = first.child("relu");
-  const Scope second = head.child("layer2");
-  return sequence(
-      head,
-      {sequence(first, {linear(widen, features, hidden), batch_norm_relu(norm, relu, hidden)}),
-       sequence(second, {linear(second.child("linear"), hidden, outputs), batch_norm(second.child("bn"), outputs)})});
-}
-
 class SimClr : public Method {
  public:
-  SimClr(Layer trunk, Layer head) : trunk_(std::move(trunk)), head_(std::move(head)) {}
+  SimClr(const Options& options, const Scope& head, const Trunk& trunk)
+      : layers_{trunk.layers, mlp(head, head_spec(options, trunk, 2, Ending::kNorm))} {}
 
-  Outputs forward(const Tensors& views, Pass& pass) const override {
-    Outputs outputs;
-    for (pass.view = 0; pass.view < views.size(); ++pass.view)
-      outputs.trained.push_back((*head_)((*trunk_)(views[pass.view], pass), pass));
-    return outputs;
-  }
+  Outputs forward(const Tensors& views, Pass& pass) const override { return {run_views(layers_, views, pass)}; }
 
   bool looks_across_batch() const override { return true; }
 
@@ -79,15 +61,13 @@ class SimClr : public Method {
   }
 
  private:
-  Layer trunk_;
-  Layer head_;
+  std::vector<Layer> layers_;
 };
 
 }  // namespace
 
 std::unique_ptr<Method> make_simclr(const Options& options, const Scope& head, const Trunk& trunk) {
-  return std::make_unique<SimClr>(
-      trunk.layers, make_head(head, trunk.features, options.integer("hidden_size"), options.integer("output_size")));
+  return std::make_unique<SimClr>(options, head, trunk);
 }
 
 }  // namespace core

@@ -4,17 +4,19 @@
 
 namespace core {
 
-Trunk make_convnet(const Options& options, const Scope& scope, int64_t channels) {
+Trunk make_convnet(const Component& trunk, const Scope& scope, const TrunkSpec& spec) {
   std::vector<Layer> layers;
-  for (const Scalar& item : options["widths"].items) {
+  int64_t channels = spec.channels;
+  for (const Scalar& item : trunk.options["widths"].items) {
     const int64_t width = std::get<int64_t>(item);
     const Scope layer = scope.child("layer" + std::to_string(layers.size() + 1));
     const Scope conv = layer.child("conv");
     const Scope norm = layer.child("bn");
     const Scope relu = layer.child("relu");
     const int64_t stride = layers.empty() ? 1 : 2;
-    layers.push_back(
-        sequence(layer, {convolution(conv, channels, width, 3, stride), batch_norm_relu(norm, relu, width)}));
+    const Layer whole =
+        sequence(layer, {convolution(conv, channels, width, 3, stride), batch_norm_relu(norm, relu, width)});
+    layers.push_back(checkpointed_if(trunk.options.flag("checkpointing"), layer, whole));
     channels = width;
   }
   layers.push_back(average_pool(scope.child("pool")));

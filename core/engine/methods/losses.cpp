@@ -1,0 +1,40 @@
+#include "core/engine/methods/losses.hpp"
+
+#include <ATen/ops/linalg_vector_norm.h>
+
+namespace core {
+
+Tensor unit_rows(const Tensor& rows) {
+  // The result does not depend on this divisor, which keeps the squares from overflowing.
+  const Tensor scaled = rows / rows.detach().abs().amax(1, true).clamp_min(1);
+  return scaled / at::linalg_vector_norm(scaled, 2, 1, true).clamp_min(1e-12);
+}
+
+Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets) {
+  const auto cosines = [&](size_t view) { return (unit_rows(predictions[view]) * unit_rows(targets[1 - view])).sum(1); };
+  return (cosines(0) + cosines(1)) / -2;
+}
+
+Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double temperature) {
+  Tensor sum = scores.front().new_zeros({scores.front().size(0)});
+  for (size_t view = 0; view < scores.size(); ++view) {
+    Tensor others;
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (i != view) others = others.defined() ? others + targets[i] : targets[i];
+    }
+    sum = sum - (others * (scores[view] / temperature).log_softmax(1)).sum(1);
+  }
+  return sum / static_cast<double>(targets.size() * (scores.size() - 1));
+}
+
+Tensor off_diagonal_squares(const Tensor& a, const Tensor& b) {
+  if (a.size(0) >= a.size(1)) {
+    const Tensor products = a.t().mm(b);
+    return (products - products.diagonal().diag()).square().sum();
+  }
+  // The squares of a'b add up to what the products of aa' and bb' do. For 256 images and 8,192 features that is a
+  // sixteenth of the work, and a thousandth of the memory.
+  return (a.mm(a.t()) * b.mm(b.t())).sum() - (a * b).sum(0).square().sum();
+}
+
+}  // namespace core

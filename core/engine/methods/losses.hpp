@@ -1,0 +1,21 @@
+// Terms that several losses share. All take and give float32, and have a row per image.
+#pragma once
+
+#include "core/engine/tensor.hpp"
+
+namespace core {
+
+// Each row over its length, however large it is. A row of zeros stays one.
+Tensor unit_rows(const Tensor& rows);
+
+// [images]: minus the cosine of each of two views' predictions with the other's target, averaged.
+Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets);
+
+// [images]: the cross entropy of each view's softmax with each other view's target distribution, averaged. The
+// targets are those of the first views.
+Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double temperature);
+
+// The sum of the squares of the entries of a'b that are off its diagonal.
+Tensor off_diagonal_squares(const Tensor& a, const Tensor& b);
+
+}  // namespace core

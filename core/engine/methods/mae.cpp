@@ -1,0 +1,107 @@
+// MAE: the trunk sees a few of a view's patches, and a small decoder must paint the rest.
+//
+// Patches stay in their shuffled order, the seen ones first. Attention knows no order, so only the positions that are
+// added to them need to be shuffled alike.
+#include <ATen/ops/cat.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/engine/catalog.hpp"
+#include "core/engine/layers.hpp"
+#include "core/engine/method.hpp"
+#include "core/engine/trunks/transformer.hpp"
+
+namespace core {
+namespace {
+
+// From [images, all, size], the rows that [images, some] names.
+Tensor pick(const Tensor& rows, const Tensor& places) {
+  return rows.gather(1, places.unsqueeze(2).expand({-1, -1, rows.size(2)}));
+}
+
+// Takes the positions of hidden patches to the tokens that stand for them.
+class Mask : public Module {
+ public:
+  Mask(const Scope& scope, int64_t width)
+      : Module(scope), token_(scope.registry.add_parameter(scope, "token", draw(scope, {width}, 0.02))) {}
+
+ private:
+  Tensor forward(const Tensor& positions, Pass& pass) const override { return positions + pass.use(token_); }
+
+  Weight token_;
+};
+
+class Mae : public Method {
+ public:
+  Mae(const Options& options, const Scope& head, const Trunk& trunk)
+      : trunk_(trunk.stages.value()),
+        trunk_id_(trunk.id),
+        width_(options.integer("decoder_width")),
+        mask_ratio_(options.number("mask_ratio")),
+        normalizes_(options.flag("normalize_pixels")),
+        narrow_(linear(head.child("embed"), trunk.features, width_, Bias::kYes, Start::kXavier)),
+        mask_(std::make_shared<Mask>(head.child("mask"), width_)) {
+    const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"), trunk.spec.type};
+    const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.spec.channels;
+    decoder_ = sequence(head, {transformer_blocks(head.child("blocks"), blocks),
+                               layer_norm(head.child("norm"), width_, trunk.spec.type),
+                               linear(head.child("predict"), width_, pixels, Bias::kYes, Start::kXavier)});
+  }
+
+  Outputs forward(const Tensors& views, Pass& pass) const override {
+    Outputs outputs;
+    for (pass.view = 0; pass.view < views.size(); ++pass.view) paint(views[pass.view], pass, outputs);
+    return outputs;
+  }
+
+  bool looks_across_batch() const override { return false; }
+
+  // Outputs are [images, hidden patches, pixels].
+  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/) const override {
+    Tensor sum = outputs.fixed.front().new_zeros({});
+    for (size_t view = 0; view < outputs.fixed.size(); ++view) {
+      Tensor target = outputs.fixed[view];
+      if (normalizes_)
+        target = (target - target.mean(2, true)) * (target.var(2, /*unbiased=*/target.size(2) > 1, true) + 1e-6).rsqrt();
+      sum = sum + (outputs.trained[view] - target).square().mean({1, 2});
+    }
+    return {sum / static_cast<double>(outputs.fixed.size())};
+  }
+
+ private:
+  void paint(const Tensor& images, Pass& pass, Outputs& outputs) const {
+    const int64_t side = images.size(2) / trunk_.patch_size;
+    const int64_t count = side * side;
+    const auto seen = std::clamp(static_cast<int64_t>(static_cast<double>(count) * (1 - mask_ratio_)), int64_t{1}, count - 1);
+    const Tensor shuffled = pass.noise(trunk_id_, images.size(0), count).argsort(/*stable=*/true, 1);
+    const Tensor order = at::cat({shuffled.new_zeros({images.size(0), 1}), shuffled + 1}, 1);  // of tokens
+
+    Tensor tokens = pick((*trunk_.embed)(images, pass), order.slice(1, 0, 1 + seen));
+    tokens = (*trunk_.norm)((*trunk_.blocks)(tokens, pass), pass);
+    pass.keep(trunk_id_, (*trunk_.pool)(tokens, pass));
+
+    const Tensor positions = pick(wave_positions(side, width_, images.device()).expand({images.size(0), -1, -1}), order);
+    const Tensor known = (*narrow_)(tokens, pass) + positions.slice(1, 0, 1 + seen);
+    const Tensor painted = (*decoder_)(at::cat({known, (*mask_)(positions.slice(1, 1 + seen), pass)}, 1), pass);
+    outputs.trained.push_back(painted.slice(1, 1 + seen));
+    outputs.fixed.push_back(pick(patches_of(images, trunk_.patch_size), shuffled.slice(1, seen)));
+  }
+
+  Stages trunk_;
+  size_t trunk_id_;
+  int64_t width_;
+  double mask_ratio_;
+  bool normalizes_;
+  Layer narrow_;
+  Layer mask_;
+  Layer decoder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_mae(const Options& options, const Scope& head, const Trunk& trunk) {
+  return std::make_unique<Mae>(options, head, trunk);
+}
+
+}  // namespace core

@@ -1,0 +1,95 @@
+#include "core/engine/methods/networks.hpp"
+
+#include <ATen/core/grad_mode.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/engine/layers.hpp"
+#include "core/engine/methods/losses.hpp"
+
+namespace core {
+namespace {
+
+Layer mlp_layer(const Scope& scope, const MlpSpec& spec, size_t index) {
+  const bool is_last = index + 2 == spec.sizes.size();
+  const bool has_norm = spec.batch_norm && (!is_last || spec.ending != Ending::kPlain);
+  const int64_t outputs = spec.sizes[index + 1];
+  std::vector<Layer> parts = {linear(scope.child("linear"), spec.sizes[index], outputs, has_norm ? Bias::kNo : Bias::kYes)};
+  if (has_norm && !is_last && spec.activation == Activation::kRelu) {
+    const Scope norm = scope.child("bn");
+    parts.push_back(batch_norm_relu(norm, scope.child("relu"), outputs));
+    return sequence(scope, std::move(parts));
+  }
+  const Gain gain = is_last && spec.ending == Ending::kNormWithoutGain ? Gain::kNone : Gain::kOne;
+  if (has_norm) parts.push_back(batch_norm(scope.child("bn"), outputs, gain));
+  if (!is_last) parts.push_back(spec.activation == Activation::kRelu ? relu(scope.child("relu")) : gelu(scope.child("gelu")));
+  return sequence(scope, std::move(parts));
+}
+
+// Temperatures as low as 0.04 would magnify the rounding of a cosine in 16 bits.
+class Prototypes : public Module {
+ public:
+  Prototypes(const Scope& scope, int64_t count, int64_t size)
+      : Module(scope),
+        weight_(scope.registry.add_parameter(scope, "weight", unit_rows(draw(scope, {count, size}, 1)))) {}
+
+ private:
+  Tensor forward(const Tensor& embeddings, Pass& pass) const override {
+    return unit_rows(embeddings.to(at::kFloat)).mm(unit_rows(pass.use(weight_)).t());
+  }
+
+  Weight weight_;
+};
+
+}  // namespace
+
+MlpSpec head_spec(const Options& options, const Trunk& trunk, int layers, Ending ending) {
+  std::vector<int64_t> sizes(layers + 1, options.integer("hidden_size"));
+  sizes.front() = trunk.features;
+  sizes.back() = options.integer("output_size");
+  return {sizes, options.flag("batch_norm"), ending};
+}
+
+Layer mlp(const Scope& scope, const MlpSpec& spec) {
+  std::vector<Layer> layers;
+  for (size_t i = 0; i + 1 < spec.sizes.size(); ++i)
+    layers.push_back(mlp_layer(scope.child("layer" + std::to_string(i + 1)), spec, i));
+  return sequence(scope, std::move(layers));
+}
+
+Layer predictor(Registry& registry, const Options& options) {
+  const int64_t size = options.integer("output_size");
+  return mlp(registry.add_module("predictor"), {{size, options.integer("predictor_size"), size}, options.flag("batch_norm")});
+}
+
+Layer prototypes(const Scope& scope, const Options& options) {
+  return std::make_shared<Prototypes>(scope, options.integer("prototypes"), options.integer("output_size"));
+}
+
+Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first) {
+  Tensors results;
+  for (const Tensor& view : views) {
+    pass.view = first + results.size();
+    Tensor& result = results.emplace_back(view);
+    for (const Layer& layer : layers) result = (*layer)(result, pass);
+  }
+  return results;
+}
+
+Teacher::Teacher(Registry& registry, const Trunk& trunk, const MlpSpec& head) : scope_(registry.add_module("teacher")) {
+  add("trunk", trunk.build_again);
+  add("head", [&](const Scope& scope) { return mlp(scope, head); });
+}
+
+Tensors Teacher::operator()(std::span<const Tensor> views, Pass& pass, size_t first) const {
+  const at::NoGradGuard no_gradients;
+  return run_views(layers_, views, pass, first);
+}
+
+void Teacher::follow(const Knobs& knobs) const {
+  const double share = (1 - knobs.at("teacher_momentum")) * knobs.at("teacher_pace");
+  scope_.registry.move_teacher(1 - std::clamp(share, 0.0, 1.0));
+}
+
+}  // namespace core

@@ -1,0 +1,60 @@
+// What the methods that compare views are built from.
+#pragma once
+
+#include "core/engine/catalog.hpp"
+#include "core/engine/method.hpp"
+
+namespace core {
+
+enum class Activation { kRelu, kGelu };
+
+// The last layer's BatchNorm, if the others have one.
+enum class Ending { kPlain, kNorm, kNormWithoutGain };
+
+struct MlpSpec {
+  std::vector<int64_t> sizes;  // from the input's to the output's
+  bool batch_norm;
+  Ending ending = Ending::kPlain;
+  Activation activation = Activation::kRelu;
+};
+
+// Of `layers` linear layers, by the keys `hidden_size`, `output_size` and `batch_norm`.
+MlpSpec head_spec(const Options& options, const Trunk& trunk, int layers, Ending ending = Ending::kPlain);
+
+// Its modules are layer1, layer2, ..., each with `linear`, and perhaps `bn` and `relu` or `gelu`.
+Layer mlp(const Scope& scope, const MlpSpec& spec);
+
+// The module `predictor`: from an embedding, through `predictor_size`, to a guess at another.
+Layer predictor(Registry& registry, const Options& options);
+
+// An embedding's cosine with each of `prototypes` learnt directions, in float32.
+Layer prototypes(const Scope& scope, const Options& options);
+
+// Each view's result from the layers, one after another. Views go through one at a time, so each has BatchNorm's
+// statistics to itself. `first` is the number of the first of them.
+Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first = 0);
+
+// A moving average of the trunk and of what follows it.
+class Teacher {
+ public:
+  // The student must have been made.
+  Teacher(Registry& registry, const Trunk& trunk, const MlpSpec& head);
+
+  // A further layer, made under the scope of that name.
+  template <class Make>
+  void add(const std::string& name, const Make& make) {
+    layers_.push_back(make(scope_.child(name)));
+  }
+
+  // As run_views, outside the graph.
+  Tensors operator()(std::span<const Tensor> views, Pass& pass, size_t first = 0) const;
+
+  // By the knobs `teacher_momentum` and `teacher_pace`.
+  void follow(const Knobs& knobs) const;
+
+ private:
+  Scope scope_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace core

@@ -1,0 +1,147 @@
+#include "core/engine/trunks/transformer.hpp"
+
+#include <ATen/ops/_upsample_bicubic2d_aa.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/eye.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/ones.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/zeros.h>
+
+#include <cmath>
+
+#include "core/engine/layers.hpp"
+#include "core/engine/pass.hpp"
+#include "core/models/architecture.hpp"
+
+namespace core {
+namespace {
+
+Layer dense(const Scope& scope, int64_t inputs, int64_t outputs) {
+  return linear(scope, inputs, outputs, Bias::kYes, Start::kXavier);
+}
+
+class LayerNorm : public Module {
+ public:
+  LayerNorm(const Scope& scope, int64_t width, at::ScalarType type)
+      : Module(scope),
+        weight_(scope.registry.add_parameter(scope, "weight", at::ones({width}))),
+        bias_(scope.registry.add_parameter(scope, "bias", at::zeros({width}))),
+        type_(type) {}
+
+ private:
+  Tensor forward(const Tensor& tokens, Pass& pass) const override {
+    const Tensor weight = pass.use(weight_);
+    return at::layer_norm(tokens, tokens.size(-1), weight, pass.use(bias_), 1e-6).to(type_);
+  }
+
+  Weight weight_;
+  Weight bias_;
+  at::ScalarType type_;
+};
+
+class Attention : public Module {
+ public:
+  Attention(const Scope& scope, int64_t width, int64_t heads)
+      : Module(scope),
+        qkv_(dense(scope.child("qkv"), width, 3 * width)),
+        projection_(dense(scope.child("proj"), width, width)),
+        heads_(heads) {}
+
+ private:
+  Tensor forward(const Tensor& tokens, Pass& pass) const override {
+    const Tensors qkv = (*qkv_)(tokens, pass).unflatten(2, {3, heads_, -1}).unbind(2);  // [images, tokens, heads, size]
+    const Tensor mixed =
+        at::scaled_dot_product_attention(qkv[0].transpose(1, 2), qkv[1].transpose(1, 2), qkv[2].transpose(1, 2));
+    return (*projection_)(mixed.transpose(1, 2).flatten(2), pass);
+  }
+
+  Layer qkv_;
+  Layer projection_;
+  int64_t heads_;
+};
+
+Layer mlp(const Scope& scope, int64_t width) {
+  return sequence(scope, {dense(scope.child("fc1"), width, kMlpRatio * width), gelu(scope.child("act")),
+                          dense(scope.child("fc2"), kMlpRatio * width, width)});
+}
+
+class Block : public Module {
+ public:
+  Block(const Scope& scope, const TransformerSpec& spec, double drop_path)
+      : Module(scope),
+        id_(scope.id),
+        branches_{{{layer_norm(scope.child("norm1"), spec.width, spec.type),
+                    std::make_shared<Attention>(scope.child("attn"), spec.width, spec.heads)},
+                   {layer_norm(scope.child("norm2"), spec.width, spec.type), mlp(scope.child("mlp"), spec.width)}}},
+        drop_path_(drop_path) {}
+
+ private:
+  struct Branch {
+    Layer norm;
+    Layer body;
+  };
+
+  Tensor forward(const Tensor& input, Pass& pass) const override {
+    Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
+    if (drop_path_ > 0 && pass.is_training())
+      gates = pass.noise(id_, input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
+    Tensor tokens = input;
+    for (int64_t i = 0; i < std::ssize(branches_); ++i) {
+      const Tensor change = (*branches_.at(i).body)((*branches_.at(i).norm)(tokens, pass), pass);
+      tokens = gates.defined() ? tokens.addcmul(change, gates.select(1, i).view({-1, 1, 1})) : tokens + change;
+    }
+    return tokens;
+  }
+
+  size_t id_;
+  std::array<Branch, 2> branches_;
+  double drop_path_;
+};
+
+}  // namespace
+
+Layer transformer_blocks(const Scope& scope, const TransformerSpec& spec) {
+  std::vector<Layer> blocks;
+  for (int64_t i = 0; i < spec.depth; ++i) {
+    const Scope block = scope.child(std::to_string(i));
+    const double share = static_cast<double>(i) / static_cast<double>(std::max<int64_t>(spec.depth - 1, 1));
+    blocks.push_back(
+        checkpointed_if(spec.checkpointing, block, std::make_shared<Block>(block, spec, share * spec.drop_path)));
+  }
+  return sequence(scope, std::move(blocks));
+}
+
+Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type) {
+  return std::make_shared<LayerNorm>(scope, width, type);
+}
+
+Tensor patches_of(const Tensor& images, int64_t patch) {
+  // [images, channels, rows, columns, patch, patch]
+  const Tensor tiles = images.unfold(2, patch, patch).unfold(3, patch, patch);
+  return tiles.permute({0, 2, 3, 4, 5, 1}).flatten(3).flatten(1, 2);
+}
+
+Tensor wave_positions(int64_t side, int64_t width, at::Device device) {
+  const at::TensorOptions floats(device);
+  const int64_t waves = (width + 3) / 4;
+  const Tensor rates = (at::arange(waves, floats.dtype(at::kFloat)) * (-std::log(10000.0) / static_cast<double>(waves))).exp();
+  const Tensor angles = at::arange(side, floats.dtype(at::kFloat)).outer(rates);
+  const Tensor along = at::cat({angles.sin(), angles.cos()}, 1);  // [side, width / 2]
+  const Tensor grid = at::cat({along.repeat({side, 1}), along.repeat_interleave(side, 0)}, 1).narrow(1, 0, width);
+  return at::cat({at::zeros({1, width}, floats), grid}).unsqueeze(0);
+}
+
+Tensor resized_positions(const Tensor& positions, int64_t side) {
+  const auto old_side = static_cast<int64_t>(std::llround(std::sqrt(positions.size(1) - 1)));
+  if (old_side == side) return positions;
+  // Resampling is linear, so that of an identity is its matrix. A product's gradient repeats exactly on a GPU, and
+  // that of the resampling itself does not.
+  const Tensor identity = at::eye(old_side, positions.options()).view({1, 1, old_side, old_side});
+  const Tensor matrix = at::_upsample_bicubic2d_aa(identity, {side, old_side}, false)[0][0];
+  const Tensor rows = matrix.mm(positions.slice(1, 1).reshape({old_side, -1})).view({side, old_side, -1});
+  return at::cat({positions.slice(1, 0, 1), matrix.matmul(rows).reshape({1, side * side, -1})}, 1);
+}
+
+}  // namespace core

@@ -1,0 +1,82 @@
+// timm's VisionTransformer, without the classifier.
+#include <ATen/ops/cat.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/zeros.h>
+
+#include <cmath>
+
+#include "core/engine/catalog.hpp"
+#include "core/engine/layers.hpp"
+#include "core/engine/pass.hpp"
+#include "core/engine/trunks/transformer.hpp"
+#include "core/models/architecture.hpp"
+
+namespace core {
+namespace {
+
+// Its weight is shaped as a convolution's. Patches do not overlap, so that is one matrix product.
+class PatchProjection : public Module {
+ public:
+  PatchProjection(const Scope& scope, int64_t channels, int64_t patch, int64_t width) : Module(scope), patch_(patch) {
+    const double xavier = std::sqrt(6 / static_cast<double>((channels * patch * patch) + width));
+    weight_ = scope.registry.add_parameter(scope, "weight", draw(scope, {width, channels, patch, patch}, xavier));
+    bias_ = scope.registry.add_parameter(scope, "bias", at::zeros({width}));
+  }
+
+ private:
+  Tensor forward(const Tensor& images, Pass& pass) const override {
+    const Tensor weight = pass.use(weight_, images.scalar_type()).permute({0, 2, 3, 1}).flatten(1);
+    return at::linear(patches_of(images, patch_), weight, pass.use(bias_, images.scalar_type()));
+  }
+
+  int64_t patch_;
+  Weight weight_{};
+  Weight bias_{};
+};
+
+class Embedding : public Module {
+ public:
+  // In timm, the class token and the positions are the trunk's own.
+  Embedding(const Scope& scope, const Scope& trunk, const TrunkSpec& spec, int64_t patch, int64_t width)
+      : Module(scope),
+        patch_(patch),
+        class_token_(trunk.registry.add_parameter(trunk, "cls_token", draw(trunk, {1, 1, width}, 0.02))),
+        positions_(trunk.registry.add_parameter(trunk, "pos_embed", wave_positions(spec.image_size / patch, width, at::kCPU))),
+        projection_(std::make_shared<PatchProjection>(scope.child("proj"), spec.channels, patch, width)) {}
+
+ private:
+  Tensor forward(const Tensor& images, Pass& pass) const override {
+    const Tensor first = pass.use(class_token_).expand({images.size(0), -1, -1});
+    const Tensor positions = resized_positions(pass.use(positions_), images.size(2) / patch_);
+    return at::cat({first, (*projection_)(images, pass).to(at::kFloat)}, 1) + positions;
+  }
+
+  int64_t patch_;
+  Weight class_token_;
+  Weight positions_;
+  Layer projection_;
+};
+
+Tensor class_token(const Tensor& tokens) { return tokens.select(1, 0).contiguous(); }
+Tensor mean_of_patches(const Tensor& tokens) { return tokens.slice(1, 1).mean(1); }
+
+}  // namespace
+
+Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkSpec& spec) {
+  const Options& options = trunk.options;
+  const int64_t width = options.integer("width");
+  const int64_t patch = patch_size(options, spec.image_size);
+  const TransformerSpec blocks{width,
+                               options.integer("depth"),
+                               options.integer("heads"),
+                               spec.type,
+                               scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
+                               options.flag("checkpointing")};
+  const Stages stages{
+      std::make_shared<Embedding>(scope.child("patch_embed"), scope, spec, patch, width),
+      transformer_blocks(scope.child("blocks"), blocks), layer_norm(scope.child("norm"), width, spec.type),
+      function(scope.child("pool"), options.text("pool") == "mean" ? mean_of_patches : class_token), patch};
+  return {sequence(scope, {stages.embed, stages.blocks, stages.norm, stages.pool}), width, stages};
+}
+
+}  // namespace core

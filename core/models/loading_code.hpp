@@ -1,0 +1,12 @@
+// The way from an exported trunk back into PyTorch.
+#pragma once
+
+#include "core/store/checkpoint.hpp"
+
+namespace core {
+
+// Lines of Python that build the checkpoint's trunk in torchvision or timm as `model`, and load `file` strictly. None
+// for a trunk that neither has.
+Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const std::string& file);
+
+}  // namespace core

@@ -1,0 +1,73 @@
+#include "tools/cli/models/commands.hpp"
+
+#include <fmt/format.h>
+
+#include "core/task/signals.hpp"
+#include "core/task/trial.hpp"
+
+namespace cli {
+
+core::TrunkRequest trunk_request(const Arguments& arguments) {
+  return {core::resolve_path(arguments.subject(), {}), arguments.one("from"), arguments.all("set"),
+          arguments.one("data")};
+}
+
+core::fs::path target_of(const Arguments& arguments, const std::string& example) {
+  if (arguments.has("to")) return core::resolve_path(arguments.one("to"), {});
+  throw core::Refusal(core::Problem{"--to is missing, expected the file to write", "add --to " + example});
+}
+
+void check_free(const Arguments& arguments, const core::fs::path& file) {
+  const auto refuse = [&](const std::string& fault, const std::string& fix) {
+    throw core::Refusal(core::Problem{fmt::format("--to: {} {}", core::shown(file), fault), fix});
+  };
+  std::error_code absent;
+  if (core::fs::is_directory(file, absent)) refuse("is a folder, expected a file", "name a file in it");
+  if (core::fs::exists(file, absent) && !arguments.has("overwrite"))
+    refuse("exists already", "name another file, or add --overwrite");
+  if (const std::string why = core::why_unwritable(file.parent_path()); !why.empty())
+    refuse("cannot be written: " + why, "name another place");
+}
+
+int run_to_end(const std::function<void()>& work) {
+  core::watch_for_signals();
+  try {
+    work();
+    return kDone;
+  } catch (const core::Interrupted& signal) {
+    core::tell(fmt::format("interrupted by {}; there is no result", signal.what()));
+  } catch (const std::exception& error) {
+    core::tell(fmt::format("error: {}", error.what()));
+  }
+  return kFailed;
+}
+
+Commands model_commands() {
+  constexpr Flag kFrom{"from", "teacher|HOOK", "take the method's teacher, or the copies of a hook such as ema"};
+  constexpr Flag kOverwrite{"overwrite", nullptr, "replace what is there"};
+  return {{"export",
+           export_trunk,
+           "RUN --to FILE",
+           "the trunk of an output folder or a checkpoint, as safetensors",
+           {{"to", "FILE", "the .safetensors file to write"}, kFrom, kOverwrite},
+           "an output folder or a checkpoint"},
+          {"eval",
+           evaluate,
+           "RUN|CONFIG",
+           "kNN and a linear probe on a run's trunk, or on the one that a config starts from",
+           {kSetFlag, kFrom, kJsonFlag},
+           "an output folder, a checkpoint or a config"},
+          {"embed",
+           embed,
+           "RUN|CONFIG --data PATH --to FILE.npy",
+           "each image's features, and beside them each row's name",
+           {{"data", "PATH", "the images, in any form that data.train may have"},
+            {"to", "FILE.npy", "the array to write; the names go to FILE.names.txt"},
+            kSetFlag,
+            kFrom,
+            kRanksFlag,
+            kOverwrite},
+           "an output folder, a checkpoint or a config"}};
+}
+
+}  // namespace cli

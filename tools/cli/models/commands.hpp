@@ -1,0 +1,24 @@
+// The commands that take a trained trunk, and what they share.
+#pragma once
+
+#include "core/models/frozen_trunk.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace cli {
+
+int export_trunk(const Arguments& arguments);
+int evaluate(const Arguments& arguments);
+int embed(const Arguments& arguments);
+
+core::TrunkRequest trunk_request(const Arguments& arguments);
+
+// Refuses a missing --to. `example` is a file's name.
+core::fs::path target_of(const Arguments& arguments, const std::string& example);
+
+// Refuses a folder, a place that cannot be written, and a file that is there unless --overwrite was given.
+void check_free(const Arguments& arguments, const core::fs::path& file);
+
+// For the part of a command that follows its checks: what `work` throws is told, and gives status 1.
+int run_to_end(const std::function<void()>& work);
+
+}  // namespace cli
