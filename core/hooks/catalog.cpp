@@ -70,8 +70,18 @@ HookFile find_hook(const std::string& text, const Origin& origin) {
   const Names known = keys_of(files_by_name());
   throw Refusal(Problem{
       fmt::format("{}there is no hook named {}; known hooks: {}", origin.prefix(), in_quotes(text), listed(known)),
-      "correct the name, give the path of its .so, or add its folder to SSLRUN_PLUGIN_PATH",
+      "correct the name, give the path of its .so, or add its folder to SSLRUN_PLUGIN_PATH; for a pack, run ssl-run "
+      "pack install",
       closest_note(text, known)});
+}
+
+bool is_hook_name(const std::string& name) { return files_by_name().contains(name); }
+
+HookFile find_stock_hook(const std::string& name, const Origin& origin) {
+  const fs::path path = stock_folder() / (name + ".so");
+  if (std::error_code absent; fs::exists(path, absent)) return read_hook(path, origin);
+  throw Refusal(Problem{fmt::format("{}there is no stock hook named {}", origin.prefix(), in_quotes(name)),
+                        "correct the name, or write PACK/HOOK", closest_note(name, keys_of(files_by_name()))});
 }
 
 std::vector<HookFile> known_hooks(Problems& problems) {

@@ -12,6 +12,12 @@ bool is_hook_path(std::string_view text);
 // among the stock hooks. Refuses what is not found, or has no sound manifest.
 HookFile find_hook(const std::string& text, const Origin& origin);
 
+// Whether find_hook would find a file for this name.
+bool is_hook_name(const std::string& name);
+
+// One that ships with the program, whatever SSLRUN_PLUGIN_PATH holds.
+HookFile find_stock_hook(const std::string& name, const Origin& origin);
+
 // Every hook that can be found by name, in the order of their names. Files that are no hooks go to `problems`.
 std::vector<HookFile> known_hooks(Problems& problems);
 

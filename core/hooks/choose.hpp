@@ -1,11 +1,20 @@
-// Which hooks a run has, and with what options: the defaults, the config's `plugins`, --plugins and --without.
+// Which hooks a run has, and with what options: the defaults, the config's `plugins` and `packs`, --plugins, --without
+// and what a policy requires.
 #pragma once
 
-#include "core/hooks/instance.hpp"
+#include "core/hooks/pack_source.hpp"
 
 namespace core {
 
 constexpr size_t kMaxHooks = 512;
+
+struct Wanted {
+  Node plugins;
+  Node packs;
+  Names added;
+  Names dropped;
+  std::vector<Node> required;  // each like an entry of `plugins`, and with `use`
+};
 
 struct Choice {
   Instances instances;  // in the order listed
@@ -13,6 +22,6 @@ struct Choice {
   bool is_whole = true;  // false if some hook's file could not be read, so that what it provides is unknown
 };
 
-Choice choose_hooks(const Node& plugins, const Names& added, const Names& dropped, Problems& problems);
+Choice choose_hooks(const Wanted& wanted, PackSource& packs, Problems& problems);
 
 }  // namespace core

@@ -5,6 +5,9 @@
 #include <sslrun/hook.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
+#include <ranges>
 
 namespace core {
 namespace {
@@ -84,24 +87,20 @@ class Elf {
 
   Linkage linkage() const {
     Linkage linkage;
-    for_first(SHT_DYNSYM, [&](std::string_view area, std::string_view names) {
-      limit(area.size() / sizeof(Elf64_Sym), kMaxSymbols, "symbols");
-      for (size_t at = 0; at + sizeof(Elf64_Sym) <= area.size(); at += sizeof(Elf64_Sym)) {
-        const auto symbol = read<Elf64_Sym>(area, at);
-        if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS || ELF64_ST_BIND(symbol.st_info) == STB_LOCAL)
-          continue;
-        linkage.exported.push_back(name_at(names, symbol.st_name));
-      }
-    });
-    for_first(SHT_DYNAMIC, [&](std::string_view area, std::string_view names) {
-      limit(area.size() / sizeof(Elf64_Dyn), kMaxItems, "dynamic entries");
-      for (size_t at = 0; at + sizeof(Elf64_Dyn) <= area.size(); at += sizeof(Elf64_Dyn)) {
-        const auto entry = read<Elf64_Dyn>(area, at);
-        if (entry.d_tag == DT_NEEDED) linkage.libraries.push_back(name_at(names, entry.d_un.d_val));
-      }
-    });
-    for_first(SHT_GNU_verneed,
-              [&](std::string_view area, std::string_view names) { linkage.versions = versions(area, names); });
+    read_symbols(linkage);
+    const std::vector<Elf64_Dyn> entries = dynamic_entries();
+    const auto area_of = [&](int64_t tag) {
+      const auto last = std::ranges::find(entries.rbegin(), entries.rend(), tag, &Elf64_Dyn::d_tag);
+      return last == entries.rend() ? std::string_view() : mapped_at(last->d_un.d_ptr);
+    };
+    const std::string_view names = area_of(DT_STRTAB);
+    for (const Elf64_Dyn& entry : entries) {
+      const int64_t tag = entry.d_tag;
+      if (tag == DT_NEEDED) linkage.libraries.push_back(name_at(names, entry.d_un.d_val));
+      if (tag == DT_FILTER || tag == DT_AUXILIARY || tag == DT_AUDIT || tag == DT_DEPAUDIT)
+        linkage.stand_ins.push_back(name_at(names, entry.d_un.d_val));
+    }
+    linkage.versions = versions(area_of(DT_VERNEED), names);
     return linkage;
   }
 
@@ -145,13 +144,41 @@ class Elf {
     return std::string(rest.substr(0, rest.find('\0')));
   }
 
-  // Gives `use` the first section of that type, and the names that it refers to.
-  template <class Use>
-  void for_first(uint32_t type, const Use& use) const {
-    const auto section = std::ranges::find(sections_, type, &Elf64_Shdr::sh_type);
+  void read_symbols(Linkage& linkage) const {
+    const auto section = std::ranges::find(sections_, uint32_t{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
     if (section == sections_.end() || section->sh_link >= sections_.size()) return;
-    const Elf64_Shdr& names = sections_[section->sh_link];
-    use(slice(bytes_, section->sh_offset, section->sh_size), slice(bytes_, names.sh_offset, names.sh_size));
+    const std::string_view area = slice(bytes_, section->sh_offset, section->sh_size);
+    const std::string_view names =
+        slice(bytes_, sections_[section->sh_link].sh_offset, sections_[section->sh_link].sh_size);
+    limit(area.size() / sizeof(Elf64_Sym), kMaxSymbols, "symbols");
+    for (size_t at = 0; at + sizeof(Elf64_Sym) <= area.size(); at += sizeof(Elf64_Sym)) {
+      const auto symbol = read<Elf64_Sym>(area, at);
+      if (symbol.st_shndx == SHN_ABS || ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
+      (symbol.st_shndx == SHN_UNDEF ? linkage.imported : linkage.exported).push_back(name_at(names, symbol.st_name));
+    }
+  }
+
+  // What the loader would find from that address to the end of its segment. A later segment covers an earlier one.
+  std::string_view mapped_at(uint64_t address) const {
+    for (const Elf64_Phdr& segment : std::views::reverse(segments_)) {
+      if (segment.p_type == PT_LOAD && address >= segment.p_vaddr && address - segment.p_vaddr < segment.p_filesz)
+        return slice(bytes_, segment.p_offset, segment.p_filesz).substr(address - segment.p_vaddr);
+    }
+    refuse("it is damaged: its dynamic section points outside its segments", "copy or build it again");
+  }
+
+  // The loader takes the last such segment, by its address, and reads on to the closing entry whatever its size.
+  std::vector<Elf64_Dyn> dynamic_entries() const {
+    std::vector<Elf64_Dyn> entries;
+    const auto last =
+        std::ranges::find(segments_.rbegin(), segments_.rend(), uint32_t{PT_DYNAMIC}, &Elf64_Phdr::p_type);
+    if (last == segments_.rend()) return entries;
+    const std::string_view area = mapped_at(last->p_vaddr);
+    while (entries.empty() || entries.back().d_tag != DT_NULL) {
+      entries.push_back(read<Elf64_Dyn>(area, entries.size() * sizeof(Elf64_Dyn)));
+      limit(entries.size(), kMaxItems, "dynamic entries");
+    }
+    return entries;
   }
 
   Names versions(std::string_view area, std::string_view names) const {
@@ -182,6 +209,16 @@ class Elf {
 
 std::string_view find_manifest(std::string_view bytes, const std::string& subject) {
   return Elf(bytes, subject).manifest();
+}
+
+std::string Linkage::newest(std::string_view prefix) const {
+  std::string best;
+  for (const std::string& version : versions) {
+    const std::string number = version.starts_with(prefix) ? version.substr(prefix.size()) : "";
+    if (std::isdigit(static_cast<unsigned char>(number[0])) != 0 && strverscmp(number.c_str(), best.c_str()) > 0)
+      best = number;
+  }
+  return best;
 }
 
 Linkage read_linkage(std::string_view bytes, const std::string& subject) { return Elf(bytes, subject).linkage(); }

@@ -12,11 +12,17 @@ std::string_view find_manifest(std::string_view bytes, const std::string& subjec
 
 struct Linkage {
   Names exported;   // the symbols that it defines for others
+  Names imported;   // and that it leaves to them
   Names libraries;  // that it needs
-  Names versions;   // of their symbols, such as GLIBC_2.34
+  Names stand_ins;  // libraries that it names as filters or auditors, which the loader also runs
+  Names versions;   // of the symbols that it needs, such as GLIBC_2.34
+
+  // "2.34" for the prefix "GLIBC_"; empty if it needs none.
+  std::string newest(std::string_view prefix) const;
 };
 
-// From the section headers, so it is empty for a file that has been stripped of those.
+// Libraries and versions are read as the loader reads them. Symbols come from the section headers, so there are none
+// for a file that has been stripped of those.
 Linkage read_linkage(std::string_view bytes, const std::string& subject);
 
 }  // namespace core

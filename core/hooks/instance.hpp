@@ -7,12 +7,40 @@
 
 namespace core {
 
+// A library that is loaded already, or else lies in the same folder as one that is.
+struct SystemLibrary {
+  std::string name;
+  std::string beside;
+};
+
+// What is known of a hook that comes from a pack.
+struct Packing {
+  std::string name;  // these three are the pack's
+  std::string version;
+  std::string digest;
+  Node options;  // a mapping, laid over the manifest's defaults
+  std::vector<SystemLibrary> libraries{};
+  struct {
+    std::string name;
+    std::string id;
+    std::string key;
+  } signer{};
+  std::string pinned{};                        // a value for `use` that names these very bytes
+  std::shared_ptr<const Descriptor> sealed{};  // the verified bytes, in memory that nothing can write to
+};
+
 struct HookFile {
   fs::path path;
   bool is_stock = false;
   std::string manifest_text;
   Manifest manifest;
   std::string digest{};  // empty until the run is linked, since a refusal should not wait for it
+  std::optional<Packing> packing{};
+
+  // What to read or load. A packed hook's `path` is only for messages.
+  fs::path code() const {
+    return packing ? "/proc/self/fd/" + std::to_string(packing->sealed->number()) : path.string();
+  }
 };
 
 struct Wiring {

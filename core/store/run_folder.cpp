@@ -98,7 +98,7 @@ fs::path set_aside(const fs::path& folder, const Names& paths) {
   return aside;
 }
 
-void write_run_record(const fs::path& folder, const RunRecord& record) {
+void write_run_record(const fs::path& folder, const RunRecord& record, const Json& hooks) {
   write_file(folder / "run.json", {to_text({{"id", record.id},
                                             {"attempt", record.attempt},
                                             {"command", record.command},
@@ -107,7 +107,8 @@ void write_run_record(const fs::path& folder, const RunRecord& record) {
                                             {"request", record.request},
                                             {"resume_from", record.resume_from},
                                             {"reset_state", record.reset_state},
-                                            {"foreign", record.foreign}})});
+                                            {"foreign", record.foreign},
+                                            {"hooks", hooks}})});
 }
 
 }  // namespace core

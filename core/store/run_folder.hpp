@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 
 #include "core/files/files.hpp"
@@ -54,6 +55,7 @@ class FolderLock {
 // Moves these paths, which are relative to the folder, into a new previous-N in it, and gives that.
 fs::path set_aside(const fs::path& folder, const Names& paths);
 
-void write_run_record(const fs::path& folder, const RunRecord& record);
+// `hooks` says where each came from. It is for people, and stands here since a killed run leaves no summary.
+void write_run_record(const fs::path& folder, const RunRecord& record, const nlohmann::ordered_json& hooks);
 
 }  // namespace core

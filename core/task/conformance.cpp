@@ -7,6 +7,7 @@
 #include "core/data/random.hpp"
 #include "core/files/digest.hpp"
 #include "core/hooks/catalog.hpp"
+#include "core/packs/target.hpp"
 #include "core/task/linkage.hpp"
 #include "core/task/rehearsal.hpp"
 #include "core/task/signals.hpp"
@@ -68,7 +69,13 @@ class Suite {
   Suite(std::string name, const Request& request)
       : name_(std::move(name)), request_(request), plan_(loaded_plan(request)) {}
 
-  const Instance& instance() const { return *std::ranges::find(plan_.hooks, name_, &Instance::name); }
+  const Instance& instance() const {
+    const auto found = std::ranges::find(plan_.hooks, name_, &Instance::name);
+    if (found != plan_.hooks.end()) return *found;
+    throw Refusal(
+        Problem{fmt::format("hook '{}' is dropped, so it cannot be validated", name_), "leave it out of --without"});
+  }
+
   bool may_run() const { return !left_out_of_rehearsal(plan_.hooks).contains(name_); }
 
   Verdict life_cycle() {
@@ -193,16 +200,24 @@ class Suite {
   Names unbroken_;
 };
 
+// What --plugins would call it.
+std::string instance_name(const std::string& hook) {
+  if (const std::optional<packs::Target> target = packs::target_of({hook, {}, Mention::kHook})) return target->hook;
+  const HookFile file = find_hook(hook, {});
+  return is_hook_path(hook) ? file.manifest.name : hook;
+}
+
 }  // namespace
 
 void validate(const std::string& hook, Request request, const std::function<void(const Verdict&)>& report) {
   watch_for_signals();
-  const HookFile file = find_hook(hook, {});
+  const std::string name = instance_name(hook);
   const ScratchFolder scratch;
   request.config = write_tiny_run(scratch.path());
   request.out = scratch.path() / "out";
   request.plugins.insert(request.plugins.begin(), hook);
-  Suite suite(is_hook_path(hook) ? file.manifest.name : hook, request);
+  Suite suite(name, request);
+  const HookFile& file = suite.instance().file;
 
   report(
       {"manifest", fmt::format("{} {}, ABI {}, links", file.manifest.name, file.manifest.version, file.manifest.abi)});

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/hooks/elf.hpp"
 
@@ -22,22 +21,13 @@ Verdict judge_exports(const HookFile& file, Names exported) {
         "another library's copy"}}};
 }
 
-// "GLIBC_2.34" of all that start with "GLIBC_", or nothing.
-std::string newest(Names versions, std::string_view prefix) {
-  std::erase_if(versions, [&](const std::string& version) {
-    return !version.starts_with(prefix) || version.ends_with("PRIVATE");
-  });
-  const auto older = [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; };
-  return versions.empty() ? "" : *std::ranges::max_element(versions, older);
-}
-
 Verdict judge_libraries(const HookFile& file, const Linkage& linkage) {
   const Names everywhere = {"libc.",     "libm.",      "libdl.", "librt.",  "libpthread.",
                             "libgcc_s.", "libstdc++.", "libz.",  "ld-linux"};
   Verdict verdict{"libraries", listed(linkage.libraries)};
   for (const char* prefix : {"GLIBC_", "GLIBCXX_"}) {
-    if (const std::string version = newest(linkage.versions, prefix); !version.empty())
-      verdict.remark += "; needs " + version;
+    if (const std::string version = linkage.newest(prefix); !version.empty())
+      verdict.remark += fmt::format("; needs {}{}", prefix, version);
   }
   for (const std::string& library : linkage.libraries) {
     const bool is_torch = library.starts_with("libtorch") || library.starts_with("libc10");
@@ -59,7 +49,7 @@ Verdict judge_libraries(const HookFile& file, const Linkage& linkage) {
 }  // namespace
 
 std::vector<Verdict> judge_linkage(const HookFile& file) {
-  const Linkage linkage = read_linkage(MappedFile(file.path).bytes(), "hook file " + shown(file.path));
+  const Linkage linkage = read_linkage(MappedFile(file.code()).bytes(), "hook file " + shown(file.path));
   return {judge_exports(file, linkage.exported), judge_libraries(file, linkage)};
 }
 

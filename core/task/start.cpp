@@ -7,6 +7,7 @@
 
 #include "core/config/yaml.hpp"
 #include "core/files/digest.hpp"
+#include "core/packs/provenance.hpp"
 #include "core/task/fit.hpp"
 
 namespace core {
@@ -256,7 +257,9 @@ FolderLock claim_folder(const Plan& plan, const Start& start) {
     tell(fmt::format("set aside in {}: {}", shown(aside), listed(start.to_set_aside)));
   }
   fs::remove(plan.out / "summary.json");
-  write_run_record(plan.out, start.record);
+  Json hooks = Json::object();
+  for (const Instance& instance : plan.hooks) hooks[instance.name] = packs::provenance_of(instance.file);
+  write_run_record(plan.out, start.record, hooks);
   write_file(plan.out / "config.yaml", {plan.config_text});
   return lock;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/store/json.hpp"
+#include "core/packs/provenance.hpp"
 
 namespace core {
 
@@ -23,13 +23,10 @@ void write_summary(const Session& session, const Outcome& outcome, const Names& 
   Json hooks = Json::object();
   for (const Dispatcher::Hook& hook : session.runtime.dispatcher().hooks()) {
     const Instance& instance = *hook.instance;
-    hooks[instance.name] = {{"name", instance.manifest().name},
-                            {"version", instance.manifest().version},
-                            {"path", instance.file.path.string()},
-                            {"digest", instance.file.digest},
-                            {"rehearsed", std::ranges::count(unrehearsed, instance.name) == 0},
-                            {"seconds", hook.seconds()},
-                            {"failures", hook.failures}};
+    Json& entry = hooks[instance.name] = packs::provenance_of(instance.file);
+    entry["rehearsed"] = std::ranges::count(unrehearsed, instance.name) == 0;
+    entry["seconds"] = hook.seconds();
+    entry["failures"] = hook.failures;
   }
   Json seconds = Json::object();
   for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames.at(i)] = session.timings.seconds.at(i);

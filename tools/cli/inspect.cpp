@@ -2,12 +2,15 @@
 
 #include "core/files/digest.hpp"
 #include "core/hooks/catalog.hpp"
-#include "core/store/json.hpp"
-#include "tools/cli/commands.hpp"
+#include "core/packs/provenance.hpp"
+#include "core/packs/store.hpp"
+#include "core/packs/target.hpp"
+#include "tools/cli/packs/commands.hpp"
 
 namespace cli {
 namespace {
 
+namespace packs = core::packs;
 using core::Json;
 using core::Names;
 
@@ -37,31 +40,31 @@ Json describe(const core::HookFile& file) {
                        {"rare", option.rare}});
   }
   const std::array<Json, 3> external = {Json(), "skip", "rehearse"};
-  return {{"name", manifest.name},
-          {"version", manifest.version},
-          {"about", manifest.about},
-          {"abi", manifest.abi},
-          {"path", file.path.string()},
-          {"digest", core::digest_of({core::MappedFile(file.path).bytes()})},
-          {"events", events},
-          {"provides", spelt(manifest.provides, false)},
-          {"requires", spelt(manifest.requirements, false)},
-          {"optional", spelt(manifest.requirements, true)},
-          {"outputs", manifest.outputs},
-          {"before", manifest.before},
-          {"after", manifest.after},
-          {"external", external.at(static_cast<size_t>(manifest.external))},
-          {"libtorch", manifest.libtorch.empty() ? Json() : Json(manifest.libtorch)},
-          {"state", manifest.state_version == 0
-                        ? Json()
-                        : Json{{"version", manifest.state_version}, {"oldest", manifest.oldest_state}}},
-          {"options", options}};
+  Json facts = packs::provenance_of(file);
+  if (!file.packing) facts["digest"] = core::digest_of({core::MappedFile(file.path).bytes()});
+  facts.update({{"about", manifest.about},
+                {"abi", manifest.abi},
+                {"events", events},
+                {"provides", spelt(manifest.provides, false)},
+                {"requires", spelt(manifest.requirements, false)},
+                {"optional", spelt(manifest.requirements, true)},
+                {"outputs", manifest.outputs},
+                {"before", manifest.before},
+                {"after", manifest.after},
+                {"external", external.at(static_cast<size_t>(manifest.external))},
+                {"libtorch", manifest.libtorch.empty() ? Json() : Json(manifest.libtorch)},
+                {"state", manifest.state_version == 0
+                              ? Json()
+                              : Json{{"version", manifest.state_version}, {"oldest", manifest.oldest_state}}},
+                {"options", options}});
+  return facts;
 }
+
+void row(std::string_view name, const std::string& text) { print(fmt::format("  {:<10}{}", name, text)); }
 
 void print_hook(const core::HookFile& file) {
   const core::Manifest& manifest = file.manifest;
   const Json facts = describe(file);
-  const auto row = [](std::string_view name, const std::string& text) { print(fmt::format("  {:<10}{}", name, text)); };
   print(fmt::format("{} {}: {}", manifest.name, manifest.version, manifest.about));
   row("file", core::shown(file.path));
   row("abi", std::to_string(manifest.abi));
@@ -85,28 +88,102 @@ void print_hook(const core::HookFile& file) {
   }
 }
 
-}  // namespace
+// Lines such as "wiring.after: [mine]".
+void flatten(const core::Node& node, const std::string& key, std::map<std::string, std::string>& lines) {
+  if (node.is_scalar()) lines[key] = node.text;
+  if (node.is_list()) lines[key] = "[" + core::listed(core::names_of(node.children, &core::Node::text), SIZE_MAX) + "]";
+  if (!node.is_map()) return;
+  for (const core::Node& child : node.children) flatten(child, key.empty() ? child.key : key + "." + child.key, lines);
+}
 
-int inspect(const Arguments& arguments) {
-  if (!arguments.subject().empty()) {
-    const core::HookFile file = core::find_hook(arguments.subject(), {});
-    if (arguments.has("json")) std::fputs(core::to_text(describe(file)).c_str(), stdout);
-    if (!arguments.has("json")) print_hook(file);
-    return kDone;
+Json describe(const core::HookFile& file, const packs::Entry& entry) {
+  Json facts = describe(file);
+  for (const auto& [key, node] : {std::pair{"pack_options", &entry.options}, {"vetting", &entry.vetting}}) {
+    std::map<std::string, std::string> lines;
+    flatten(*node, "", lines);
+    facts[key] = lines;
   }
+  facts["libraries"] = entry.libraries;
+  return facts;
+}
+
+void print_packed_hook(const core::HookFile& file, const packs::Entry& entry) {
+  print("");
+  print_hook(file);
+  const Json facts = describe(file, entry);
+  for (const auto& [key, value] : facts["pack_options"].items())
+    row("pack sets", fmt::format("{}: {}", key, value.get<std::string>()));
+  row("libraries", core::listed(entry.libraries));
+  std::map<std::string, Names> by_result;
+  for (const core::Node& check : entry.vetting.children) by_result[check.text].push_back(check.key);
+  for (const auto& [result, checks] : by_result) row("vetting", fmt::format("{}: {}", result, core::listed(checks)));
+}
+
+// A pack that nobody vouches for is shown too, since looking comes before signing or trusting.
+void inspect_pack(const packs::Target& target, bool as_json) {
+  packs::Pack pack;
+  core::Problems doubts;
+  try {
+    pack = packs::open_pack(target.pack, packs::Trust::load());
+  } catch (const packs::Unvouched& unvouched) {
+    doubts = unvouched.problems();
+    pack = packs::unwrap(packs::find_parcel(target.pack));
+    pack.hooks = packs::hooks_of(pack);
+    packs::expect(pack, target.pack);
+  }
+  Json facts = describe_pack(pack);
+  facts["hooks"] = Json::array();
+  if (!as_json) print_pack(pack);
+  for (const size_t i : packs::hooks_named(pack, target.hook)) {
+    facts["hooks"].push_back(describe(pack.hooks[i], pack.index.hooks[i]));
+    if (!as_json) print_packed_hook(pack.hooks[i], pack.index.hooks[i]);
+  }
+  if (as_json) print_json(facts);
+  for (const core::Problem& doubt : doubts)
+    core::tell(fmt::format("warning: {}; to use it, {}", doubt.text, doubt.fix));
+}
+
+std::vector<core::HookFile> packed_hooks(core::Problems& problems) {
+  std::vector<core::HookFile> hooks;
+  for (const packs::Installed& installed : packs::list_installed()) {
+    core::collect(problems, [&] {
+      std::ranges::copy(packs::open_pack(installed, packs::Trust::load()).hooks, std::back_inserter(hooks));
+    });
+  }
+  return hooks;
+}
+
+void list_hooks(bool as_json) {
   core::Problems strays;
+  std::vector<core::HookFile> files = core::known_hooks(strays);
+  std::ranges::move(packed_hooks(strays), std::back_inserter(files));
   Json all = Json::array();
-  for (const core::HookFile& file : core::known_hooks(strays)) {
+  for (const core::HookFile& file : files) {
     const core::Manifest& manifest = file.manifest;
-    if (arguments.has("json")) {
+    if (as_json) {
       all.push_back(describe(file));
     } else {
       print(fmt::format("{:<16} {:<7} {}{}", manifest.name, manifest.version, manifest.about,
-                        file.is_stock ? "" : " (" + core::shown(file.path) + ")"));
+                        file.is_stock ? "" : " (" + packs::source_of(file) + ")"));
     }
   }
-  if (arguments.has("json")) std::fputs(core::to_text(all).c_str(), stdout);
+  if (as_json) print_json(all);
   for (const core::Problem& stray : strays) core::tell("warning: " + stray.text);
+}
+
+}  // namespace
+
+int inspect(const Arguments& arguments) {
+  const bool as_json = arguments.has("json");
+  if (arguments.subject().empty()) {
+    list_hooks(as_json);
+  } else if (const std::optional<packs::Target> target = packs::target_of({arguments.subject()})) {
+    inspect_pack(*target, as_json);
+  } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}); as_json) {
+    print_json(describe(file));
+  } else {
+    print_hook(file);
+  }
   return kDone;
 }
 

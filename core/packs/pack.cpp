@@ -1,0 +1,185 @@
+#include "core/packs/pack.hpp"
+
+#include <fmt/format.h>
+#include <gnu/libc-version.h>
+#include <sslrun/hook.h>
+
+#include <algorithm>
+
+#include "core/config/yaml.hpp"
+#include "core/files/digest.hpp"
+#include "core/packs/libraries.hpp"
+
+namespace core::packs {
+namespace {
+
+constexpr const char* kGetItAgain = "get the pack again from its publisher, and install that";
+
+const std::string& file_of(const Parcel& parcel, const char* name, size_t most) {
+  const auto file = parcel.files.find(name);
+  if (file == parcel.files.end()) {
+    throw Refusal(Problem{fmt::format("{}: it has no {}", parcel.subject, name),
+                          "name a folder that ssl-run pack build made, or a tar of one"});
+  }
+  if (file->second.size() > most)
+    throw Refusal(
+        Problem{fmt::format("{}: {} is past the limit of {} bytes", parcel.subject, name, most), kGetItAgain});
+  return file->second;
+}
+
+void check_files(const Pack& pack) {
+  Problems problems;
+  Names known = {kIndexFile, kSignatureFile};
+  for (const Entry& entry : pack.index.hooks) {
+    known.push_back(entry.file());
+    const auto file = pack.files.find(entry.file());
+    if (file == pack.files.end()) {
+      problems.push_back({fmt::format("{}: {} is missing", pack.subject, entry.file()), kGetItAgain});
+    } else if (const std::string digest = digest_of({file->second});
+               digest != entry.digest || std::ssize(file->second) != entry.size) {
+      problems.push_back({fmt::format("{}: {} has been changed", pack.subject, entry.file()),
+                          kGetItAgain,
+                          {fmt::format("expected: {} bytes, {}", entry.size, entry.digest),
+                           fmt::format("found:    {} bytes, {}", file->second.size(), digest)}});
+    }
+  }
+  Names unlisted = keys_of(pack.files);
+  std::erase_if(unlisted, [&](const std::string& name) { return std::ranges::count(known, name) > 0; });
+  if (!unlisted.empty()) {
+    problems.push_back(
+        {fmt::format("{}: it holds {}, which {} does not list", pack.subject, listed(unlisted, 4), kIndexFile),
+         fmt::format("remove that, or {}", kGetItAgain)});
+  }
+  refuse_if_any(problems);
+}
+
+void check_machine(const Pack& pack, Problems& problems) {
+  const Index& index = pack.index;
+  if (index.platform != this_platform()) {
+    problems.push_back(
+        {fmt::format("{}: it is built for {}, expected {}", pack.subject, index.platform, this_platform()),
+         "ask its publisher for a pack that is built for " + this_platform()});
+  }
+  if (const std::string glibc = gnu_get_libc_version(); !index.glibc.empty() && is_older(glibc, index.glibc)) {
+    problems.push_back({fmt::format("{}: it needs glibc {}, and this machine has {}", pack.subject, index.glibc, glibc),
+                        "ask its publisher to build it on a system as old as this one"});
+  }
+  if (index.abi > SSLRUN_ABI_VERSION) {
+    problems.push_back(
+        {fmt::format("{}: it needs hook ABI {}, and this ssl-run has {}", pack.subject, index.abi, SSLRUN_ABI_VERSION),
+         "upgrade ssl-run"});
+  }
+}
+
+Pack with_index(Parcel parcel) {
+  Pack pack{std::move(parcel)};
+  const std::string& text = file_of(pack, kIndexFile, kMaxConfigBytes);
+  pack.index = parse_index(text, fmt::format("{}: {}", pack.subject, kIndexFile));
+  pack.digest = digest_of({text});
+  return pack;
+}
+
+HookFile read_hook(const Pack& pack, const Entry& entry) {
+  const std::string subject = fmt::format("{}: {}", pack.subject, entry.file());
+  const std::string& bytes = pack.files.at(entry.file());
+  HookFile file{pack.place / entry.file(), false, std::string(find_manifest(bytes, subject)), {}, entry.digest};
+  file.manifest = parse_manifest(file.manifest_text, subject);
+  if (file.manifest.name != entry.name) {
+    throw Refusal(Problem{fmt::format("{} is the hook {}, expected {}", subject, file.manifest.name, entry.name),
+                          "have its publisher make the pack again, with ssl-run pack build"});
+  }
+  Packing& packing = file.packing.emplace(Packing{pack.index.name, pack.index.version, pack.digest, entry.options});
+  packing.libraries = system_libraries(read_linkage(bytes, subject), file.manifest, subject);
+  if (pack.signer) packing.signer = {pack.signer->name, spelt(pack.signer->key.id), pack.signer->key.line()};
+  return file;
+}
+
+}  // namespace
+
+bool is_clutter(const fs::path& name) {
+  const std::string text = name.empty() ? "" : *name.begin();
+  const bool is_usual = text.starts_with('.') || text.starts_with("README") || text.starts_with("LICENSE");
+  return text.starts_with("._") || (is_usual && name.filename().string().find(".so") == std::string::npos);
+}
+
+Files from_top_of_pack(Files files) {
+  std::optional<std::string> top;
+  for (const auto& [path, bytes] : files) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    if (path == folder + kIndexFile && (!top || folder.size() < top->size())) top = folder;
+  }
+  Files inner;
+  for (auto& [path, bytes] : files) {
+    const bool is_inside = path.starts_with(top.value_or(""));
+    const std::string name = is_inside ? path.substr(top.value_or("").size()) : path;
+    // Under this name, one that lies outside cannot pass for a file of the pack.
+    if (!is_clutter(name)) inner[is_inside ? name : "/" + name] = std::move(bytes);
+  }
+  return inner;
+}
+
+Pack unwrap(Parcel parcel) {
+  Pack pack = with_index(std::move(parcel));
+  check_files(pack);
+  return pack;
+}
+
+Pack admit(Parcel parcel, const Trust& trust) {
+  const std::string& index = file_of(parcel, kIndexFile, kMaxConfigBytes);
+  if (!parcel.files.contains(kSignatureFile)) {
+    std::error_code absent;
+    throw Unvouched(
+        Problem{fmt::format("{}: it is not signed", parcel.subject),
+                fmt::format("have its publisher run: ssl-run pack sign {} --key NAME.key",
+                            fs::is_directory(parcel.place, absent) ? shell_word(shown(parcel.place)) : "DIR")});
+  }
+  const Signature signature = parse_signature(file_of(parcel, kSignatureFile, kMaxKeyFileBytes),
+                                              fmt::format("{}: {}", parcel.subject, kSignatureFile));
+  const Signer signer = trust.identify(index, signature, parcel.subject);
+
+  Pack pack = with_index(std::move(parcel));
+  pack.signer = signer;
+  Problems problems = trust.objections(signer, pack.index, pack.subject);
+  check_machine(pack, problems);
+  collect(problems, [&] { check_files(pack); });
+  refuse_if_any(problems);
+  pack.hooks = hooks_of(pack);
+  return pack;
+}
+
+void expect(const Pack& pack, const Reference& wanted) {
+  const auto differs = [](const std::string& named, const std::string& found) {
+    return !named.empty() && named != found;
+  };
+  if (differs(wanted.name, pack.index.name) || differs(wanted.version, pack.index.version)) {
+    throw Refusal(Problem{fmt::format("{}: it holds {}, expected {}", pack.subject, pack.index.label(),
+                                      Reference{wanted.name, wanted.version}.spelt()),
+                          kGetItAgain});
+  }
+  if (differs(wanted.digest, pack.digest)) {
+    throw Refusal(Problem{fmt::format("{}: it is not the pack whose digest is pinned", pack.subject),
+                          "install the pack that has that digest, or pin this one",
+                          {"expected: " + wanted.digest, "found:    " + pack.digest}});
+  }
+}
+
+std::vector<size_t> hooks_named(const Pack& pack, const std::string& name) {
+  const Names names = names_of(pack.index.hooks, &Entry::name);
+  std::vector<size_t> places;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (name.empty() || name == names[i]) places.push_back(i);
+  }
+  if (!places.empty()) return places;
+  throw Refusal(Problem{fmt::format("{}: it has no hook named {}", pack.subject, in_quotes(name)),
+                        "name one of: " + listed(names), closest_note(name, names)});
+}
+
+std::vector<HookFile> hooks_of(const Pack& pack) {
+  std::vector<HookFile> hooks;
+  Problems problems;
+  for (const Entry& entry : pack.index.hooks) collect(problems, [&] { hooks.push_back(read_hook(pack, entry)); });
+  refuse_if_any(problems);
+  return hooks;
+}
+
+}  // namespace core::packs

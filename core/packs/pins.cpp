@@ -1,0 +1,70 @@
+#include "core/packs/pins.hpp"
+
+#include <algorithm>
+
+#include "core/config/yaml.hpp"
+#include "core/store/checkpoint.hpp"
+#include "core/store/run_folder.hpp"
+
+namespace core::packs {
+namespace {
+
+constexpr size_t kMaxFileBytes = size_t{256} << 20;
+
+template <class Read>
+std::string or_nothing(const Read& read) {
+  try {
+    return read();
+  } catch (const std::exception&) {
+    return "";
+  }
+}
+
+// Only the record is read, since the tensors can be large, and are verified later.
+std::string config_of_checkpoint(fs::path folder) {
+  for (const fs::path& shelf : {folder / "checkpoints", folder}) {
+    if (const std::vector<fs::path> all = list_checkpoints(shelf); !all.empty()) folder = all.front();
+  }
+  return or_nothing([&] { return decode_record(read_file(folder / "checkpoint.json", kMaxFileBytes)).config; });
+}
+
+std::map<std::string, Reference> pins_in(const std::string& config) {
+  std::map<std::string, Reference> pins;
+  if (config.find("@sha256:") == std::string::npos) return pins;
+  Problems ignored;
+  collect(ignored, [&] {
+    const Node root = parse_yaml(config, std::make_shared<const Source>("the earlier config"), ignored);
+    for (const Node& instance : root["plugins"].children) {
+      const std::string& use = instance["use"].text;
+      if (use.starts_with('/') || use.find('@') == std::string::npos) continue;
+      const Reference pack = parse_reference(use.substr(0, use.rfind('/')), {});
+      pins.emplace(pack.name, pack);
+    }
+  });
+  return pins;
+}
+
+}  // namespace
+
+Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite) {
+  if (!resume.empty() && resume != "auto" && resume != "never") {
+    // When the command is repeated, that checkpoint may be gone.
+    const std::string config = config_of_checkpoint(resolve_path(resume, {}));
+    if (!config.empty()) return {pins_in(config)};
+  }
+  const std::string config = or_nothing([&] { return read_file(out / "config.yaml", kMaxFileBytes); });
+  Pins pins{pins_in(config)};
+  if (pins.by_name.empty()) return {};
+  const Earlier earlier = look_into(out, {});
+  const bool never_began =
+      earlier.status == "failed" && earlier.steps == 0 && list_checkpoints(out / "checkpoints").empty();
+  if (!earlier.record || never_began) return {};
+  if (!overwrite) return pins;
+  // The flag applies once: the same command again goes on with a run that it began and that has not ended.
+  const bool has_ended = earlier.status == "finished" || earlier.status == "stopped";
+  if (has_ended || std::ranges::count(earlier.record->command, "--overwrite") == 0) return {};
+  pins.only_for_config = config;
+  return pins;
+}
+
+}  // namespace core::packs

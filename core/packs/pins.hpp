@@ -1,0 +1,22 @@
+// The packs that an earlier run had, which a bare name keeps meaning when that run goes on.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "core/packs/reference.hpp"
+
+namespace core::packs {
+
+struct Pins {
+  std::map<std::string, Reference> by_name;
+
+  // The earlier run's config, if --overwrite was given: any other run is a fresh start, for which they do not hold.
+  std::optional<std::string> only_for_config{};
+};
+
+// From the checkpoint that `resume` names, or else from the output folder. What cannot be read pins nothing; deciding
+// where to start refuses it.
+Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite);
+
+}  // namespace core::packs

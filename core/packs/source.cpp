@@ -1,0 +1,98 @@
+#include "core/packs/source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/files/places.hpp"
+#include "core/hooks/load.hpp"
+#include "core/packs/git.hpp"
+
+namespace core::packs {
+namespace {
+
+const Transfer& transfer() {
+  const fs::path module = install_root() / "lib/sslrun/transfer.so";
+  try {
+    return *static_cast<const Transfer*>(load_symbol(module, "sslrun_transfer"));
+  } catch (const std::runtime_error& error) {
+    throw Refusal(
+        Problem{fmt::format("{} cannot be loaded: {}", shown(module), error.what()), "install ssl-run again"});
+  }
+}
+
+// Runs `read`, and words its failure.
+template <class Read>
+auto reading(const std::string& subject, const char* fix, const Read& read) {
+  try {
+    return read();
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Problem{fmt::format("{}: {}", subject, error.what()), fix});
+  }
+}
+
+Files read_folder(const fs::path& folder) {
+  Files files;
+  // Some other folder, which may be large, is not read only to be refused.
+  if (!fs::exists(fs::symlink_status(folder / kIndexFile))) return files;
+  size_t room = kMaxPackBytes;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (is_clutter(name)) continue;
+    if (entry.is_symlink() || !entry.is_regular_file())
+      throw FileError(
+          fmt::format("{} is {}, expected a file", name, entry.is_symlink() ? "a link" : "a folder or a device"));
+    if (files.size() == kMaxPackEntries || entry.file_size() > room)
+      throw FileError(fmt::format("it is past the limit of {} files and {} MiB", kMaxPackEntries, kMaxPackBytes >> 20));
+    room -= (files[name] = read_file(entry.path(), room)).size();
+  }
+  return files;
+}
+
+Files read_archive(const std::string& subject, std::string_view bytes) {
+  return from_top_of_pack(reading(subject,
+                                  "get the pack again, as a tar of only the folder that ssl-run pack build made",
+                                  [&] { return transfer().untar(bytes); }));
+}
+
+// Passwords and tokens stand before the host, or in the query.
+std::string without_secrets(std::string url) {
+  const size_t scheme = url.find("://");
+  if (scheme == std::string::npos) return url;
+  const size_t host = scheme + 3;
+  const size_t at = url.rfind('@', url.find('/', host));
+  if (at != std::string::npos && at >= host) url.erase(host, at + 1 - host);
+  return url.substr(0, url.find('?'));
+}
+
+}  // namespace
+
+bool is_archive_name(std::string_view name) {
+  const Names endings = {".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.zst"};
+  return std::ranges::any_of(endings, [&](const std::string& ending) { return name.ends_with(ending); });
+}
+
+Parcel read_parcel(const fs::path& place, const std::string& label) {
+  const std::string subject = "pack " + (label.empty() ? shown(place) : label);
+  const char* const fix = "name a folder that holds only what ssl-run pack build made, or a tar of one";
+  if (std::error_code absent; fs::is_directory(place, absent))
+    return {subject, place, reading(subject, fix, [&] { return read_folder(place); })};
+  return {subject, place,
+          read_archive(subject, reading(subject, fix, [&] { return read_file(place, kMaxPackBytes); }))};
+}
+
+Parcel fetch_parcel(const std::string& source) {
+  constexpr std::string_view kFile = "file://";
+  const std::string subject = "pack " + without_secrets(source);
+  if (source.starts_with(kFile) && is_archive_name(source)) return read_parcel(source.substr(kFile.size()));
+  if (is_git_url(source)) {
+    const char* const fix = "check the address, and what follows it: URL#REF or URL#REF:FOLDER";
+    return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return archive_from_git(source); }))};
+  }
+  if (source.find("://") == std::string::npos) return read_parcel(resolve_path(source, {}));
+  const char* const fix =
+      "check the https address and the network; SSL_CERT_FILE names your own certificates, and git+URL a repository";
+  return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return transfer().download(source); }))};
+}
+
+}  // namespace core::packs

@@ -1,0 +1,63 @@
+#include "core/packs/target.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/hooks/catalog.hpp"
+#include "core/packs/source.hpp"
+#include "core/packs/store.hpp"
+
+namespace core::packs {
+namespace {
+
+bool is_installed(const std::string& name) { return std::ranges::count(list_installed(), name, &Installed::name) > 0; }
+
+fs::file_type type_of(const std::string& text, const Origin& origin) {
+  std::error_code absent;
+  return fs::status(resolve_path(text, origin.folder()), absent).type();
+}
+
+// Whether the text can be nothing but a pack.
+bool is_plainly_a_pack(const std::string& text, const Origin& origin) {
+  const std::string last = text.substr(text.rfind('/') + 1);
+  const size_t at = text.find('@');
+  const bool has_version = last == text && at != std::string::npos && is_pack_name(text.substr(0, at));
+  return (has_version && !text.ends_with(".so")) || last.find("@sha256:") != std::string::npos ||
+         is_archive_name(text) || text.find("://") != std::string::npos ||
+         (is_hook_path(text) && type_of(text + "/" + kIndexFile, origin) != fs::file_type::not_found);
+}
+
+// Installing a pack never changes what the name of a stock hook means, and a loose hook never hides a pack.
+bool is_bare_pack(const std::string& name, const Origin& origin) {
+  if (!is_pack_name(name) || !is_installed(name)) return false;
+  if (!is_hook_name(name)) return true;
+  const HookFile hook = find_hook(name, origin);
+  if (hook.is_stock) return false;
+  throw Refusal(Problem{fmt::format("{}{} is both a pack and the hook {}", origin.prefix(), name, shown(hook.path)),
+                        fmt::format("write {}@VERSION, or the hook's path", name)});
+}
+
+}  // namespace
+
+std::optional<Target> target_of(const Mention& mention) {
+  const auto& [text, origin, of, by] = mention;
+  const size_t slash = text.rfind('/');
+  if (of != Mention::kPack && slash != std::string::npos && slash > 0 && !is_plainly_a_pack(text, origin)) {
+    const std::string pack = text.substr(0, slash);
+    const std::string hook = text.substr(slash + 1);
+    const auto is_meant = [&] { return is_installed(pack) || type_of(text, origin) != fs::file_type::regular; };
+    if (is_name(hook, "-") && (is_pack_name(pack) ? is_meant() : is_plainly_a_pack(pack, origin)))
+      return Target{parse_reference(pack, origin), hook};
+  }
+  const bool is_pack =
+      of == Mention::kPack || is_plainly_a_pack(text, origin) || (of == Mention::kEither && is_bare_pack(text, origin));
+  if (!is_pack) return std::nullopt;
+  if (of == Mention::kHook) {
+    throw Refusal(Problem{fmt::format("{}{} is a whole pack, expected one hook", origin.prefix(), in_quotes(text)),
+                          fmt::format("write {}/HOOK; ssl-run inspect lists its hooks", text)});
+  }
+  return Target{parse_reference(text, origin)};
+}
+
+}  // namespace core::packs
