@@ -80,8 +80,13 @@ void check_hooks(const Plan& plan, const Checkpoint& checkpoint, const Names& re
 std::string identity_of(const Node& config) {
   Node kept = config;
   kept.erase("rehearsal");
-  for (const auto& [section, key] :
-       {std::pair{"data", "train"}, {"data", "test"}, {"data", "workers"}, {"train", "threads"}}) {
+  for (const auto& [section, key] : {std::pair{"data", "train"},
+                                     {"data", "test"},
+                                     {"data", "workers"},
+                                     {"train", "threads"},
+                                     {"train", "parallel"},
+                                     {"train", "device"},
+                                     {"train", "timeout_s"}}) {
     Node rest = kept[section];
     rest.erase(key);
     kept.set(section, rest);
