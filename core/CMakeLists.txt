@@ -10,7 +10,8 @@ function(add_core_library name)
 endfunction()
 
 set(base_sources
-  config/keys.cpp config/node.cpp files/files.cpp files/places.cpp report/problems.cpp report/text.cpp tensors/view.cpp)
+  config/keys.cpp config/node.cpp files/files.cpp files/places.cpp report/problems.cpp report/text.cpp tensors/memory.cpp
+  tensors/view.cpp)
 add_core_library(core_base ${base_sources})
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt)
@@ -21,10 +22,10 @@ add_core_library(core_config
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
 set(runtime_sources
-  hooks/dispatch.cpp hooks/loss_term.cpp hooks/manifest.cpp hooks/maths.cpp hooks/method.cpp hooks/runtime.cpp
-  hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp)
+  hooks/dispatch.cpp hooks/lender.cpp hooks/loss_term.cpp hooks/manifest.cpp hooks/maths.cpp hooks/method.cpp
+  hooks/runtime.cpp hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp hooks/whole.cpp)
 add_core_library(core_hooks ${runtime_sources}
-  hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp)
+  hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp hooks/ranks.cpp)
 target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE core_store Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
@@ -35,14 +36,17 @@ target_include_directories(core_store SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_store PUBLIC core_base nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${SODIUM_LIBRARY})
 
 add_subdirectory(data)
+add_subdirectory(ranks)
 add_subdirectory(packs)
 add_subdirectory(models)
 
 add_core_library(core_task
-  task/conformance.cpp task/crash.cpp task/evaluation.cpp task/fit.cpp task/linkage.cpp task/loop.cpp task/plan.cpp
-  task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp
-  task/start.cpp task/state.cpp task/step.cpp task/summary.cpp task/train.cpp task/trial.cpp)
-target_link_libraries(core_task PUBLIC core_data core_hooks core_models core_packs core_store)
+  task/conformance.cpp task/crash.cpp task/evaluation.cpp task/features.cpp task/fit.cpp task/inputs.cpp
+  task/job.cpp task/linkage.cpp
+  task/loop.cpp task/plan.cpp task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/services.cpp
+  task/session.cpp task/signals.cpp task/situations.cpp task/start.cpp task/state.cpp task/step.cpp task/summary.cpp
+  task/together.cpp task/train.cpp task/trial.cpp task/votes.cpp)
+target_link_libraries(core_task PUBLIC core_data core_hooks core_models core_packs core_ranks core_store)
 set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
 
 list(TRANSFORM base_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

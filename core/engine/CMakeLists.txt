@@ -12,8 +12,8 @@ target_compile_options(engine_kernels PRIVATE -fno-trapping-math)
 
 add_library(engine_objects OBJECT
   autograd.cpp batch_norm.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp pass.cpp precision.cpp
-  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp gpu/none.cpp
-  parallel/blocks.cpp parallel/buckets.cpp parallel/peers.cpp parallel/supply.cpp)
+  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp
+  parallel/blocks.cpp parallel/buckets.cpp parallel/c10d.cpp parallel/peers.cpp parallel/supply.cpp)
 add_subdirectory(methods)
 add_subdirectory(trunks)
 target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
@@ -21,6 +21,17 @@ target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
 # own, of another version than the library that the rest links.
 target_compile_options(engine_objects PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
+
+set_source_files_properties(parallel/c10d.cpp PROPERTIES
+  COMPILE_DEFINITIONS USE_C10D_GLOO INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/parallel/gloo_stand_ins)
+if(SSLRUN_CUDA)
+  target_sources(engine_objects PRIVATE gpu/cuda.cpp)
+  set_source_files_properties(gpu/cuda.cpp PROPERTIES
+    COMPILE_DEFINITIONS USE_C10D_NCCL INCLUDE_DIRECTORIES "${LibTorch_CUDA_INCLUDE_DIRS}")
+  target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
+else()
+  target_sources(engine_objects PRIVATE gpu/none.cpp)
+endif()
 
 add_library(engine MODULE)
 target_link_libraries(engine PRIVATE engine_objects)

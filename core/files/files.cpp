@@ -86,12 +86,18 @@ std::string read_file(const fs::path& path, size_t most) {
 }
 
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts) {
+  stream_to_file(path, [&](const Sink& sink) {
+    for (const std::string_view part : parts) sink(part);
+  });
+}
+
+void stream_to_file(const fs::path& path, const Writer& writer) {
   const fs::path draft = draft_of(path);
   try {
     const Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC);
-    for (const std::string_view part : parts) write_all(file, part, path);
+    writer([&](std::string_view part) { write_all(file, part, path); });
     if (fsync(file.number()) != 0 || rename(draft.c_str(), path.c_str()) != 0) fail("write", path);
-  } catch (const FileError&) {
+  } catch (const std::exception&) {
     unlink(draft.c_str());
     throw;
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -68,6 +69,11 @@ std::string read_file(const fs::path& path, size_t most);
 
 // Writes the parts one after another, and returns once they are on the disk under that name.
 void write_file(const fs::path& path, const std::vector<std::string_view>& parts);
+
+// The same, for a file that is never whole in memory. The writer hands the sink one part after another.
+using Sink = std::function<void(std::string_view)>;
+using Writer = std::function<void(const Sink&)>;
+void stream_to_file(const fs::path& path, const Writer& writer);
 
 // The hidden name that a file or folder has until it is whole.
 fs::path draft_of(const fs::path& path);

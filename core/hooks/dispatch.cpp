@@ -40,7 +40,6 @@ Dispatcher::Hook& Dispatcher::add(const Instance& instance, const sslrun_hook& t
   const size_t size = ((table.self_size / kSelfAlignment) + 1) * kSelfAlignment;
   void* self = std::aligned_alloc(kSelfAlignment, size);
   if (self == nullptr) throw std::bad_alloc();
-  std::memset(self, 0, size);
   Hook& hook = hooks_.emplace_back(
       Hook{&instance, instance.name.c_str(), &table, static_cast<int32_t>(hooks_.size()), {self, std::free}});
   for (const Event event : instance.manifest().events) {
@@ -143,14 +142,10 @@ void Dispatcher::load_state(Hook& hook, int64_t version, std::string_view state)
   enter(hook, kLoadState, hook.table->load_state, arguments, SSLRUN_NONE);
 }
 
-sslrun_value Dispatcher::call(Hook& hook, int32_t index, Arguments arguments, uint32_t result_type) {
-  return enter(hook, index, hook.table->exports[index].function, arguments, result_type);
-}
-
 Target Dispatcher::target_for(Hook& hook, const Method& provided) {
   return [this, &hook, index = export_index(hook.instance->manifest(), provided.name),
           result_type = provided.signature.result](Arguments arguments) {
-    return call(hook, index, arguments, result_type);
+    return enter(hook, index, hook.table->exports[index].function, arguments, result_type);
   };
 }
 

@@ -119,7 +119,6 @@ class Dispatcher {
   };
 
   sslrun_value enter(Hook& hook, int32_t index, sslrun_function function, Arguments arguments, uint32_t result_type);
-  sslrun_value call(Hook& hook, int32_t index, Arguments arguments, uint32_t result_type);
   int32_t run_in(Frame& frame, Hook& hook, int32_t index, sslrun_function function);
   static HookFailure failure_of(const Frame& frame, int32_t status);
   void absorb(Event event, Handler& handler, const HookFailure& failure);

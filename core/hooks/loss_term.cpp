@@ -6,11 +6,11 @@
 
 namespace core {
 
-LossTerm read_loss_term(const TensorTable& tensors, bool in_on_loss, Arguments arguments) {
+LossTerm read_loss_term(const Runtime& runtime, bool in_on_loss, Arguments arguments) {
   if (!in_on_loss) throw std::runtime_error("a term can be added only in on_loss");
   const sslrun_tensor* tensor = arguments[0].as.tensor;
-  const size_t id = tensors.id_of(tensor);
-  const std::string& name = tensors.name(id);
+  const size_t id = runtime.lender.id_of(tensor);
+  const std::string& name = runtime.tensors.name(id);
   if (!name.starts_with("outputs.") && !name.starts_with("activations.") && !name.starts_with("parameters.")) {
     throw std::runtime_error(fmt::format("the tensor is {}, expected an output, an activation or a parameter", name));
   }

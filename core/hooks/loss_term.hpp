@@ -12,6 +12,6 @@ struct LossTerm {
 };
 
 // Throws std::runtime_error for a term that cannot be added.
-LossTerm read_loss_term(const TensorTable& tensors, bool in_on_loss, Arguments arguments);
+LossTerm read_loss_term(const Runtime& runtime, bool in_on_loss, Arguments arguments);
 
 }  // namespace core

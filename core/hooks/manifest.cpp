@@ -139,10 +139,21 @@ class Parser {
       if (entry.value != "rehearse" && entry.value != "skip") {
         fault(fmt::format("external is {}, expected skip or rehearse", in_quotes(entry.value)));
       }
+    } else if (key == "ranks") {
+      read_ranks(entry.value);
+    } else if (key == "devices") {
+      // Devices that this ssl-run does not know are none that it would lend from.
+      manifest_.reads_cuda = std::ranges::count(split_commas(entry.value), "cuda") > 0;
     } else if (key != "abi") {
       return pass_over(entry);
     }
     claim("field", key);
+  }
+
+  void read_ranks(const std::string& word) {
+    const std::map<std::string, Ranks> known = {{"all", Ranks::kAll}, {"each", Ranks::kEach}, {"first", Ranks::kFirst}};
+    if (!known.contains(word)) return fault(fmt::format("ranks is {}, expected all, each or first", in_quotes(word)));
+    manifest_.declared_ranks = known.at(word);
   }
 
   void pass_over(const Entry& entry) {
@@ -261,6 +272,12 @@ class Parser {
 };
 
 }  // namespace
+
+Names Manifest::event_names() const {
+  Names names;
+  for (const Event event : events) names.emplace_back(name_of(event));
+  return names;
+}
 
 bool Manifest::needs(std::string_view method) const {
   return std::ranges::find(requirements, method, &Method::name) != requirements.end();

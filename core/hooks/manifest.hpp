@@ -23,6 +23,13 @@ struct OptionSpec {
 
 enum class External { kNo, kSkip, kRehearse };
 
+// Where a hook runs.
+enum class Ranks {
+  kAll,   // with the same state on each, so the first rank's is saved
+  kEach,  // on all, each with a state of its own
+  kFirst,
+};
+
 struct Manifest {
   // One argument of `create`.
   struct Import {
@@ -46,8 +53,16 @@ struct Manifest {
   Names after;
   Names outputs;  // the files and folders that it makes in the output folder
   External external = External::kNo;
-  std::string libtorch;  // MAJOR.MINOR, if it links LibTorch
+  std::optional<Ranks> declared_ranks;
+  bool reads_cuda = false;  // it takes tensors in a GPU's memory
+  std::string libtorch;     // MAJOR.MINOR, if it links LibTorch
 
+  // Unless it is declared: the first alone for a hook that has an output or acts outside, and otherwise all.
+  Ranks ranks() const {
+    return declared_ranks.value_or(outputs.empty() && external == External::kNo ? Ranks::kAll : Ranks::kFirst);
+  }
+
+  Names event_names() const;
   bool needs(std::string_view method) const;
   std::vector<Key> keys() const;
 };

@@ -7,69 +7,71 @@
 namespace core {
 namespace {
 
-struct Named {
-  const std::string* name;
-  TensorView tensor;
-};
+using Ids = std::vector<size_t>;
 
-std::vector<Named> present(const TensorTable& tensors, const Selection& selection) {
-  std::vector<Named> all;
-  for (const size_t id : selection.ids) {
-    if (std::optional<TensorView> tensor = tensors.view(id)) all.push_back({&tensors.name(id), std::move(*tensor)});
-  }
-  selection.note_use(!all.empty());
-  return all;
-}
-
-std::string_view first_non_finite(const std::vector<Named>& tensors) {
-  for (const auto& [name, tensor] : tensors) {
-    if (!is_finite(tensor)) return *name;
-  }
-  return "";
-}
-
-void lerp_all(const std::vector<Named>& to, const std::vector<Named>& towards, double weight) {
+void require_pairs(const TensorTable& tensors, const Ids& to, const Ids& towards) {
   if (to.size() != towards.size()) {
     throw std::runtime_error(
         fmt::format("the selections hold {} and {} tensors, expected as many", to.size(), towards.size()));
   }
   for (size_t i = 0; i < to.size(); ++i) {
-    if (alike(to[i].tensor, towards[i].tensor)) continue;
-    throw std::runtime_error(fmt::format("{} {} is paired with {} {}, expected the same shape and type", *to[i].name,
-                                         to[i].tensor.shape, *towards[i].name, towards[i].tensor.shape));
+    const Shape first = tensors.whole_shape(to[i]);
+    const Shape second = tensors.whole_shape(towards[i]);
+    if (first == second && alike(tensors.state(to[i]), tensors.state(towards[i]))) continue;
+    throw std::runtime_error(fmt::format("{} {} is paired with {} {}, expected the same shape and type{}",
+                                         tensors.name(to[i]), first, tensors.name(towards[i]), second,
+                                         first == second ? ", and both sharded or neither" : ""));
   }
-  for (size_t i = 0; i < to.size(); ++i) lerp(to[i].tensor, towards[i].tensor, weight);
 }
 
 }  // namespace
 
 void Runtime::offer_maths() {
   const auto to_read = [this](const sslrun_value& handle) {
-    return present(tensors, dispatcher_.selection_of(handle));
+    const Selection& selection = dispatcher_.selection_of(handle);
+    Ids ids = selection.ids;
+    std::erase_if(ids, [&](size_t id) { return !tensors.view(id); });
+    selection.note_use(!ids.empty());
+    lender.carry_back();
+    return ids;
   };
   const auto to_change = [this, to_read](const sslrun_value& handle) {
-    if (!dispatcher_.selection_of(handle).is_mutable) {
-      throw std::runtime_error("the selection is not mutable; declare it as mutable_tensors");
-    }
+    dispatcher_.selection_of(handle).require_mutable();
     return to_read(handle);
   };
-  services["host.all_finite"] = [=](Arguments arguments) {
-    return bool_value(first_non_finite(to_read(arguments[0])).empty());
+  services["host.all_finite"] = [=, this](Arguments arguments) {
+    return bool_value(whole.first_non_finite(to_read(arguments[0]), call_of("host.all_finite")).empty());
   };
-  services["host.first_non_finite"] = [this, to_read](Arguments arguments) {
-    return dispatcher_.arena().text(first_non_finite(to_read(arguments[0])));
+  services["host.first_non_finite"] = [=, this](Arguments arguments) {
+    return dispatcher_.arena().text(whole.first_non_finite(to_read(arguments[0]), call_of("host.first_non_finite")));
   };
-  services["host.norm"] = [=](Arguments arguments) {
-    double sum = 0;
-    for (const Named& each : to_read(arguments[0])) sum += sum_of_squares(each.tensor);
-    return f64_value(std::sqrt(sum));
+  services["host.norm"] = [=, this](Arguments arguments) {
+    return f64_value(whole.norm(to_read(arguments[0]), call_of("host.norm")));
   };
-  services["host.scale"] = [=](Arguments arguments) {
-    for (const Named& each : to_change(arguments[0])) scale(each.tensor, arguments[1].as.f64);
+  services["host.gather"] = [=, this](Arguments arguments) {
+    const Ids ids = to_read(arguments[0]);
+    const std::string what = call_of("host.gather");
+    std::vector<sslrun_value> items;
+    for (const size_t id : ids)
+      items.push_back(
+          {SSLRUN_TENSOR, {.tensor = lender.lend_whole(tensors.name(id), whole.gather(id, part_size, what))}});
+    return dispatcher_.arena().list(items);
+  };
+  services["host.scale"] = [=, this](Arguments arguments) {
+    for (const size_t id : to_change(arguments[0])) {
+      tensors.memory.scale(tensors.state(id), arguments[1].as.f64);
+      lender.note_change(id);
+    }
     return none_value();
   };
-  services["host.lerp"] = [=](Arguments arguments) {
-    lerp_all(to_change(arguments[0]), to_read(arguments[1]), arguments[2].as.f64);
+  services["host.lerp"] = [=, this](Arguments arguments) {
+    const Ids to = to_change(arguments[0]);
+    const Ids towards = to_read(arguments[1]);
+    require_pairs(tensors, to, towards);
+    for (size_t i = 0; i < to.size(); ++i) {
+      tensors.memory.lerp(tensors.state(to[i]), tensors.state(towards[i]), arguments[2].as.f64);
+      lender.note_change(to[i]);
+    }
     return none_value();
   };
 }

@@ -6,7 +6,8 @@
 
 namespace core {
 
-Runtime::Runtime(const sslrun_run& run, Breadcrumb& breadcrumb) : dispatcher_(run, breadcrumb) {
+Runtime::Runtime(const sslrun_run& run, Breadcrumb& breadcrumb, Team& team)
+    : whole(tensors, lender, team), breadcrumb_(breadcrumb), team_(team), dispatcher_(run, breadcrumb) {
   offer_maths();
   services["host.metrics"] = [this](Arguments) {
     Arena& arena = dispatcher_.arena();
@@ -42,6 +43,24 @@ void Runtime::start(const Instances& instances, const std::vector<const sslrun_h
     }
   }
   refuse_if_any(problems);
+}
+
+void Runtime::fire(Event event) {
+  lender.begin_event(static_cast<int32_t>(event));
+  try {
+    dispatcher_.fire(event);
+  } catch (const HookFailure&) {
+    lender.end_event();
+    throw;
+  }
+  lender.end_event();
+}
+
+std::string Runtime::call_of(std::string_view method) const {
+  if (team_.size == 1) return "";
+  const auto event = static_cast<size_t>(breadcrumb_.event);
+  return fmt::format("{} for hook '{}', in {} of step {}", method, dispatcher_.caller().name,
+                     event < kEventNames.size() ? kEventNames.at(event) : "no event", breadcrumb_.step.load());
 }
 
 void Runtime::recreate(Dispatcher::Hook& hook) {
@@ -109,15 +128,15 @@ sslrun_value Runtime::bind_option(const Instance& instance, const OptionSpec& op
       selections_[owner] =
           tensors.select(patterns_in(instance.options.texts(key)), option.role, instance.subject_of(option));
   }
-  return bind_selection(key, selections_.at(owner));
+  return bind_selection(key, selections_.at(owner), instance.manifest().reads_cuda);
 }
 
-sslrun_value Runtime::bind_selection(const std::string& name, const Selection& selection) {
-  const Target lend = [this, &selection](Arguments) {
+sslrun_value Runtime::bind_selection(const std::string& name, const Selection& selection, bool may_be_on_device) {
+  const Target lend = [this, &selection, may_be_on_device](Arguments) {
     const uint32_t type = selection.is_mutable ? SSLRUN_MUTABLE_TENSOR : SSLRUN_TENSOR;
     std::vector<sslrun_value> items;
     for (const size_t id : selection.ids) {
-      if (const sslrun_tensor* tensor = tensors.lend(id, selection.is_mutable))
+      if (const sslrun_tensor* tensor = lender.lend(id, selection.is_mutable, may_be_on_device))
         items.push_back({type, {.tensor = tensor}});
     }
     selection.note_use(!items.empty());

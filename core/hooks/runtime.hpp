@@ -3,21 +3,29 @@
 
 #include "core/hooks/board.hpp"
 #include "core/hooks/dispatch.hpp"
-#include "core/hooks/tensor_table.hpp"
+#include "core/hooks/whole.hpp"
 
 namespace core {
 
 class Runtime {
  public:
-  Runtime(const sslrun_run& run, Breadcrumb& breadcrumb);
+  Runtime(const sslrun_run& run, Breadcrumb& breadcrumb, Team& team);
 
   // Fill in the board, the tensors and the services, and then call `start`.
   Board board;
   TensorTable tensors;
+  Lender lender{tensors};
+  Whole whole;
+  int64_t part_size = 0;                   // the images of one accumulated part, on all ranks
   std::map<std::string, Target> services;  // by the method's name; they serve whatever is linked to "host"
 
   // Refuses patterns that match nothing, and hooks whose `create` fails. The instances must outlive this object.
   void start(const Instances& instances, const std::vector<const sslrun_hook*>& tables);
+
+  void fire(Event event);
+
+  // For a service that needs all ranks: the call that is under way, in words that are the same on every rank.
+  std::string call_of(std::string_view method) const;
 
   // Destroys a hook, and creates it again with the same options.
   void recreate(Dispatcher::Hook& hook);
@@ -31,9 +39,11 @@ class Runtime {
   void make_copies(const Instance& instance, Problems& problems);
   sslrun_value bind_option(const Instance& instance, const OptionSpec& option);
   sslrun_value bind_requirement(const Instance& instance, size_t index);
-  sslrun_value bind_selection(const std::string& name, const Selection& selection);
+  sslrun_value bind_selection(const std::string& name, const Selection& selection, bool may_be_on_device);
   sslrun_value plain_value(const Setting& setting, bool is_list);
 
+  const Breadcrumb& breadcrumb_;
+  const Team& team_;
   Arena lasting_;
   std::map<std::string, Selection> selections_;  // by INSTANCE.OPTION
   std::vector<std::vector<sslrun_value>> imports_;

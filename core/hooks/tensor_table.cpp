@@ -29,23 +29,27 @@ Names families_for(Role role) {
   return families;
 }
 
-size_t TensorTable::add(std::string name, Getter get, std::function<void()> on_select) {
-  entries_.push_back({std::move(name), std::move(get), std::move(on_select)});
+void Selection::require_mutable() const {
+  if (!is_mutable) throw std::runtime_error("the selection is not mutable; declare it as mutable_tensors");
+}
+
+size_t TensorTable::add(std::string name, Getter get, std::function<void()> on_select, Spread spread) {
+  entries_.push_back({std::move(name), std::move(get), std::move(on_select), std::move(spread)});
   return entries_.size() - 1;
 }
 
 size_t TensorTable::add_copy(std::string name, size_t source) {
-  TensorView own = state(source);
-  own.data = storage_.emplace_back((own.bytes() / sizeof(int64_t)) + 1).data();
-  const size_t id = add(std::move(name), [own] { return own; });
+  const OwnedTensor own = memory.make_like(state(source));
+  const size_t id = add(std::move(name), [view = own.view] { return view; }, {}, spread(source));
   entries_[id].source = source;
+  entries_[id].memory = own.memory;
   refresh(id);
   return id;
 }
 
-void TensorTable::refresh(size_t copy_id) { copy(state(copy_id), state(entries_[copy_id].source)); }
+void TensorTable::refresh(size_t copy_id) { memory.copy(state(copy_id), state(entries_[copy_id].source)); }
 
-void TensorTable::write_back(size_t copy_id) { copy(state(entries_[copy_id].source), state(copy_id)); }
+void TensorTable::write_back(size_t copy_id) { memory.copy(state(entries_[copy_id].source), state(copy_id)); }
 
 TensorView TensorTable::state(size_t id) const {
   std::optional<TensorView> tensor = view(id);
@@ -88,45 +92,6 @@ std::vector<size_t> TensorTable::starting_with(std::initializer_list<std::string
       ids.push_back(id);
   }
   return ids;
-}
-
-const sslrun_tensor* TensorTable::lend(size_t id, bool writable) {
-  const std::optional<TensorView> now = view(id);
-  if (!now) return nullptr;
-  Entry& entry = entries_[id];
-  TensorView& lent = entry.lent;
-  // Extents are copied into place, so that a tensor lent earlier in this handler keeps its pointers. Even one without
-  // dimensions has pointers that are not null.
-  lent.shape.reserve(std::max<size_t>(1, now->shape.size()));
-  lent.strides.reserve(lent.shape.capacity());
-  lent = *now;
-  const DLDataType type = lent.element == Element::kFloat32 ? DLDataType{kDLFloat, 32, 1} : DLDataType{kDLInt, 64, 1};
-  uint32_t flags = 0;
-  if (writable) flags |= SSLRUN_TENSOR_WRITABLE;
-  if (lent.is_row_major()) flags |= SSLRUN_TENSOR_ROW_MAJOR;
-  sslrun_tensor& tensor = entry.tensors.at(writable ? 1 : 0);
-  tensor = {.size = sizeof tensor,
-            .flags = flags,
-            .name = entry.name.c_str(),
-            .count = lent.count(),
-            .dl = {lent.data,
-                   {kDLCPU, 0},
-                   static_cast<int32_t>(lent.shape.size()),
-                   type,
-                   lent.shape.data(),
-                   lent.strides.data(),
-                   0},
-            .stream = nullptr,
-            .whole_shape = lent.shape.data(),
-            .shard_offset = 0};
-  return &tensor;
-}
-
-size_t TensorTable::id_of(const sslrun_tensor* tensor) const {
-  for (size_t id = 0; id < size(); ++id) {
-    if (tensor == entries_[id].tensors.data() || tensor == &entries_[id].tensors[1]) return id;
-  }
-  throw std::runtime_error("the tensor does not come from a selection");
 }
 
 }  // namespace core

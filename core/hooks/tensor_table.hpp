@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/hooks/manifest.hpp"
-#include "core/tensors/view.hpp"
+#include "core/tensors/memory.hpp"
 
 namespace core {
 
@@ -26,6 +26,9 @@ struct Selection {
   mutable bool was_asked = false;
   mutable bool was_found = false;
 
+  // Throws unless it is.
+  void require_mutable() const;
+
   void note_use(bool found) const {
     was_asked = true;
     was_found = was_found || found;
@@ -37,7 +40,7 @@ class TensorTable {
   using Getter = std::function<std::optional<TensorView>()>;
 
   // Ids count up from 0. `on_select` is called whenever a hook selects the tensor.
-  size_t add(std::string name, Getter get, std::function<void()> on_select = {});
+  size_t add(std::string name, Getter get, std::function<void()> on_select = {}, Spread spread = {});
 
   // Adds a tensor that the table owns, and fills it from `source`, which must exist now.
   size_t add_copy(std::string name, size_t source);
@@ -49,11 +52,15 @@ class TensorTable {
   size_t size() const { return entries_.size(); }
   const std::string& name(size_t id) const { return entries_[id].name; }
 
+  const Spread& spread(size_t id) const { return entries_[id].spread; }
+
   // Nothing if it does not exist at this event.
   std::optional<TensorView> view(size_t id) const { return entries_[id].get(); }
 
   // For a tensor that always exists.
   TensorView state(size_t id) const;
+
+  Shape whole_shape(size_t id) const { return spread(id).kind == Spread::kShard ? spread(id).whole : state(id).shape; }
 
   // Those of the families that the role allows, in the order of the patterns. Refuses a pattern that matches nothing.
   Selection select(const Names& patterns, Role role, const std::string& subject);
@@ -61,24 +68,19 @@ class TensorTable {
   // The ids whose names start with one of the prefixes.
   std::vector<size_t> starting_with(std::initializer_list<std::string_view> prefixes) const;
 
-  // As hooks see it, or null if it does not exist now.
-  const sslrun_tensor* lend(size_t id, bool writable);
-
-  // Throws unless `lend` made the tensor.
-  size_t id_of(const sslrun_tensor* tensor) const;
+  Memory memory;
 
  private:
   struct Entry {
     std::string name;
     Getter get;
     std::function<void()> on_select;
-    size_t source = 0;  // of a copy
-    TensorView lent{};
-    std::array<sslrun_tensor, 2> tensors{};  // to read, and to write
+    Spread spread;
+    size_t source = 0;  // these two of a copy
+    std::shared_ptr<void> memory{};
   };
 
   std::deque<Entry> entries_;
-  std::deque<std::vector<int64_t>> storage_;
 };
 
 }  // namespace core

@@ -5,21 +5,10 @@
 #include <optional>
 #include <span>
 
+#include "core/ranks/place.hpp"
 #include "core/ranks/team.hpp"
 
 namespace core {
-
-// Where a process stands in its job.
-struct Place {
-  int rank = 0;
-  int size = 1;
-  int local_rank = 0;
-  int local_size = 1;
-  std::string host{};  // of the store at which the ranks meet
-  int port = 0;
-  bool store_is_given = false;  // by a launcher; otherwise rank 0 opens it
-  std::string job{};            // tells this attempt's keys from those of earlier ones
-};
 
 // One connection to the store. It starts no thread. What fails throws a std::exception.
 class Store {

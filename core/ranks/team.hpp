@@ -23,6 +23,11 @@ struct TeamBroken : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A signal came during start-up. The text is its name.
+struct Interrupted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 class Group;
 
 // As it stands, this is a process on its own.
@@ -34,14 +39,17 @@ class Team {
   Share share(int64_t items) const { return share_of(items, rank, size); }
 
   // Gives every rank's bytes, in the order of the ranks. All must call it with the same `what`, which says in a few
-  // words what they are doing. Throws TeamBroken; after that, and after `give_up`, it gives this rank's bytes alone.
+  // words what they are doing. Throws TeamBroken. After `give_up` it gives this rank's bytes alone.
   virtual Names exchange(std::string_view /*what*/, std::string mine) { return {std::move(mine)}; }
 
   // Says that long work without any exchange is still moving.
   virtual void note_progress() {}
 
-  // Tells the others that this rank has failed.
+  // Tells the others that this rank has failed, unless the team is broken already.
   virtual void give_up(const std::string& /*reason*/) {}
+
+  // Empty while the ranks can work together.
+  virtual std::string why_broken() const { return ""; }
 
   // For the engine's own collectives; null for a process on its own.
   virtual Group* group() { return nullptr; }
@@ -50,5 +58,16 @@ class Team {
   int size = 1;
   int local_rank = 0;  // among those of this machine
 };
+
+// Team::exchange, for plain values.
+template <class T>
+std::vector<std::vector<T>> exchange_values(Team& team, std::string_view what, std::vector<T> mine) {
+  if (team.size == 1) return {std::move(mine)};
+  std::vector<std::vector<T>> all;
+  for (const std::string& bytes :
+       team.exchange(what, {reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(T)}))
+    bytes.copy(reinterpret_cast<char*>(all.emplace_back(bytes.size() / sizeof(T)).data()), bytes.size());
+  return all;
+}
 
 }  // namespace core

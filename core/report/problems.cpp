@@ -16,6 +16,12 @@ void refuse_if_any(const Problems& problems) {
   if (!problems.empty()) throw Refusal(problems);
 }
 
+Problem problem_of(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return {"there is not enough memory to start", "use a smaller batch, image size or model"};
+  return {error.what(), "mend what that names, and run the command again"};
+}
+
 std::string render(const Problem& problem) {
   std::string lines = "error: " + printable(problem.text) + "\n";
   for (const std::string& note : problem.notes) lines += "  " + printable(note) + "\n";

@@ -46,6 +46,9 @@ bool collect(Problems& problems, const Step& step) {
   }
 }
 
+// For a failure at start-up that is no refusal.
+Problem problem_of(const std::exception& error);
+
 // The lines that the user sees, each ending in a newline.
 std::string render(const Problem& problem);
 

@@ -22,15 +22,25 @@ size_t file_for(const std::string& tensor) {
 }
 
 // As sha256sum writes it.
-std::string sum_line(std::string_view name, std::string_view bytes) {
-  const std::string digest = digest_of({bytes});
+std::string sum_line(std::string_view name, const std::string& digest) {
   return fmt::format("{}  {}\n", digest.substr(digest.find(':') + 1), name);
+}
+
+std::string write_and_digest(const fs::path& path, const Writer& writer) {
+  return digest_of_stream([&](const Sink& digest) {
+    stream_to_file(path, [&](const Sink& file) {
+      writer([&](std::string_view part) {
+        digest(part);
+        file(part);
+      });
+    });
+  });
 }
 
 void read_files(Checkpoint& checkpoint, const char*& reading) {
   const std::string sums = read_file(checkpoint.folder / (reading = kSums), 1 << 16);
   const auto verify = [&](std::string_view bytes) {
-    if (sums.find(sum_line(reading, bytes)) == std::string::npos)
+    if (sums.find(sum_line(reading, digest_of({bytes}))) == std::string::npos)
       throw std::runtime_error("it does not match its checksum");
   };
   const std::string record = read_file(checkpoint.folder / (reading = kRecord), kMaxRecordBytes);
@@ -50,13 +60,28 @@ void read_files(Checkpoint& checkpoint, const char*& reading) {
 
 }  // namespace
 
-CheckpointFiles encode_checkpoint(const CheckpointRecord& record, const SafeTensors& content) {
+CheckpointFiles encode_checkpoint(const CheckpointRecord& record, const SafeTensors& content, const Fetch& fetch) {
   std::array<SafeTensors, kTensorFiles.size()> parts;
   for (const auto& [name, tensor] : content.tensors) parts.at(file_for(name)).tensors[name] = tensor;
   for (const auto& [instance, blob] : content.blobs) parts.back().blobs[std::string(kStatePrefix) + instance] = blob;
-  CheckpointFiles files = {{kRecord, encode_record(record)}};
-  for (size_t i = 0; i < parts.size(); ++i) files[kTensorFiles.at(i)] = encode_safetensors(parts.at(i));
+  CheckpointFiles files = {{kRecord, [text = encode_record(record)](const Sink& sink) { sink(text); }}};
+  for (size_t i = 0; i < parts.size(); ++i)
+    files[kTensorFiles.at(i)] = [part = std::move(parts.at(i)), fetch](const Sink& sink) {
+      stream_safetensors(part, fetch, sink);
+    };
   return files;
+}
+
+CheckpointFiles copy_of(const CheckpointFiles& files) {
+  CheckpointFiles copies;
+  for (const auto& [name, writer] : files) {
+    std::vector<std::string> parts;
+    writer([&](std::string_view part) { parts.emplace_back(part); });
+    copies[name] = [parts = std::move(parts)](const Sink& sink) {
+      for (const std::string& part : parts) sink(part);
+    };
+  }
+  return copies;
 }
 
 void write_checkpoint(const fs::path& folder, const CheckpointFiles& files) {
@@ -64,13 +89,10 @@ void write_checkpoint(const fs::path& folder, const CheckpointFiles& files) {
   try {
     make_folder(draft);
     std::string sums;
-    for (const auto& [name, bytes] : files) {
-      write_file(draft / name, {bytes});
-      sums += sum_line(name, bytes);
-    }
+    for (const auto& [name, writer] : files) sums += sum_line(name, write_and_digest(draft / name, writer));
     write_file(draft / kSums, {sums});
     put_in_place(draft, folder);
-  } catch (const FileError&) {
+  } catch (const std::exception&) {
     std::error_code ignored;
     fs::remove_all(draft, ignored);
     throw;

@@ -10,11 +10,14 @@
 
 namespace core {
 
-// A copy of the state, which training no longer touches: the bytes of each file, by its name.
-using CheckpointFiles = std::map<std::string, std::string>;
+// What writes each file, by its name.
+using CheckpointFiles = std::map<std::string, Writer>;
 
-// Blobs are the hooks' own state, by instance.
-CheckpointFiles encode_checkpoint(const CheckpointRecord& record, const SafeTensors& content);
+// Blobs are the hooks' own state, by instance. Nothing is read, or fetched, until the files are written.
+CheckpointFiles encode_checkpoint(const CheckpointRecord& record, const SafeTensors& content, const Fetch& fetch = {});
+
+// The same files from a copy in memory, which training no longer touches.
+CheckpointFiles copy_of(const CheckpointFiles& files);
 
 // The folder appears whole or not at all, and is on the disk when this returns. Throws FileError.
 void write_checkpoint(const fs::path& folder, const CheckpointFiles& files);

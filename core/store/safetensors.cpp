@@ -33,33 +33,42 @@ StoredTensor decode_entry(const std::string& name, const Json& entry, std::strin
 
 }  // namespace
 
-std::string encode_safetensors(const SafeTensors& content) {
+void stream_safetensors(const SafeTensors& content, const Fetch& fetch, const Sink& sink) {
   Json header = {{"__metadata__", {{"format", "pt"}}}};
-  std::map<std::string_view, size_t> offsets;
+  std::vector<const std::string*> order;
   size_t size = 0;
   const auto list = [&](const std::string& name, const char* type, const Shape& shape, size_t bytes) {
     header[name] = {{"dtype", type}, {"shape", shape}, {"data_offsets", {size, size + bytes}}};
-    offsets[name] = std::exchange(size, size + bytes);
+    size += bytes;
   };
   // The widest first, so that each is aligned though the format allows no gaps.
   for (const Element element : {Element::kInt64, Element::kFloat32}) {
     for (const auto& [name, tensor] : content.tensors) {
-      if (tensor.element == element)
-        list(name, element == Element::kInt64 ? "I64" : "F32", tensor.shape, tensor.bytes());
+      if (tensor.element != element) continue;
+      list(name, element == Element::kInt64 ? "I64" : "F32", tensor.shape, tensor.bytes());
+      order.push_back(&name);
     }
   }
   for (const auto& [name, blob] : content.blobs) list(name, "U8", {std::ssize(blob)}, blob.size());
 
   std::string text = header.dump();
   text.resize((text.size() + kPrefix - 1) / kPrefix * kPrefix, ' ');
-  std::string file(kPrefix + text.size() + size, '\0');
   const uint64_t header_size = text.size();
-  std::memcpy(file.data(), &header_size, kPrefix);
-  char* const body = std::ranges::copy(text, file.data() + kPrefix).out;
-  for (const auto& [name, tensor] : content.tensors) {
-    copy(TensorView::row_major(body + offsets[name], tensor.element, tensor.shape), tensor);
+  sink(text.insert(0, reinterpret_cast<const char*>(&header_size), kPrefix));
+  for (const std::string* name : order) {
+    OwnedTensor tensor = fetch ? fetch(*name) : OwnedTensor{content.tensors.at(*name)};
+    if (!tensor.view.is_row_major()) {
+      const OwnedTensor strided = std::exchange(tensor, make_tensor(tensor.view.element, tensor.view.shape));
+      copy(tensor.view, strided.view);
+    }
+    sink({static_cast<const char*>(tensor.view.data), tensor.view.bytes()});
   }
-  for (const auto& [name, blob] : content.blobs) std::ranges::copy(blob, body + offsets[name]);
+  for (const auto& [name, blob] : content.blobs) sink(blob);
+}
+
+std::string encode_safetensors(const SafeTensors& content) {
+  std::string file;
+  stream_safetensors(content, {}, [&](std::string_view part) { file += part; });
   return file;
 }
 

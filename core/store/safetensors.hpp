@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/tensors/view.hpp"
+#include "core/files/files.hpp"
+#include "core/tensors/memory.hpp"
 
 namespace core {
 
@@ -26,6 +27,12 @@ std::map<std::string, StoredTensor> list_safetensors(std::string_view bytes);
 
 // A whole file. Tensors are written row-major, whatever their strides.
 std::string encode_safetensors(const SafeTensors& content);
+
+// Gives a tensor's values, in host memory, when its turn comes. The order of the turns depends on the content alone.
+using Fetch = std::function<OwnedTensor(const std::string& name)>;
+
+// With `fetch`, the content's tensors need only have their types and shapes.
+void stream_safetensors(const SafeTensors& content, const Fetch& fetch, const Sink& sink);
 
 // The result points into `bytes`, which must be aligned to 8, and is not to be written to. Throws a std::exception for
 // bytes that are not such a file.

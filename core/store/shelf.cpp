@@ -51,14 +51,20 @@ std::map<std::string, int64_t> Shelf::labels() const {
   return steps;
 }
 
-void Shelf::begin_writing(int64_t step, CheckpointFiles files, Names labels) {
+void Shelf::write(int64_t step, const CheckpointFiles& files, Names labels, bool in_background) {
   labels.emplace_back("last");
-  auto write = [this, path = path_for(step), labels = std::move(labels)](const CheckpointFiles& copy) {
+  auto work = [this, path = path_for(step), labels = std::move(labels)](const CheckpointFiles& copy) {
     write_checkpoint(path, copy);
     for (const std::string& label : labels) link(label, path);
     return path;
   };
-  writing_ = std::async(std::launch::async, std::move(write), std::move(files));
+  if (in_background) {
+    writing_ = std::async(std::launch::async, std::move(work), copy_of(files));
+    return;
+  }
+  std::promise<fs::path> written;
+  written.set_value(work(files));
+  writing_ = written.get_future();
 }
 
 std::optional<fs::path> Shelf::collect(bool wait) {

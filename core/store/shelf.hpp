@@ -20,8 +20,9 @@ class Shelf {
   // The step that each label but `last` points at.
   std::map<std::string, int64_t> labels() const;
 
-  // Returns at once. The one before must have been collected. The labels are pointed at it once it is whole.
-  void begin_writing(int64_t step, CheckpointFiles files, Names labels);
+  // The one before must have been collected. The labels are pointed at it once it is whole. In the background, it
+  // copies the files and returns at once; otherwise it needs no memory for them, and returns when they are written.
+  void write(int64_t step, const CheckpointFiles& files, Names labels, bool in_background);
 
   // The checkpoint that has become whole since this was last asked, if any.
   std::optional<fs::path> collect(bool wait);

@@ -35,8 +35,8 @@ class Line {
 
 }  // namespace
 
-CrashGuard::CrashGuard(const Instances& instances, const Breadcrumb& breadcrumb)
-    : instances_(instances), breadcrumb_(breadcrumb) {
+CrashGuard::CrashGuard(const Instances& instances, const Breadcrumb& breadcrumb, const Place& place)
+    : instances_(instances), breadcrumb_(breadcrumb), rank_(place.size > 1 ? place.rank : -1) {
   active = this;
   // A stack of its own, since runaway recursion leaves none.
   static std::array<char, 1 << 16> memory;
@@ -51,8 +51,8 @@ CrashGuard::CrashGuard(const Instances& instances, const Breadcrumb& breadcrumb)
 
 CrashGuard::~CrashGuard() { active = nullptr; }
 
-void CrashGuard::begin_run(const fs::path& out) {
-  summary_ = out / "summary.json";
+void CrashGuard::begin_run(const fs::path& summary) {
+  summary_ = summary;
   first_step_ = breadcrumb_.step + 1;
 }
 
@@ -83,6 +83,7 @@ void CrashGuard::report(const char* how, const char* cause) const {
     reason.add("{} {} {} outside any hook's function", own_thread ? "the trainer" : "a thread", how, cause);
   }
   reason.add(", at step {}", step);
+  if (rank_ >= 0) reason.add(", on rank {}", rank_);
   Line()
       .add(
           "\nerror: {}\n  fix: find the cause with ssl-run validate or a debugger; the same command goes on from the "
@@ -95,7 +96,7 @@ void CrashGuard::report(const char* how, const char* cause) const {
         .add("{{\"status\": \"failed\", \"reason\": \"{}\", \"steps\": {}}}\n", reason.text(), step)
         .write_to(open(summary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666));
   }
-  _exit(!summary_.empty() && step >= first_step_ ? 1 : 2);
+  _exit(first_step_ > 0 && step >= first_step_ ? 1 : 2);
 }
 
 }  // namespace core

@@ -22,7 +22,7 @@ struct EngineSpec {
   Team* team = nullptr;  // null for a process on its own
 };
 
-// What is still to be done to a view that comes as bytes: (byte / 255 - mean) / deviation, by channel.
+// What is still to be done to a view that comes as bytes: (byte - mean) / deviation, by channel.
 struct Levels {
   std::vector<float> mean;
   std::vector<float> deviation;

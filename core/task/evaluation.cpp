@@ -1,8 +1,11 @@
 #include "core/task/evaluation.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "core/task/features.hpp"
 #include "core/task/signals.hpp"
+#include "core/task/votes.hpp"
 
 namespace core {
 namespace {
@@ -12,19 +15,6 @@ constexpr int64_t kRehearsalIterations = 2;
 constexpr int64_t kShownQueries = 8;
 constexpr int64_t kShownNeighbours = 8;
 
-bool is_signalled() { return !pending_signal().empty(); }
-
-struct Embedded {
-  std::vector<float> values;
-  std::vector<int64_t> indices;  // images that were skipped have no row
-  std::vector<int64_t> labels;
-  int64_t width = 0;
-
-  LabelledFeatures view() {
-    return {TensorView::row_major(values.data(), Element::kFloat32, {std::ssize(labels), width}), labels};
-  }
-};
-
 class Evaluation {
  public:
   explicit Evaluation(Session& session)
@@ -32,21 +22,11 @@ class Evaluation {
 
   bool score(bool with_knn, bool with_probe) {
     const int64_t test_images = is_rehearsal_ ? std::min(kRehearsalTestImages, plan_.test->size()) : plan_.test->size();
-    if (!embed(*plan_.train, std::min(session_.stage.schedule.images, plan_.train->size()), train_) ||
-        !embed(*plan_.test, test_images, test_))
+    if (!embed_together(session_, *plan_.train, std::min(session_.stage.schedule.images, plan_.train->size()),
+                        train_) ||
+        !embed_together(session_, *plan_.test, test_images, test_))
       return false;
-    if (with_knn) {
-      const Options& knn = plan_.settings.knn.value();
-      k_ = std::min<int64_t>(knn.integer("k"), std::ssize(train_.labels));
-      neighbours_ = session_.engine->knn(train_.view(), test_.view(), k_, knn.number("temperature"), is_signalled);
-      if (!neighbours_) return false;
-    }
-    if (!with_probe) return true;
-    const Options& probe = plan_.settings.linear.value();
-    linear_ = session_.engine->linear_probe(train_.view(), test_.view(),
-                                            is_rehearsal_ ? kRehearsalIterations : probe.integer("iterations"),
-                                            probe.number("weight_decay"), is_signalled);
-    return linear_.has_value();
+    return (!with_knn || vote_by_neighbours()) && (!with_probe || fit_probe());
   }
 
   void announce() {
@@ -62,19 +42,51 @@ class Evaluation {
   ~Evaluation() { session_.lent.clear(); }
 
  private:
-  bool embed(const Dataset& data, int64_t count, Embedded& out) const {
-    const int64_t batch_size = session_.stage.schedule.batch_size / session_.stage.schedule.parts;
-    SteadyLoader loader(data, plan_.settings, plan_.format, {0, count, batch_size, plan_.workers});
-    out.width = session_.engine->feature_size();
-    out.values.resize(static_cast<size_t>(count * out.width));
-    for (const Batch* batch = nullptr; !is_signalled() && (batch = loader.next()) != nullptr;) {
-      session_.engine->embed(batch->views[0], &out.values[out.labels.size() * out.width]);
-      out.indices.insert(out.indices.end(), batch->indices.begin(), batch->indices.end());
-      out.labels.insert(out.labels.end(), batch->labels.begin(), batch->labels.end());
+  bool is_abandoned() const {
+    session_.team.note_progress();
+    return !pending_signal().empty();
+  }
+
+  // Each rank scores its share of the test images. It sends its hits, and then the neighbours of those that are shown.
+  bool vote_by_neighbours() {
+    const Options& knn = plan_.settings.knn.value();
+    k_ = std::min<int64_t>(knn.integer("k"), std::ssize(train_.labels));
+    const Share own = session_.team.share(std::ssize(test_.labels));
+    std::optional<Neighbours> found = Neighbours{};
+    if (own.count > 0) {
+      found = session_.engine->knn(train_.view(), test_.view(own), k_, knn.number("temperature"),
+                                   [this] { return is_abandoned(); });
     }
-    if (out.labels.empty() && !is_signalled())
-      throw std::runtime_error(data.subject() + " has no good image to evaluate");
-    return !is_signalled();
+    std::vector<double> mine;
+    if (found) {
+      mine = {std::round(found->top1 * static_cast<double>(own.count))};
+      const int64_t shown = std::min(std::ssize(found->nearest), std::max<int64_t>(0, kShownQueries - own.first) * k_);
+      mine.insert(mine.end(), found->nearest.begin(), found->nearest.begin() + shown);
+    }
+    Neighbours all{};
+    for (const std::vector<double>& theirs : exchange_values(session_.team, at_step(session_, "kNN"), mine)) {
+      if (theirs.empty()) return false;
+      all.top1 += theirs[0];
+      all.nearest.insert(all.nearest.end(), theirs.begin() + 1, theirs.end());
+    }
+    all.top1 /= static_cast<double>(test_.labels.size());
+    if (std::isnan(all.top1)) all.nearest.clear();
+    neighbours_ = std::move(all);
+    return true;
+  }
+
+  bool fit_probe() {
+    const Options& probe = plan_.settings.linear.value();
+    if (session_.team.is_first()) {
+      linear_ = session_.engine->linear_probe(train_.view(), test_.view(),
+                                              is_rehearsal_ ? kRehearsalIterations : probe.integer("iterations"),
+                                              probe.number("weight_decay"), [this] { return is_abandoned(); });
+    }
+    const std::vector<double> mine(linear_ ? 1 : 0, linear_.value_or(0));
+    const std::vector<double> first =
+        exchange_values(session_.team, at_step(session_, "the linear probe"), mine).front();
+    if (!first.empty()) linear_ = first[0];
+    return !first.empty();
   }
 
   void lend_neighbours(const std::vector<int64_t>& nearest) {

@@ -6,6 +6,7 @@
 #include "core/task/signals.hpp"
 #include "core/task/state.hpp"
 #include "core/task/step.hpp"
+#include "core/task/votes.hpp"
 
 namespace core {
 namespace {
@@ -18,16 +19,20 @@ class Loop {
         votes_(session.votes),
         schedule_(session.stage.schedule),
         loader_(*session.plan.train, session.plan.settings, session.plan.format,
-                {schedule_.images, schedule_.batch_size, position_.step + 1, session.plan.workers}) {}
+                {schedule_.images, schedule_.batch_size, position_.step + 1, session.plan.workers,
+                 rows_of_rank(schedule_, session.team), sends_inputs_as_they_are(session)}) {}
 
   Outcome train() {
+    watch_together(session_);
     look_ahead();
     session_.fire(Event::on_start);
+    settle_votes(session_, Event::on_start);
     if (position_.epoch_end_is_due && votes_.fail.empty()) close_step();
     since_ = Clock::now();
     while (!is_over_ && votes_.fail.empty() && position_.step < schedule_.steps) {
       if (position_.step % schedule_.steps_per_epoch == 0) start_epoch();
       take_step(session_, loader_, since_);
+      settle(Event::on_step);
       position_.epoch_end_is_due = schedule_.ends_epoch(position_.step);
       if (votes_.fail.empty()) close_step();
     }
@@ -49,12 +54,14 @@ class Loop {
 
   void close_step() {
     session_.runtime.board.step = position_.step;
-    if (position_.epoch_end_is_due) end_epoch();
-    hear_signal();
+    if (position_.epoch_end_is_due) {
+      end_epoch();
+      settle(Event::on_epoch_end);
+    }
     if (!position_.epoch_end_is_due && votes_.fail.empty()) {
       session_.run.ending = is_ending();
       session_.fire(Event::on_safe_point);
-      hear_signal();
+      settle(Event::on_safe_point);
     }
     if (!votes_.fail.empty()) return;
     is_over_ = is_ending();
@@ -68,17 +75,23 @@ class Loop {
   void save_if(bool wanted) {
     const Names labels = std::exchange(votes_.labels, {});
     announce_checkpoint(wanted);
-    if (wanted) session_.timings.measure(Phase::kSave, [&] { begin_checkpoint(session_, labels); });
+    if (wanted) saving_ = session_.timings.measure(Phase::kSave, [&] { return begin_checkpoint(session_, labels); });
     // What a rehearsal finds must not depend on the speed of the disk.
     if (session_.stage.is_rehearsal) announce_checkpoint(true);
   }
 
   void announce_checkpoint(bool wait) {
-    const std::optional<fs::path> whole =
-        session_.timings.measure(Phase::kSave, [&] { return session_.shelf.collect(wait); });
-    if (!whole) return;
-    session_.fire(Event::on_checkpoint, whole->string());
-    session_.timings.measure(Phase::kSave, [&] { session_.shelf.prune(); });
+    if (!saving_) return;
+    const bool keeps_files = session_.stage.keeps_files;
+    const bool is_whole = session_.timings.measure(Phase::kSave, [&] {
+      return holds_on_all(session_, "the wait for the checkpoint", !keeps_files || session_.shelf.collect(wait));
+    });
+    if (!is_whole) return;
+    const std::string folder = *saving_;
+    saving_.reset();
+    session_.fire(Event::on_checkpoint, folder);
+    settle_votes(session_, Event::on_checkpoint);
+    if (keeps_files) session_.timings.measure(Phase::kSave, [&] { session_.shelf.prune(); });
   }
 
   void end_epoch() {
@@ -98,8 +111,10 @@ class Loop {
     position_.history.push_back(std::move(epoch));
   }
 
-  void hear_signal() {
+  // A signal is a vote, so one rank's reaches all.
+  void settle(Event after) {
     if (votes_.interrupt.empty()) votes_.interrupt = pending_signal();
+    settle_votes(session_, after);
   }
 
   bool is_ending() const {
@@ -112,7 +127,7 @@ class Loop {
   }
 
   Outcome outcome() const {
-    if (!votes_.fail.empty()) return {Status::kFailed, votes_.fail};
+    if (!votes_.fail.empty()) return {.status = Status::kFailed, .reason = votes_.fail, .is_voted = true};
     if (position_.epoch_end_is_due) return {Status::kInterrupted, votes_.interrupt};
     if (position_.step == schedule_.steps) return {Status::kFinished};
     if (!position_.stop.empty()) return {Status::kStopped, position_.stop};
@@ -125,15 +140,33 @@ class Loop {
   const Schedule& schedule_;
   Loader loader_;
   Clock::time_point since_;
+  std::optional<fs::path> saving_;          // the checkpoint that has not been announced yet
   bool is_over_ = !position_.stop.empty();  // the checkpoint is that of a run that had stopped
 };
 
 // LibTorch puts a backtrace after its message.
-std::string first_line(std::string_view text) { return std::string(text.substr(0, text.find("\nException raised"))); }
+std::string without_backtrace(std::string_view text) {
+  return std::string(text.substr(0, text.find("\nException raised")));
+}
 
 void add_failure(Outcome& outcome, const HookFailure& failure) {
   outcome.broken.push_back(failure);
   if (std::exchange(outcome.status, Status::kFailed) != Status::kFailed) outcome.reason = failure.what();
+}
+
+// Once the team is broken, whatever this rank fails at is only a consequence.
+void attempt(Session& session, Outcome& outcome, const std::function<void()>& work) {
+  try {
+    return work();
+  } catch (const HookFailure& failure) {
+    if (!session.votes.fail.empty()) outcome = {Status::kFailed, session.votes.fail};
+    add_failure(outcome, failure);
+  } catch (const std::exception& error) {
+    outcome = {Status::kFailed, without_backtrace(error.what())};
+  }
+  const std::string verdict = session.team.why_broken();
+  if (!verdict.empty()) outcome = {.status = Status::kFailed, .reason = verdict, .is_passed_on = true};
+  session.team.give_up(outcome.reason);
 }
 
 }  // namespace
@@ -146,19 +179,21 @@ std::string_view name_of(Status status) {
 Outcome run_loop(Session& session) {
   Outcome outcome{Status::kFinished};
   std::optional<Loop> loop;  // it outlives a failure, since the batch is still lent to on_error
-  try {
-    outcome = loop.emplace(session).train();
-  } catch (const HookFailure& failure) {
-    if (!session.votes.fail.empty()) outcome = {Status::kFailed, session.votes.fail};
-    add_failure(outcome, failure);
-  } catch (const std::exception& error) {
-    outcome = {Status::kFailed, first_line(error.what())};
-  }
+  attempt(session, outcome, [&] { outcome = loop.emplace(session).train(); });
   session.runtime.board.step = std::max<int64_t>(1, session.run.step);
   if (outcome.status == Status::kFailed) session.fire(Event::on_error, outcome.reason);
   session.fire(Event::on_end, name_of(outcome.status));
-  for (const HookFailure& failure : session.runtime.dispatcher().take_late_failures()) add_failure(outcome, failure);
-  session.lent.clear();
+  for (const HookFailure& failure : session.runtime.dispatcher().take_late_failures()) {
+    if (!outcome.is_passed_on) add_failure(outcome, failure);
+  }
+  session.inputs.clear();
+  if (session.team.size == 1) return outcome;
+  attempt(session, outcome, [&] {
+    session.votes.fail = outcome.status == Status::kFailed ? outcome.reason : "";
+    settle_votes(session, Event::on_end);
+    if (outcome.status != Status::kFailed && !session.votes.fail.empty())
+      outcome = {.status = Status::kFailed, .reason = session.votes.fail, .is_passed_on = true};
+  });
   return outcome;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/data/views.hpp"
 #include "core/hooks/instance.hpp"
+#include "core/ranks/place.hpp"
 
 namespace core {
 
@@ -18,7 +19,7 @@ struct Request {
   bool overwrite = false;
   bool rehearse = true;
   bool require_signed = false;
-  int64_t ranks = 1;
+  int ranks = 1;
   Names command{};
 };
 
@@ -44,7 +45,8 @@ struct Plan {
   InputFormat format;
   std::vector<int64_t> view_sizes;  // one for each of settings.views
   Schedule schedule;
-  int threads = 1;
+  Place place;
+  int threads = 1;  // these two of each rank
   int64_t workers = 0;
   fs::path out;
 
@@ -55,8 +57,8 @@ struct Plan {
 // Refuses with every problem that it can find.
 Plan make_plan(const Request& request);
 
-// The cores that this process may use, unless a scheduler or the user has said how many.
-int available_threads();
+// This rank's part of the cores that it may use, unless a scheduler or the user has said how many.
+int available_threads(int local_ranks = 1);
 
 // The LibTorch that the engine is built against, as MAJOR.MINOR.
 std::string libtorch_version();

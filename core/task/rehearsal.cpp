@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "core/hooks/ranks.hpp"
 #include "core/task/situations.hpp"
+#include "core/task/together.hpp"
 
 namespace core {
 namespace {
@@ -23,6 +25,21 @@ void add_dependents(const Instances& instances, Reasons& left_out) {
   }
 }
 
+Findings play_on_this_rank(const Plan& plan, const Instances& players, MakeEngine make_engine, const Meeting& meeting,
+                           int round) {
+  return try_in_child(players, plan.settings.rehearsal.number("timeout_s"), [&](Trial& trial) {
+    const std::unique_ptr<Team> team = meeting.form_team(
+        fmt::format("rehearsal{}", round),
+        {whereabouts_of(players, trial.breadcrumb), [](const std::string& verdict) { tell(verdict); }});
+    try {
+      collect(trial.findings.problems, [&] { Play(plan, players, make_engine, trial, team.get()).all(); });
+    } catch (const TeamBroken& broken) {
+      trial.findings.results.emplace_back(broken.what());
+    }
+    if (!trial.findings.problems.empty()) team->give_up(trial.findings.problems[0].text);
+  });
+}
+
 }  // namespace
 
 Reasons left_out_of_rehearsal(const Instances& instances) {
@@ -37,16 +54,21 @@ Reasons left_out_of_rehearsal(const Instances& instances) {
 }
 
 // A hook that breaks ends the play, so it is played again without that one until all have been seen.
-void rehearse(const Plan& plan, MakeEngine make_engine) {
+void rehearse(const Plan& plan, MakeEngine make_engine, Meeting& meeting) {
   Reasons left_out = left_out_of_rehearsal(plan.hooks);
   Problems problems;
   std::set<std::string> warnings;
+  int round = 0;
   for (bool again = true; again;) {
-    Instances players = plan.hooks;
+    Instances players = on_rank(plan.hooks, plan.place.rank);
     std::erase_if(players, [&](const Instance& each) { return left_out.contains(each.name); });
-    const Findings findings = try_in_child(players, plan.settings.rehearsal.number("timeout_s"),
-                                           [&](Trial& trial) { Play(plan, players, make_engine, trial).all(); });
+    const Findings findings =
+        pool_findings([&](const std::string& mine) { return meeting.exchange(mine); },
+                      [&] { return play_on_this_rank(plan, players, make_engine, meeting, ++round); });
     problems.insert(problems.end(), findings.problems.begin(), findings.problems.end());
+    // That the ranks broke up is news only if none of them knows a cause.
+    if (findings.problems.empty() && !findings.results.empty())
+      problems.push_back({"the rehearsal failed: " + findings.results[0], "mend what that names"});
     warnings.insert(findings.warnings.begin(), findings.warnings.end());
     for (const std::string& culprit : findings.culprits) left_out.emplace(culprit, "it broke");
     add_dependents(plan.hooks, left_out);

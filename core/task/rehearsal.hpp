@@ -1,6 +1,7 @@
 // The last step of start-up: every hook meets every event before training does.
 #pragma once
 
+#include "core/ranks/meeting.hpp"
 #include "core/task/engine.hpp"
 #include "core/task/plan.hpp"
 
@@ -11,6 +12,6 @@ std::map<std::string, std::string> left_out_of_rehearsal(const Instances& instan
 
 // Refuses, naming every hook that breaks. No hook may have been loaded in this process, and the data must have been.
 // Throws Interrupted.
-void rehearse(const Plan& plan, MakeEngine make_engine);
+void rehearse(const Plan& plan, MakeEngine make_engine, Meeting& meeting);
 
 }  // namespace core

@@ -34,17 +34,14 @@ void hold_checkpoint(Session& session, const std::string& label) {
 }
 
 void save_tensors(Session& session, const Selection& selection, const char* file) {
-  const fs::path path = (session.stage.out / file).lexically_normal();
+  fs::path path = (session.stage.out / file).lexically_normal();
   if (path.string().starts_with((session.shelf.folder() / "").string())) {
     throw std::runtime_error("nothing can be added to a resumable checkpoint; keep such tensors as state or copies");
   }
-  SafeTensors content;
-  for (const size_t id : selection.ids) {
-    if (auto tensor = session.runtime.tensors.view(id))
-      content.tensors[session.runtime.tensors.name(id)] = std::move(*tensor);
-  }
-  make_folder(path.parent_path());
-  write_file(path, {encode_safetensors(content)});
+  if (!session.team.is_first() && path.parent_path() != session.last_snapshot)
+    path.replace_filename(
+        fmt::format("{}-rank{}{}", path.stem().string(), session.team.rank, path.extension().string()));
+  write_tensors(session, selection.ids, path);
 }
 
 void freeze(Session& session, const Selection& selection, bool frozen) {
@@ -53,7 +50,8 @@ void freeze(Session& session, const Selection& selection, bool frozen) {
     if (!name.starts_with("parameters."))
       throw std::runtime_error("the selection holds " + name + ", expected only parameters");
   }
-  if (!selection.is_mutable) throw std::runtime_error("the selection is not mutable; declare it as mutable_tensors");
+  selection.require_mutable();
+  session.team.exchange(session.runtime.call_of(frozen ? "host.freeze" : "host.freeze, to thaw,"), "");
   if (frozen) {
     session.frozen.insert(&selection);
   } else {
@@ -69,8 +67,8 @@ void offer_actions(Session& session) {
       return none_value();
     };
   };
-  offer("log", [&](Arguments arguments) { tell(from_caller(session, arguments[0].as.str)); });
-  offer("warn", [&](Arguments arguments) { tell("warning: " + from_caller(session, arguments[0].as.str)); });
+  offer("log", [&](Arguments arguments) { session.say(from_caller(session, arguments[0].as.str)); });
+  offer("warn", [&](Arguments arguments) { session.say("warning: " + from_caller(session, arguments[0].as.str)); });
   offer("skip", [&](Arguments arguments) { vote(session, session.position.skip, arguments); });
   offer("stop", [&](Arguments arguments) { vote(session, session.position.stop, arguments); });
   offer("interrupt", [&](Arguments arguments) { vote(session, session.votes.interrupt, arguments); });
@@ -79,8 +77,10 @@ void offer_actions(Session& session) {
     session.warn("a hook voted to fail though the loss was finite, and may fail the real run too: " +
                  from_caller(session, arguments[0].as.str));
   });
-  offer("rewind",
-        [&](Arguments arguments) { session.run.rewinding |= vote(session, session.position.rewind, arguments); });
+  offer("rewind", [&](Arguments arguments) {
+    session.team.exchange(session.runtime.call_of("host.rewind"), "");
+    session.run.rewinding |= vote(session, session.position.rewind, arguments);
+  });
   offer("freeze",
         [&](Arguments arguments) { freeze(session, dispatcher.selection_of(arguments[0]), arguments[1].as.boolean); });
   offer("keep_checkpoints", [&](Arguments arguments) {
@@ -92,7 +92,7 @@ void offer_actions(Session& session) {
     save_tensors(session, dispatcher.selection_of(arguments[0]), arguments[1].as.str);
   });
   offer("add_loss", [&](Arguments arguments) {
-    const LossTerm term = read_loss_term(session.runtime.tensors, session.is_in(Event::on_loss), arguments);
+    const LossTerm term = read_loss_term(session.runtime, session.is_in(Event::on_loss), arguments);
     session.engine->add_loss(term.id, term.value, term.gradient);
   });
 }

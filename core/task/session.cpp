@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "core/files/places.hpp"
 #include "core/hooks/link.hpp"
 #include "core/hooks/load.hpp"
 #include "core/task/services.hpp"
+#include "core/task/state.hpp"
 
 namespace core {
 namespace {
@@ -23,17 +22,19 @@ void list_tensors(Session& session) {
     const size_t id = table.size();
     table.add(
         name, [&engine, id, exists] { return exists == nullptr || *exists ? engine.view(id) : std::nullopt; },
-        [&engine, id] { engine.watch(id); });
+        [&session, id] { session.watched_ids.insert(id); }, engine.spread(id));
   }
-  Names own = {"samples.index", "samples.label",   "eval.features",
-               "eval.labels",   "eval.neighbours", "eval.neighbour_labels"};
-  for (size_t view = 0; view < session.plan.settings.views.size(); ++view)
-    own.push_back(fmt::format("inputs.view{}", view));
-  for (const std::string& name : own) {
+  const Spread rows{session.team.size > 1 ? Spread::kRows : Spread::kWhole};
+  Inputs& inputs = session.inputs;
+  table.add("samples.index", [&inputs] { return inputs.indices(); }, {}, rows);
+  table.add("samples.label", [&inputs] { return inputs.labels(); }, {}, rows);
+  for (const char* name : {"eval.features", "eval.labels", "eval.neighbours", "eval.neighbour_labels"}) {
     table.add(name, [&lent = session.lent, name] {
       return lent.contains(name) ? std::optional(lent.at(name)) : std::nullopt;
     });
   }
+  for (size_t view = 0; view < session.plan.settings.views.size(); ++view)
+    table.add(fmt::format("inputs.view{}", view), [&inputs, view] { return inputs.view(view); }, {}, rows);
 }
 
 void set_rules(Session& session) {
@@ -48,33 +49,24 @@ void set_rules(Session& session) {
   session.rules = make_rules(session.plan.settings, session.engine->module_names(), parameters);
 }
 
-void make_room_to_remember(Session& session) {
-  const auto rewinds = [](const Instance& each) {
-    return each.manifest().needs("host.rewind") || each.manifest().needs("host.remember");
-  };
-  if (std::ranges::none_of(session.cast.instances, rewinds)) return;
-  TensorTable& table = session.runtime.tensors;
-  for (const size_t id : table.starting_with({"parameters.", "buffers.", "optimizer.", "copies."})) {
-    session.remembered_ids.push_back(table.add_copy("remembered." + table.name(id), id));
-  }
-}
-
 }  // namespace
 
-Session::Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngine make_engine)
+Session::Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngine make_engine, Team& ranks)
     : plan(run_plan),
       cast(hooks),
       stage(std::move(where)),
+      team(ranks),
       shelf(stage.out / "checkpoints"),
-      engine(make_engine(plan.settings, {plan.format.channels, plan.format.size, stage.schedule.parts, plan.threads})),
-      runtime(run, cast.breadcrumb) {
+      engine(make_engine(plan.settings,
+                         {plan.format.channels, plan.format.size, stage.schedule.parts, plan.threads, &team})),
+      runtime(run, cast.breadcrumb, team) {
   const Schedule& schedule = stage.schedule;
   run = {.size = sizeof run,
          .rehearsal = stage.is_rehearsal,
          .ending = false,
          .rewinding = false,
-         .rank = 0,
-         .ranks = 1,
+         .rank = team.rank,
+         .ranks = team.size,
          .attempt = stage.attempt,
          .step = 0,
          .steps = schedule.steps,
@@ -95,6 +87,8 @@ Session::Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngin
     runtime.board.metrics.push_back({name});
   for (const auto& [name, base] : plan.settings.knobs) runtime.board.knobs[name] = {base};
   runtime.dispatcher().warn = [this](const std::string& text) { warn(text); };
+  runtime.tensors.memory.device = engine->device();
+  runtime.part_size = schedule.batch_size / schedule.parts;
   list_tensors(*this);
   offer_services(*this);
   Problems problems;
@@ -107,12 +101,17 @@ Session::Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngin
 void Session::fire(Event event, std::string_view text) {
   before_event(event);
   run.detail = detail.assign(text).c_str();
-  runtime.dispatcher().fire(event);
+  runtime.fire(event);
   run.detail = "";
 }
 
+void Session::say(const std::string& line) {
+  if (team.is_first()) tell(line);
+  if (team.size > 1) votes.said.push_back(line);
+}
+
 void Session::warn(const std::string& text) {
-  tell("warning: " + text);
+  say("warning: " + text);
   if (stage.is_rehearsal) warnings.push_back(text);
 }
 

@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "core/data/loader.hpp"
 #include "core/hooks/runtime.hpp"
 #include "core/store/shelf.hpp"
+#include "core/task/inputs.hpp"
 #include "core/task/plan.hpp"
 #include "core/task/rules.hpp"
 #include "core/task/timings.hpp"
@@ -20,9 +20,10 @@ struct Stage {
   std::string data;  // the training data's identity
   int64_t attempt = 1;
   bool is_rehearsal = false;
+  bool keeps_files = true;  // this rank writes the checkpoints
 };
 
-// Hooks whose libraries are loaded.
+// This rank's hooks, whose libraries are loaded.
 struct Cast {
   const Instances& instances;
   std::vector<const sslrun_hook*> tables;
@@ -35,17 +36,19 @@ struct Votes {
   std::string fail;
   bool save = false;
   Names labels;  // for the checkpoint that is asked for
+  Names said;    // lines for the user since the votes were last settled, where there are several ranks
 };
 
 struct Session {
   // Builds the model, and creates the hooks. Refuses patterns that match nothing. Writes no file.
-  Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngine make_engine);
+  Session(const Plan& run_plan, const Cast& hooks, Stage where, MakeEngine make_engine, Team& ranks);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
   void fire(Event event, std::string_view text = "");
   bool is_in(Event event) const { return cast.breadcrumb.event == static_cast<int32_t>(event); }
   void write_metric(std::string_view name, double value) { runtime.board.write(runtime.board.find(name), value); }
+  void say(const std::string& line);
   void warn(const std::string& text);
 
   // Sets what hooks see of the position.
@@ -54,6 +57,7 @@ struct Session {
   const Plan& plan;
   const Cast& cast;
   const Stage stage;
+  Team& team;
   sslrun_run run{};
   Position position;
   Votes votes;
@@ -63,11 +67,13 @@ struct Session {
   Names warnings;  // kept only in a rehearsal, whose output nobody sees
 
   std::unique_ptr<Engine> engine;
-  std::vector<Rule> rules;                 // one per parameter
-  std::vector<size_t> parameter_ids;       // likewise
-  std::set<const Selection*> frozen;       // by hooks
-  std::vector<size_t> remembered_ids;      // empty unless a hook can rewind
-  std::map<std::string, TensorView> lent;  // the host's own tensors that exist now
+  std::vector<Rule> rules;             // one per parameter
+  std::vector<size_t> parameter_ids;   // likewise
+  std::set<const Selection*> frozen;   // by hooks
+  std::vector<size_t> remembered_ids;  // empty unless a hook can rewind
+  std::set<size_t> watched_ids;        // the engine's tensors that this rank's hooks have selected
+  Inputs inputs;
+  std::map<std::string, TensorView> lent;  // the evaluation's tensors, while they exist
   bool has_outputs = false;                // of this part
   bool has_loss = false;
 

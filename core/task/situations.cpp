@@ -1,6 +1,7 @@
 #include "core/task/situations.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -17,10 +18,10 @@ constexpr int64_t kTinySteps = 4;
 constexpr const char* kForcedVote = "a vote forced by the rehearsal";
 constexpr const char* kForcedError = "an error forced by the rehearsal";
 
-Schedule tiny_schedule(const Plan& plan) {
-  const int64_t images = std::min(2 * kTinyBatch, plan.train->size());
+Schedule tiny_schedule(const Plan& plan, int64_t ranks) {
   const int64_t parts = plan.schedule.parts > 1 ? 2 : 1;
-  const int64_t batch = std::max(2 * parts, images / 2 / parts * parts);
+  const int64_t images = std::min(2 * std::max(kTinyBatch, ranks * parts), plan.train->size());
+  const int64_t batch = std::max(std::max<int64_t>(2, ranks) * parts, images / 2 / parts * parts);
   return {images, batch, parts, images / batch, kTinySteps};
 }
 
@@ -52,22 +53,32 @@ std::vector<const sslrun_hook*> load(const Instances& instances, Trial& trial) {
   return load_tables(instances, trial.breadcrumb);
 }
 
+// Ranks of one machine share a folder, so that it holds each checkpoint once.
+fs::path shared_folder(Team& team, const fs::path& own) {
+  const Names all = team.exchange("the start of the rehearsal", own);
+  return *std::ranges::find_if(all, [](const std::string& each) { return access(each.c_str(), W_OK) == 0; });
+}
+
 }  // namespace
 
-Play::Play(const Plan& plan, const Instances& instances, MakeEngine make_engine, Trial& trial)
+Play::Play(const Plan& plan, const Instances& instances, MakeEngine make_engine, Trial& trial, Team* team)
     : plan_(plan),
       make_engine_(make_engine),
       trial_(trial),
-      cast_{instances, load(instances, trial), trial.breadcrumb} {}
+      team_(team != nullptr ? *team : alone_),
+      cast_{instances, load(instances, trial), trial.breadcrumb},
+      folder_(shared_folder(team_, trial.folder)) {}
 
 void Play::all() {
-  const Force poison{Event::on_batch, 2, [](Session& session) { *session.lent.at("inputs.view0").floats() = NAN; }};
+  const Force poison{Event::on_batch, 2, [](Session& session) { *session.inputs.view(0).value().floats() = NAN; }};
   const Force error{Event::on_loss, 1, [](Session&) { throw std::runtime_error(kForcedError); }};
   const Force stop{Event::on_step, 1, [](Session& session) { session.position.stop = kForcedVote; }};
-  if (ordinary() && skipped() && signalled_and_resumed() && act("a non-finite output", poison) &&
-      act("an error in the middle of a step", error) && act("a vote to stop", stop)) {
-    check_metrics();
-  }
+  if (!ordinary() || !skipped() || !signalled_and_resumed() || !act("a non-finite output", poison) ||
+      !act("a vote to stop", stop))
+    return;
+  // An error breaks up the team, so it comes last, and no rank can count on another's folder to outlast it.
+  folder_ = trial_.folder;
+  if (act("an error in the middle of a step", error)) check_metrics();
 }
 
 bool Play::ordinary() {
@@ -99,9 +110,11 @@ bool Play::signalled_and_resumed() {
 
 bool Play::act(std::string_view situation, const Force& force, const Checkpoint* from) {
   trial_.enter(situation);
-  if (from == nullptr) make_folder(out_ = trial_.folder / std::to_string(++runs_));
-  Session session(plan_, cast_, {tiny_schedule(plan_), out_, "rehearsal", "", from != nullptr ? 2 : 1, true},
-                  make_engine_);
+  if (from == nullptr) make_folder(out_ = folder_ / std::to_string(++runs_));
+  Session session(plan_, cast_,
+                  {tiny_schedule(plan_, team_.size), out_, "rehearsal", "", from != nullptr ? 2 : 1, true,
+                   folder_ == trial_.folder},
+                  make_engine_, team_);
   // At the real loss scale, every step of so short a run might overflow.
   set_loss_scale(session, 1);
   // A hook that ends or holds up a healthy tiny run would keep the others from the events that follow.
@@ -115,7 +128,7 @@ bool Play::act(std::string_view situation, const Force& force, const Checkpoint*
   forget_signal();
   at_end(session);
   review(session, outcome, situation);
-  return trial_.findings.problems.empty();
+  return trial_.findings.problems.empty() && (!outcome.is_passed_on || outcome.reason.ends_with(kForcedError));
 }
 
 void Play::review(Session& session, Outcome outcome, std::string_view situation) {
@@ -140,7 +153,12 @@ void Play::review(Session& session, Outcome outcome, std::string_view situation)
     findings.problems.push_back(
         {failure.what(), "correct its options, or mend " + shown(failure.hook->file.path), {note}});
   }
-  const bool on_purpose = outcome.reason == session.votes.fail || outcome.reason == kForcedError;
+  if (outcome.is_passed_on) {
+    if (!outcome.reason.ends_with(kForcedError))
+      findings.results.push_back(fmt::format("{}; with {}", outcome.reason, situation));
+    return;
+  }
+  const bool on_purpose = outcome.is_voted || outcome.reason == kForcedError;
   if (outcome.status == Status::kFailed && outcome.broken.empty() && !on_purpose) {
     findings.problems.push_back(
         {"the rehearsal failed: " + outcome.reason, "mend what that names; TMPDIR says where it writes", {note}});
@@ -154,11 +172,12 @@ bool Play::survives_restore(Session& session, const Checkpoint& checkpoint) {
       problem = {problem.text, "make load_state read what save_state writes", {"situation: a resume"}};
     return false;
   }
-  session.shelf.tidy(&checkpoint);
+  if (session.stage.keeps_files) session.shelf.tidy(&checkpoint);
   Dispatcher& dispatcher = session.runtime.dispatcher();
   for (Dispatcher::Hook& hook : dispatcher.hooks()) {
     const std::string& name = hook.instance->name;
-    if (!checkpoint.content.blobs.contains(name) || dispatcher.save_state(hook) == checkpoint.content.blobs.at(name))
+    if (!checkpoint.content.blobs.contains(name) ||
+        dispatcher.save_state(hook) == saved_state(checkpoint, *hook.instance, team_.rank))
       continue;
     findings.culprits.push_back(name);
     findings.problems.push_back(

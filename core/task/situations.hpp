@@ -10,8 +10,9 @@ namespace core {
 // returns whether nothing did.
 class Play {
  public:
-  // Loads the hooks.
-  Play(const Plan& plan, const Instances& instances, MakeEngine make_engine, Trial& trial);
+  // Loads the hooks. With a team, all of its ranks play, and what only follows from another's failure is among the
+  // results.
+  Play(const Plan& plan, const Instances& instances, MakeEngine make_engine, Trial& trial, Team* team = nullptr);
 
   // Stops at the first situation in which a hook breaks.
   void all();
@@ -38,7 +39,10 @@ class Play {
   const Plan& plan_;
   MakeEngine make_engine_;
   Trial& trial_;
+  Team alone_;
+  Team& team_;
   Cast cast_;
+  fs::path folder_;  // that of the lowest rank whose files this one can see
   int runs_ = 0;
   fs::path out_;
   std::set<std::string> written_;

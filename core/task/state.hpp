@@ -5,8 +5,12 @@
 
 namespace core {
 
-// Copies the state, and leaves the writing to the shelf. It saves nothing that is not finite, and warns instead.
-void begin_checkpoint(Session& session, const Names& labels);
+// Copies the state, and leaves the writing to the shelf. It saves nothing that is not finite, and warns instead. A
+// sharded state is gathered and written a tensor at a time, before this returns. Gives the folder.
+std::optional<fs::path> begin_checkpoint(Session& session, const Names& labels);
+
+// These two write what this rank holds, and need no other.
+void write_tensors(Session& session, const std::vector<size_t>& ids, const fs::path& file);
 
 // The model and the optimizer as they are in the middle of a step, whole when this returns. Gives the folder.
 fs::path write_snapshot(Session& session, const std::string& label);
@@ -14,7 +18,11 @@ fs::path write_snapshot(Session& session, const std::string& label);
 // Hooks named in `reset` keep the state that they were created with. Refuses what does not fit.
 void restore(Session& session, const Checkpoint& checkpoint, const Names& reset);
 
+// The bytes of a hook that has some there.
+std::string_view saved_state(const Checkpoint& checkpoint, const Instance& instance, int rank);
+
 // host.remember, and what host.rewind leads to.
+void make_room_to_remember(Session& session);
 bool remember(Session& session);
 void rewind(Session& session);
 

@@ -1,29 +1,12 @@
 #include "core/task/step.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "core/task/state.hpp"
+#include "core/task/votes.hpp"
 
 namespace core {
 namespace {
-
-std::vector<TensorView> part_of(const Batch& batch, int64_t first, int64_t count) {
-  std::vector<TensorView> views;
-  views.reserve(batch.views.size());
-  for (const TensorView& view : batch.views) views.push_back(rows_of(view, first, count));
-  return views;
-}
-
-void lend_part(Session& session, Batch& batch, int64_t part) {
-  const int64_t count = session.stage.schedule.batch_size / session.stage.schedule.parts;
-  const std::vector<TensorView> views = part_of(batch, part * count, count);
-  for (size_t view = 0; view < views.size(); ++view) session.lent[fmt::format("inputs.view{}", view)] = views[view];
-  session.lent["samples.index"] = TensorView::row_major(&batch.indices[part * count], Element::kInt64, {count});
-  session.lent["samples.label"] = TensorView::row_major(&batch.labels[part * count], Element::kInt64, {count});
-  session.has_outputs = session.has_loss = false;
-}
 
 std::vector<bool> frozen_now(const Session& session) {
   std::set<size_t> by_hooks;
@@ -53,13 +36,16 @@ std::vector<Rate> rates_now(const Session& session) {
   return rates;
 }
 
-Backward compute_gradients(Session& session, Batch& batch) {
+Backward compute_gradients(Session& session, Loader& loader) {
   Engine& engine = *session.engine;
   Timings& timings = session.timings;
+  const Schedule& schedule = session.stage.schedule;
+  Batch& batch = timings.measure(Phase::kData, [&]() -> Batch& { return loader.next(); });
   std::vector<bool> frozen;
-  engine.begin_step({batch.views});
-  for (int64_t part = 0; part < session.stage.schedule.parts; ++part) {
-    lend_part(session, batch, part);
+  engine.begin_step(input_of(batch, session.plan.settings.seed, session.run.epoch, schedule.batch_size));
+  for (int64_t part = 0; part < schedule.parts; ++part) {
+    session.inputs.show(batch, part, schedule.parts);
+    session.has_outputs = session.has_loss = false;
     session.fire(Event::on_batch);
     if (part == 0) frozen = frozen_now(session);
     timings.measure(Phase::kForward, [&] { engine.forward(part, frozen); });
@@ -71,6 +57,9 @@ Backward compute_gradients(Session& session, Batch& batch) {
     session.fire(Event::on_loss);
     timings.measure(Phase::kBackward, [&] { engine.backward(); });
   }
+  // The GPU is busy with the backward pass now, which hides the copy.
+  if (const Batch* next = sends_inputs_as_they_are(session) ? loader.peek() : nullptr)
+    timings.measure(Phase::kData, [&] { engine.send_ahead(next->views); });
   return timings.measure(Phase::kBackward, [&] { return engine.finish_backward(); });
 }
 
@@ -96,14 +85,23 @@ void update_or_skip(Session& session, const Backward& backward) {
 
 }  // namespace
 
+bool sends_inputs_as_they_are(const Session& session) {
+  if (session.engine->device() == nullptr || session.stage.is_rehearsal) return false;
+  return std::ranges::none_of(session.runtime.selections(), [&](const auto& entry) {
+    return entry.second.is_mutable && std::ranges::any_of(entry.second.ids, [&](size_t id) {
+             return session.runtime.tensors.name(id).starts_with("inputs.");
+           });
+  });
+}
+
 void take_step(Session& session, Loader& loader, Clock::time_point& since) {
   session.move_to(session.position.step + 1);
-  const Backward backward =
-      compute_gradients(session, session.timings.measure(Phase::kData, [&]() -> Batch& { return loader.next(); }));
+  const Backward backward = compute_gradients(session, loader);
   session.run.loss = backward.loss;
   session.write_metric("loss", backward.loss);
   session.write_metric("loss_scale", backward.loss_scale);
   session.fire(Event::on_backward);
+  settle_votes(session, Event::on_backward);
   update_or_skip(session, backward);
 
   const double seconds = seconds_since(std::exchange(since, Clock::now()));
@@ -115,7 +113,7 @@ void take_step(Session& session, Loader& loader, Clock::time_point& since) {
 
   session.run.rewinding = !session.position.rewind.empty();
   session.has_outputs = session.has_loss = false;
-  session.lent.clear();
+  session.inputs.clear();
   session.engine->end_step();
 }
 

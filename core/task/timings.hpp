@@ -2,16 +2,11 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <string_view>
 
+#include "core/report/clock.hpp"
+
 namespace core {
-
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 enum class Phase { kData, kForward, kLoss, kBackward, kUpdate, kEval, kSave };
 

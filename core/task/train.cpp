@@ -3,28 +3,24 @@
 #include <fmt/format.h>
 
 #include "core/hooks/load.hpp"
+#include "core/hooks/ranks.hpp"
+#include "core/store/json.hpp"
 #include "core/task/crash.hpp"
 #include "core/task/rehearsal.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/state.hpp"
 #include "core/task/summary.hpp"
-#include "core/task/trial.hpp"
+#include "core/task/together.hpp"
 
 namespace core {
 namespace {
 
-void load_data(const Plan& plan) {
-  Problems problems;
-  collect(problems, [&] { plan.train->load(); });
-  if (plan.test) collect(problems, [&] { plan.test->load(); });
-  refuse_if_any(problems);
-}
-
 // Gives the hooks that it left out.
-Names rehearse_and_tell(const Plan& plan, MakeEngine make_engine) {
+Names rehearse_and_tell(const Plan& plan, MakeEngine make_engine, Meeting& meeting) {
   const Clock::time_point began = Clock::now();
-  rehearse(plan, make_engine);
+  rehearse(plan, make_engine, meeting);
   const auto left_out = left_out_of_rehearsal(plan.hooks);
+  if (plan.place.rank > 0) return keys_of(left_out);
   tell(fmt::format("rehearsed {} in {:.1f} s", counted(std::ssize(plan.hooks) - std::ssize(left_out), "hook"),
                    seconds_since(began)));
   for (const auto& [name, why] : left_out) tell(fmt::format("hook '{}' is not rehearsed: {}", name, why));
@@ -36,39 +32,85 @@ void tell_beginning(const Session& session, const Start& start) {
   if (start.checkpoint)
     tell(fmt::format("resuming after step {} from {}", session.position.step, shown(start.checkpoint->folder)));
   const Plan& plan = session.plan;
+  std::string workers = session.engine->device() != nullptr ? "a GPU" : counted(plan.threads, "thread");
+  if (plan.place.size > 1) {
+    workers = fmt::format("{} {} ranks with {} each", plan.place.size,
+                          plan.settings.train.text("parallel") == "shard" ? "sharded" : "replicated", workers);
+  }
   tell(fmt::format("training {} with {} on {}: {} of {}, {}, {}", plan.settings.trunk.name, plan.settings.method.name,
                    counted(plan.schedule.images, "image"), counted(plan.schedule.steps, "step"),
-                   plan.schedule.batch_size, session.engine->precision(), counted(plan.threads, "thread")));
+                   plan.schedule.batch_size, session.engine->precision(), workers));
+}
+
+void require_one_kind_of_device(const Session& session) {
+  const Names kinds =
+      session.team.exchange("the choice of device", session.engine->device() != nullptr ? "a GPU" : "the CPU");
+  const auto other = std::ranges::find_if(kinds, [&](const std::string& kind) { return kind != kinds[0]; });
+  if (other == kinds.end()) return;
+  throw Refusal(
+      Problem{fmt::format("rank 0 would train on {}, and rank {} on {}", kinds[0], other - kinds.begin(), *other),
+              "give every rank a GPU, or set train.device to cpu"});
+}
+
+// Called from another thread, when the loop's own is stuck.
+void write_last_words(const Plan& plan, const std::string& verdict, int64_t step, bool has_folder) {
+  if (plan.place.local_rank == 0)
+    std::fputs(render({verdict, "mend the cause; the same command goes on from the last checkpoint"}).c_str(), stderr);
+  if (!has_folder) return;
+  try {
+    write_file(plan.out / "summary.json", {to_text({{"status", "failed"}, {"reason", verdict}, {"steps", step}})});
+  } catch (const FileError& error) {
+    tell(std::string("warning: ") + error.what());
+  }
 }
 
 }  // namespace
 
-Result train(const Plan& plan, Start start, bool with_rehearsal) {
-  watch_for_signals();
-  load_data(plan);
+Result train(Job& job, bool with_rehearsal) {
+  const Plan& plan = job.plan;
+  Start& start = job.start;
   const MakeEngine make_engine = load_engine();
   const Names unrehearsed =
-      with_rehearsal ? rehearse_and_tell(plan, make_engine) : names_of(plan.hooks, &Instance::name);
+      with_rehearsal ? rehearse_and_tell(plan, make_engine, *job.meeting) : names_of(plan.hooks, &Instance::name);
 
   start.record.data = plan.train->identity();
+  const Instances hooks = on_rank(plan.hooks, plan.place.rank);
+  const bool is_first = plan.place.rank == 0;
   Breadcrumb breadcrumb;
-  CrashGuard guard(plan.hooks, breadcrumb);
-  const Cast cast{plan.hooks, load_tables(plan.hooks, breadcrumb), breadcrumb};
+  CrashGuard guard(hooks, breadcrumb, plan.place);
+  std::atomic<bool> has_folder = false;
+  const std::unique_ptr<Team> team = job.meeting->form_team(
+      "run", {whereabouts_of(hooks, breadcrumb),
+              [&](const std::string& verdict) { write_last_words(plan, verdict, breadcrumb.step, has_folder); }});
+  const Exchange exchange = [&](const std::string& mine) { return team->exchange("start-up", mine); };
+  Cast cast{hooks, {}, breadcrumb};
   std::optional<FolderLock> lock;  // before the session, so that it is held until the last checkpoint is written
-  Session session(plan, cast, {plan.schedule, plan.out, start.record.id, start.record.data, start.record.attempt},
-                  make_engine);
-  if (start.checkpoint) restore(session, *start.checkpoint, start.record.reset_state);
-  if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
+  std::unique_ptr<Session> made;
+  together(exchange, [&] {
+    cast.tables = load_tables(hooks, breadcrumb);
+    const Stage stage{plan.schedule,        plan.out, start.record.id, start.record.data,
+                      start.record.attempt, false,    is_first};
+    made = std::make_unique<Session>(plan, cast, stage, make_engine, *team);
+    if (start.checkpoint) restore(*made, *start.checkpoint, start.record.reset_state);
+    if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
+  });
+  Session& session = *made;
+  require_one_kind_of_device(session);
+  together(exchange, [&] {
+    if (!is_first) return;
+    lock.emplace(claim_folder(plan, start));
+    has_folder = true;
+    session.shelf.tidy(start.checkpoint ? &*start.checkpoint : nullptr);
+    tell_beginning(session, start);
+  });
+  together(exchange, [&] { make_folder(plan.out); });
 
-  lock.emplace(claim_folder(plan, start));
-  session.shelf.tidy(start.checkpoint ? &*start.checkpoint : nullptr);
-  tell_beginning(session, start);
   start.checkpoint.reset();
-  guard.begin_run(plan.out);
+  guard.begin_run(is_first ? plan.out / "summary.json" : fs::path());
   const int64_t first_step = session.position.step;
   Outcome outcome = run_loop(session);
   try {
-    write_summary(session, outcome, unrehearsed);
+    if (is_first) write_summary(session, outcome, unrehearsed);
   } catch (const FileError& error) {
     if (outcome.status == Status::kFailed) tell(std::string("warning: ") + error.what());
     if (outcome.status != Status::kFailed) outcome = {Status::kFailed, error.what()};

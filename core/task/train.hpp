@@ -1,8 +1,8 @@
 // A whole run, from the plan to summary.json.
 #pragma once
 
+#include "core/task/job.hpp"
 #include "core/task/loop.hpp"
-#include "core/task/start.hpp"
 
 namespace core {
 
@@ -17,6 +17,6 @@ struct Result {
 };
 
 // Refuses what goes wrong before the output folder is touched. What goes wrong later is in the result.
-Result train(const Plan& plan, Start start, bool with_rehearsal);
+Result train(Job& job, bool with_rehearsal);
 
 }  // namespace core

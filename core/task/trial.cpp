@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <sstream>
 #include <thread>
 
+#include "core/ranks/store_process.hpp"
 #include "core/store/json.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/timings.hpp"
@@ -36,19 +36,6 @@ auto map_shared() {
   return std::unique_ptr<Shared, decltype(unmap)>(new (memory) Shared, unmap);
 }
 
-std::string encode(const Findings& findings) {
-  Json problems = Json::array();
-  for (const Problem& problem : findings.problems) problems.push_back({problem.text, problem.fix, problem.notes});
-  return to_text({problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results)});
-}
-
-Findings decode(const std::string& text) {
-  const Json json = parse_json(text);
-  Findings findings{{}, json.at(1), json.at(2), json.at(3)};
-  for (const Json& problem : json.at(0)) findings.problems.push_back({problem.at(0), problem.at(1), problem.at(2)});
-  return findings;
-}
-
 [[noreturn]] void be_child(Shared& shared, const fs::path& scratch, const std::function<void(Trial&)>& body) {
   Trial trial{shared.breadcrumb, scratch / "run", [&](std::string_view situation) {
                 shared.situation.fill('\0');
@@ -57,7 +44,7 @@ Findings decode(const std::string& text) {
   try {
     // Its own group, so that whatever a hook starts is ended with it.
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
     const Descriptor output(scratch / "output", O_WRONLY | O_CREAT | O_APPEND);
@@ -72,7 +59,7 @@ Findings decode(const std::string& text) {
          "mend what that names; TMPDIR says where its scratch folder is made"});
   }
   try {
-    write_file(scratch / "findings", {encode(trial.findings)});
+    write_file(scratch / "findings", {encode_findings(trial.findings)});
   } catch (const FileError&) {
     _exit(1);
   }
@@ -141,13 +128,23 @@ Findings blame(const Instances& instances, Shared& shared, const std::string& en
 
 }  // namespace
 
+std::string encode_findings(const Findings& findings) {
+  Json problems = Json::array();
+  for (const Problem& problem : findings.problems) problems.push_back({problem.text, problem.fix, problem.notes});
+  return to_text({problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results)});
+}
+
+Findings decode_findings(const std::string& text) {
+  const Json json = parse_json(text);
+  Findings findings{{}, json.at(1), json.at(2), json.at(3)};
+  for (const Json& problem : json.at(0)) findings.problems.push_back({problem.at(0), problem.at(1), problem.at(2)});
+  return findings;
+}
+
 Findings try_in_child(const Instances& instances, double timeout, const std::function<void(Trial&)>& body) {
   const ScratchFolder scratch;
   const auto shared = map_shared();
-  std::signal(SIGCHLD, SIG_DFL);
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process to try the hooks in");
+  const pid_t child = fork_dependent();
   if (child == 0) be_child(*shared, scratch.path(), body);
 
   const std::string end = watch(child, shared->breadcrumb, timeout);
@@ -155,7 +152,8 @@ Findings try_in_child(const Instances& instances, double timeout, const std::fun
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
   if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
-  if (fs::exists(scratch.path() / "findings")) return decode(read_file(scratch.path() / "findings", size_t{1} << 30));
+  if (fs::exists(scratch.path() / "findings"))
+    return decode_findings(read_file(scratch.path() / "findings", size_t{1} << 30));
   return blame(instances, *shared, end, last_lines(scratch.path() / "output"));
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/hooks/breadcrumb.hpp"
+#include "core/ranks/team.hpp"
 
 namespace core {
 
@@ -15,6 +16,9 @@ struct Findings {
   Names results{};  // whatever else the child has to tell
 };
 
+std::string encode_findings(const Findings& findings);
+Findings decode_findings(const std::string& text);
+
 // What the child works with.
 struct Trial {
   Breadcrumb& breadcrumb;
@@ -23,13 +27,9 @@ struct Trial {
   Findings findings{};
 };
 
-// A signal came while the child ran, and the child has been ended.
-struct Interrupted : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 // The process must have no other thread. What the child prints is shown only beside a crash or a hang. A hook's
-// function may take `timeout` seconds. `instances` are those that the breadcrumb counts.
+// function may take `timeout` seconds. `instances` are those that the breadcrumb counts. A signal ends the child,
+// and throws Interrupted.
 Findings try_in_child(const Instances& instances, double timeout, const std::function<void(Trial&)>& body);
 
 }  // namespace core

@@ -136,8 +136,7 @@ Target StandIn::transcribe(const Method& method) {
 }
 
 void StandIn::add_loss(Arguments arguments) {
-  LossTerm term =
-      read_loss_term(runtime_->tensors, breadcrumb_.event == static_cast<int32_t>(Event::on_loss), arguments);
+  LossTerm term = read_loss_term(*runtime_, breadcrumb_.event == static_cast<int32_t>(Event::on_loss), arguments);
   const auto add = [this](const std::string& name, std::vector<float> values) {
     const TensorView view = TensorView::row_major(values.data(), Element::kFloat32, {std::ssize(values)});
     const std::optional<TensorView> sum = tensor(name);
@@ -171,7 +170,7 @@ void StandIn::create() {
   drop_unmatched_patterns();
   instance.options = read_section(section, options_, problems);
 
-  Runtime& runtime = runtime_.emplace(run, breadcrumb_);
+  Runtime& runtime = runtime_.emplace(run, breadcrumb_, team_);
   for (const std::string& name : tensor_names_)
     runtime.tensors.add(name, [this, name] { return stored_.at(name).view; });
   for (const Role role : {Role::kReads, Role::kWrites}) {
@@ -209,7 +208,7 @@ void StandIn::fire(std::string_view event) {
   if (found == kEventNames.end()) unknown("event", event, Names(kEventNames.begin(), kEventNames.end()));
   hook();
   std::erase_if(stored_, [](const auto& each) { return each.first.starts_with("added."); });
-  runtime_->dispatcher().fire(static_cast<Event>(found - kEventNames.begin()));
+  runtime_->fire(static_cast<Event>(found - kEventNames.begin()));
   for (const HookFailure& failure : runtime_->dispatcher().take_late_failures()) throw failure;
 }
 

@@ -52,6 +52,7 @@ class StandIn {
   std::string calls_;
   ScratchFolder folder_;
   Breadcrumb breadcrumb_;
+  Team team_;
   std::optional<Runtime> runtime_;
 };
 

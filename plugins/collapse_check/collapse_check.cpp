@@ -10,7 +10,10 @@ namespace {
 constexpr int64_t kMaxRows = 512;  // the cost grows with their cube
 
 // One row per image. Further dimensions, as an activation has, count as more features, and their order does not matter.
-Matrix rows_of(const sslrun::Tensor& tensor) {
+Matrix rows_of(const std::vector<sslrun::Tensor>& tensors) {
+  if (tensors.size() != 1)
+    throw sslrun::Error("expected one tensor at this event, found " + std::to_string(tensors.size()));
+  const sslrun::Tensor& tensor = tensors[0];
   if (tensor.shape().size() < 2) throw sslrun::Error(std::string(tensor.name()) + " has no row per image");
   const std::span<const float> values = tensor.floats();
   const size_t width = values.size() / static_cast<size_t>(tensor.shape()[0]);
@@ -54,6 +57,7 @@ struct CollapseCheck {
   std::string action;
   sslrun::Writes spread_metric;
   sslrun::Writes rank_metric;
+  sslrun::host::Gather gather;
   sslrun::host::AllFinite all_finite;
   sslrun::host::Warn warn;
   sslrun::host::Stop stop;
@@ -63,7 +67,7 @@ struct CollapseCheck {
 
   void on_backward(const sslrun::Run& run) {
     if (run.step % every_steps != 0 && run.step != 1 && run.step != run.steps) return;
-    const Matrix rows = rows_of(features.one());
+    const Matrix rows = rows_of(gather(features));
     const bool finite = all_finite(features);
     const double spread = finite ? spread_of(rows) : NAN;
     const double rank = finite ? effective_rank_of(rows) : NAN;
@@ -96,7 +100,8 @@ SSLRUN_HOOK(CollapseCheck, "collapse_check", "1.0.0",
             SSLRUN_OPTION(action, "warn", "What to do about a collapse.").choices("warn, stop, fail"),
             SSLRUN_OPTION(spread_metric, "features/spread", "The metric for the spread."),
             SSLRUN_OPTION(rank_metric, "features/effective_rank", "The metric for the effective rank."),
-            SSLRUN_REQUIRES(all_finite), SSLRUN_REQUIRES(warn), SSLRUN_REQUIRES(stop), SSLRUN_REQUIRES(fail),
+            SSLRUN_REQUIRES(gather), SSLRUN_REQUIRES(all_finite),
+            SSLRUN_REQUIRES(warn), SSLRUN_REQUIRES(stop), SSLRUN_REQUIRES(fail),
             SSLRUN_SAVED(collapsed_checks),
             SSLRUN_ON(on_backward))
 // clang-format on

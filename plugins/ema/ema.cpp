@@ -40,5 +40,6 @@ SSLRUN_HOOK(Ema, "ema", "1.0.0", "Keeps an exponential moving average of the wei
             SSLRUN_OPTION(average, "parameters.*, buffers.*",
                           "The tensors to keep an average of: the same patterns as source."),
             SSLRUN_REQUIRES(lerp),
+            SSLRUN_DEVICES("cuda"),  // it reads only names, so it needs no copies
             SSLRUN_ON(on_start), SSLRUN_ON(on_update))
 // clang-format on

@@ -12,6 +12,7 @@
   X(RARE, "true") /* the first steps in fp16 may all overflow */                                \
   X(HOST, norm)                                                                                 \
   X(HOST, scale)                                                                                \
+  X(DEVICES, "cuda") /* it reads only names, so it needs no copies */                           \
   X(ON, on_start)                                                                               \
   X(ON, on_backward)
 

@@ -1,6 +1,7 @@
 // Says where the model's parameters are. It selects no activation, since that would turn off fused operations.
 #include <algorithm>
 #include <iomanip>
+#include <numeric>
 #include <sstream>
 
 #include <sslrun/hook.hpp>
@@ -25,7 +26,7 @@ std::string module_of(std::string_view tensor, int64_t depth) {
 
 std::string shape_of(const sslrun::Tensor& tensor) {
   std::string text;
-  for (const int64_t extent : tensor.shape()) text += (text.empty() ? "" : "x") + std::to_string(extent);
+  for (const int64_t extent : tensor.whole_shape()) text += (text.empty() ? "" : "x") + std::to_string(extent);
   return text.empty() ? "1" : text;
 }
 
@@ -47,8 +48,10 @@ struct ModelSummary {
       const std::string name = module_of(tensor.name(), depth);
       auto row = std::ranges::find(rows, name, &Row::name);
       if (row == rows.end()) row = rows.insert(row, {name, 0, ""});
-      row->values += tensor.raw().count;
-      total.values += tensor.raw().count;
+      const std::span<const int64_t> shape = tensor.whole_shape();
+      const int64_t values = std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+      row->values += values;
+      total.values += values;
       if (row->shapes.size() < 48) {
         row->shapes += "  " + shape_of(tensor);
       } else if (!row->shapes.ends_with("...")) {
@@ -85,5 +88,6 @@ SSLRUN_HOOK(ModelSummary, "model_summary", "1.0.0", "Lists the model's modules w
             SSLRUN_OPTION(parameters, "parameters.*", "The tensors to count."),
             SSLRUN_REQUIRES(log),
             SSLRUN_OUTPUT("model_summary.txt"),
+            SSLRUN_DEVICES("cuda"),  // it reads only shapes, so it needs no copies
             SSLRUN_ON(on_start))
 // clang-format on

@@ -96,5 +96,6 @@ SSLRUN_HOOK(Progress, "progress", "1.0.0", "Shows the loss, the rate, the speed 
             SSLRUN_OPTION(style, "auto", "auto is a bar on a terminal, and lines elsewhere.").choices("auto, bar, lines"),
             SSLRUN_OPTION(every_seconds, "10", "The time between lines.").min("0").max("86400"),
             SSLRUN_REQUIRES(metrics),
+            SSLRUN_RANKS("first"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_end))
 // clang-format on

@@ -123,7 +123,7 @@ core::Request request_of(const Arguments& arguments, core::Problems& problems) {
           .overwrite = arguments.has("overwrite"),
           .rehearse = !arguments.has("no-rehearsal"),
           .require_signed = arguments.has("require-signed"),
-          .ranks = is_count ? static_cast<int64_t>(ranks) : 1};
+          .ranks = is_count ? static_cast<int>(ranks) : 1};
 }
 
 }  // namespace

@@ -20,12 +20,6 @@ std::map<std::string, std::string> links_of(const core::Instance& instance) {
   return links;
 }
 
-Names events_of(const core::Instance& instance) {
-  Names events;
-  for (const core::Event event : instance.manifest().events) events.emplace_back(name_of(event));
-  return events;
-}
-
 Json plan_as_json(const core::Plan& plan, const core::Start& start) {
   const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
   Json hooks = Json::array();
@@ -35,7 +29,7 @@ Json plan_as_json(const core::Plan& plan, const core::Start& start) {
                      {"version", instance.manifest().version},
                      {"path", instance.file.path.string()},
                      {"digest", instance.file.digest},
-                     {"events", events_of(instance)},
+                     {"events", instance.manifest().event_names()},
                      {"links", links_of(instance)},
                      {"rehearsed", !unrehearsed.contains(instance.name)}});
   }
@@ -49,6 +43,7 @@ Json plan_as_json(const core::Plan& plan, const core::Start& start) {
           {"notes", start.notes},
           {"images", plan.schedule.images},
           {"batch_size", plan.schedule.batch_size},
+          {"ranks", plan.place.size},
           {"steps", plan.schedule.steps},
           {"epochs", plan.schedule.epochs()},
           {"metrics", core::all_metrics(plan.hooks, plan.settings.metrics())},
@@ -66,6 +61,7 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
   row("model", fmt::format("{} with {} and {}", settings.trunk.name, settings.method.name, settings.optimizer.name));
   row("length", fmt::format("{} of {} in {}", core::counted(plan.schedule.steps, "step"), plan.schedule.batch_size,
                             core::counted(plan.schedule.epochs(), "epoch")));
+  if (plan.place.size > 1) row("ranks", fmt::format("{}, to {}", plan.place.size, settings.train.text("parallel")));
   row("metrics", listed(core::all_metrics(plan.hooks, settings.metrics())));
   row("knobs", listed(core::keys_of(settings.knobs)));
   row("output", core::shown(plan.out) + (start.is_done      ? ", where this run has already ended"
@@ -76,9 +72,10 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
   print("hooks, in the order in which they run:");
   const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
   for (const core::Instance& instance : plan.hooks) {
-    print(fmt::format("  {:<16} {}", instance.name, listed(events_of(instance))));
+    print(fmt::format("  {:<16} {}", instance.name, listed(instance.manifest().event_names())));
     const auto detail = [](const std::string& text) { print(fmt::format("  {:<16} {}", "", text)); };
     if (!instance.file.is_stock) detail("from " + core::shown(instance.file.path));
+    if (plan.place.size > 1 && instance.manifest().ranks() == core::Ranks::kFirst) detail("on the first rank alone");
     for (const auto& [method, provider] : links_of(instance)) {
       if (provider != "host")
         detail(fmt::format("calls {} of {}", method, provider.empty() ? "nobody; it is optional" : provider));

@@ -93,9 +93,7 @@ int main(int count, char** words) {
   } catch (const core::Interrupted& signal) {
     core::tell(fmt::format("interrupted by {} during start-up; run the same command again", signal.what()));
     return cli::kSavedAfterSignal;
-  } catch (const std::bad_alloc&) {
-    return cli::refuse({{"there is not enough memory to start", "use a smaller batch, image size or model"}}, command);
   } catch (const std::exception& error) {
-    return cli::refuse({{error.what(), "mend what that names, and run the command again"}}, command);
+    return cli::refuse({core::problem_of(error)}, command);
   }
 }

@@ -50,24 +50,47 @@ void tell_failure(const core::Plan& plan, const core::Result& result) {
   std::fputs(core::render(problem).c_str(), stderr);
 }
 
+int report(const Arguments& arguments, const core::Plan& plan, const core::Result& result) {
+  const bool is_first = plan.place.rank == 0;
+  switch (result.outcome.status) {
+    case Status::kFailed:
+      if (plan.place.local_rank == 0) tell_failure(plan, result);
+      return result.took_a_step ? kFailed : kRefused;
+    case Status::kInterrupted:
+      if (is_first) {
+        core::tell(fmt::format("interrupted after step {} ({}); run the same command to go on", result.steps,
+                               result.outcome.reason));
+      }
+      return kSavedAfterSignal;
+    default:
+      if (is_first) print_results(arguments, plan, result);
+      return kDone;
+  }
+}
+
+int run_job(const Arguments& arguments, core::Place& place) {
+  core::Job job = core::open_job(arguments.request, place);
+  if (job.status) return *job.status;
+  if (!job.start.is_done) return report(arguments, job.plan, core::train(job, arguments.request.rehearse));
+  if (place.rank > 0) return kDone;
+  for (const std::string& note : job.start.notes) core::tell(note);
+  print(fmt::format("the run in {} has already ended; there is nothing to do", shown(job.plan.out)));
+  return kDone;
+}
+
 }  // namespace
 
+// All ranks refuse alike, so one on each machine says why.
 int train(const Arguments& arguments) {
-  const core::Plan plan = core::make_plan(arguments.request);
-  core::Start start = core::decide_start(plan, arguments.request);
-  if (start.is_done) {
-    for (const std::string& note : start.notes) core::tell(note);
-    print(fmt::format("the run in {} has already ended; there is nothing to do", shown(plan.out)));
-    return kDone;
-  }
-  const core::Result result = core::train(plan, std::move(start), arguments.request.rehearse);
-  switch (result.outcome.status) {
-    case Status::kFailed: tell_failure(plan, result); return result.took_a_step ? kFailed : kRefused;
-    case Status::kInterrupted:
-      core::tell(fmt::format("interrupted after step {} ({}); run the same command to go on", result.steps,
-                             result.outcome.reason));
-      return kSavedAfterSignal;
-    default: print_results(arguments, plan, result); return kDone;
+  core::Place place;
+  try {
+    return run_job(arguments, place);
+  } catch (const core::Refusal&) {
+    if (place.local_rank == 0) throw;
+    return kRefused;
+  } catch (const core::Interrupted&) {
+    if (place.local_rank == 0) throw;
+    return kSavedAfterSignal;
   }
 }
 

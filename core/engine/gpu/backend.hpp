@@ -4,6 +4,8 @@
 
 #include <c10/util/intrusive_ptr.h>
 
+#include <chrono>
+
 namespace c10d {
 class Backend;
 class Store;
@@ -20,6 +22,7 @@ bool take_gpu(int index);
 // The cudaStream_t on which the model's work is queued.
 void* gpu_stream();
 
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size);
+c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
+                                            std::chrono::milliseconds timeout);
 
 }  // namespace core

@@ -50,7 +50,7 @@ Tensors Intake::rows(int64_t first, int64_t count) {
     if (view.scalar_type() != at::kByte) continue;
     const Levels& levels = input_.levels.at(i);
     view = view.to(at::kFloat)
-               .div_(255)
+
                .sub_(by_channel(levels.mean, device_))
                .div_(by_channel(levels.deviation, device_));
   }

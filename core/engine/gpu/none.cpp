@@ -16,7 +16,7 @@ bool take_gpu(int /*index*/) { absent(); }
 void* gpu_stream() { return nullptr; }
 
 c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
-                                            int /*size*/) {
+                                            int /*size*/, std::chrono::milliseconds /*timeout*/) {
   absent();
 }
 

@@ -153,6 +153,7 @@ SSLRUN_P_SERVICE(SampleName, "sample_name", std::string(int64_t index));
 SSLRUN_P_SERVICE(AllFinite, "all_finite", bool(Tensors));
 SSLRUN_P_SERVICE(FirstNonFinite, "first_non_finite", std::string(Tensors));
 SSLRUN_P_SERVICE(Norm, "norm", double(Tensors));
+SSLRUN_P_SERVICE(Gather, "gather", std::vector<Tensor>(Tensors));
 SSLRUN_P_SERVICE(Scale, "scale", void(MutableTensors, double factor));
 SSLRUN_P_SERVICE(Lerp, "lerp", void(MutableTensors, Tensors towards, double weight));
 

@@ -16,6 +16,8 @@
  * Rules that hold throughout:
  *   - A hook links neither the host nor LibTorch, and exports one symbol, sslrun_hook_entry.
  *   - All calls happen on the loop's thread, and events never nest.
+ *   - With several ranks, each has its own instance. A service marked "all ranks" must be called by all of them at the
+ *     same point; so must a method that calls one.
  *   - No exception, panic or allocation crosses. Text is NUL-terminated UTF-8, and never NULL.
  *   - A struct that starts with `size` grows only at its end. A signature never changes.
  */
@@ -71,15 +73,17 @@ enum {
   SSLRUN_TENSOR_ROW_MAJOR = 2 /* memory order is index order; otherwise follow `dl.strides` */
 };
 
-/* Made by the host alone, and borrowed until the handler returns. The `count` elements fill one block of host memory
- * that starts at `dl.data`. They are float32 or int64 whatever the run's precision, and `dl.strides` is always set. */
+/* Made by the host alone, and borrowed until the handler returns. The `count` elements fill one block that starts at
+ * `dl.data`: in host memory, unless the hook declares DEVICES. They are float32 or int64 whatever the run's precision,
+ * and `dl.strides` is always set. With several ranks, what has a row per image holds this rank's images. Under
+ * sharding, a parameter and all that is shaped like it hold some rows of their first axis, perhaps none. */
 typedef struct sslrun_tensor {
   uint32_t size;
   uint32_t flags;
   const char* name;
   int64_t count;
   DLTensor dl;
-  void* stream;               /* the device's stream; NULL for host memory */
+  void* stream;               /* on a GPU, the cudaStream_t on which to queue all work on it */
   const int64_t* whole_shape; /* `dl.ndim` extents of the tensor that this one is a shard of; else `dl.shape` */
   int64_t shard_offset;       /* elements of the whole that come before this shard */
 } sslrun_tensor;
@@ -203,13 +207,13 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 
 /* ---- Host services: SSLRUN_HOST_name is the arguments and result of host.name ---- */
 
-/* A line for the user, on stderr, under the hook's name. */
+/* A line for the user, on stderr, under the hook's name. One that several ranks give alike is shown once. */
 #define SSLRUN_HOST_log (str), none
 #define SSLRUN_HOST_warn (str), none
 /* Votes, each with its reason. `skip` leaves out the next update. `stop` ends the run at the next safe point, with
  * status 0. `interrupt` saves there and ends the process with status 75, as a signal does. `fail` leaves out the next
  * update and ends the run before the next safe point, with status 1: it is how a hook that works says that the run is
- * broken. */
+ * broken. One rank's vote binds all. */
 #define SSLRUN_HOST_skip (str), none
 #define SSLRUN_HOST_stop (str), none
 #define SSLRUN_HOST_interrupt (str), none
@@ -217,15 +221,15 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 /* `remember` copies the parameters, buffers, optimizer state and all hooks' copies, and says whether it did: it does
  * not if any is not finite. The run starts with its first state remembered, and checkpoints keep what is remembered.
  * `rewind` is a vote: the next update is left out, and those tensors go back to what was remembered, before on_skip.
- * The step, the data and the hooks' own state go on, so the batches in between are passed over. */
+ * The step, the data and the hooks' own state go on, so the batches in between are passed over. All ranks. */
 #define SSLRUN_HOST_remember (), bool
 #define SSLRUN_HOST_rewind (str), none
 /* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this
- * is called with false. Checkpoints keep it. Fails if the selection holds anything but parameters. */
+ * is called with false. Checkpoints keep it. Fails if the selection holds anything but parameters. All ranks. */
 #define SSLRUN_HOST_freeze (handle, bool), none
 /* Takes a label and gives a folder. In on_safe_point it asks for a resumable checkpoint, which is written there once
  * all handlers have returned, unless the state is not finite. Anywhere else it writes a snapshot of the model under
- * diagnostics/, whole when the call returns. Fails if that cannot be written. */
+ * diagnostics/, whole when the call returns. Fails if that cannot be written. A snapshot is its rank's own. */
 #define SSLRUN_HOST_save (str), str
 /* From now on only this many of the newest checkpoints are kept, and those that are held. 0 keeps all. */
 #define SSLRUN_HOST_keep_checkpoints (i64), none
@@ -233,7 +237,8 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * none. After host.save in the same on_safe_point, that checkpoint is the newest. Fails for a label that is `last`,
  * starts with `step-`, or has more than letters, digits, `_` and `-`. */
 #define SSLRUN_HOST_hold_checkpoint (str), none
-/* Writes a selection as safetensors. A relative path starts at the output folder. Fails if it cannot be written. */
+/* Writes a selection as safetensors. A relative path starts at the output folder. Fails if it cannot be written.
+ * It holds what this rank holds, and outside a snapshot a rank N above 0 puts -rankN before the extension. */
 #define SSLRUN_HOST_save_tensors (handle, str), none
 /* Every metric written since this step began, as lists of a str and an f64. */
 #define SSLRUN_HOST_metrics (), list
@@ -247,21 +252,26 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 /* Maths over those tensors of a selection that exist at this event. `first_non_finite` gives a name, or "". `norm` is
  * the 2-norm of all of them together. `lerp` moves the first selection towards the second by a weight, pairing them in
  * order; a weight of 1 copies exactly. `scale` and `norm` pass over int64 tensors, and `lerp` copies them. `scale` and
- * `lerp` fail on a selection that is not mutable, and `lerp` on shapes that differ. */
+ * `lerp` fail on a selection that is not mutable, and `lerp` on shapes that differ. All ranks; the answers are those
+ * for the whole model and all ranks' images. */
 #define SSLRUN_HOST_all_finite (handle), bool
 #define SSLRUN_HOST_first_non_finite (handle), str
 #define SSLRUN_HOST_norm (handle), f64
 #define SSLRUN_HOST_scale (handle, f64), none
 #define SSLRUN_HOST_lerp (handle, handle, f64), none
+/* The tensors of a selection that exist, to be read: in host memory, and whole, as a single rank would hold them.
+ * All ranks. */
+#define SSLRUN_HOST_gather (handle), list
 /* Adds a term to the loss: an output, activation or parameter, the term's value, and its gradient with respect to that
- * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size. */
+ * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size.
+ * All ranks: their terms are averaged, by their images, but those for shards of a parameter are added. */
 #define SSLRUN_HOST_add_loss (tensor, f64, bytes), none
 
 /* clang-format off */
 #define SSLRUN_SERVICES(X)                                                                             \
   X(log) X(warn) X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save)          \
   X(keep_checkpoints) X(hold_checkpoint) X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) \
-  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(add_loss)
+  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)
 /* clang-format on */
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */
@@ -331,6 +341,10 @@ static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list
  *                                       than write over a user's, or another hook's
  *   X(EXTERNAL, "skip")                 it acts outside the output folder, so it is not rehearsed; or, with "rehearse",
  *                                       it is, and holds back by itself when call->run->rehearsal is set
+ *   X(RANKS, "all")                     it runs on all ranks, with one state; "each" saves a state for each, and with
+ *                                       "first" it runs on rank 0 alone. The default is first for a hook with OUTPUT or
+ *                                       EXTERNAL, and otherwise all
+ *   X(DEVICES, "cuda")                  it takes tensors in a GPU's memory; other hooks get copies in host memory
  *   X(FIELD, "key=value")               any other line of the manifest
  *
  * A method has at most four arguments. Their types, and those of results, are:

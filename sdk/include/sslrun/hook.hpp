@@ -93,6 +93,13 @@
 // itself when run.rehearsal is set.
 #define SSLRUN_EXTERNAL(how) ::sslrun::detail::Entry{"external", how}
 
+// Where the hook runs: on "all" ranks with one state, on "each" with a state of its own, or on the "first" alone. The
+// default is first for a hook with an output or that acts outside, and otherwise all.
+#define SSLRUN_RANKS(which) ::sslrun::detail::Entry{"ranks", which}
+
+// With "cuda", the hook takes tensors in a GPU's memory. Other hooks get copies in host memory.
+#define SSLRUN_DEVICES(list) ::sslrun::detail::Entry{"devices", list}
+
 // The template makes the member's absence a failed assertion, in words, instead of a page of errors.
 #define SSLRUN_P_ENTRY(member, ...)                                                               \
   []<class S>(S*) -> ::sslrun::detail::Entry {                                                   \

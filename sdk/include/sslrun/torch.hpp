@@ -18,8 +18,10 @@ namespace sslrun {
 inline at::Tensor to_torch(const Tensor& tensor) {
   const DLTensor& dl = tensor.raw().dl;
   const auto rank = static_cast<size_t>(dl.ndim);
-  return at::from_blob(dl.data, {dl.shape, rank}, {dl.strides, rank},
-                       at::TensorOptions(dl.dtype.code == kDLFloat ? at::kFloat : at::kLong));
+  at::TensorOptions options(dl.dtype.code == kDLFloat ? at::kFloat : at::kLong);
+  if (dl.device.device_type == kDLCUDA)
+    options = options.device(at::kCUDA, static_cast<at::DeviceIndex>(dl.device.device_id));
+  return at::from_blob(dl.data, {dl.shape, rank}, {dl.strides, rank}, options);
 }
 
 }  // namespace sslrun

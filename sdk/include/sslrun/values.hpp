@@ -40,7 +40,10 @@ class Tensor {
   std::span<const int64_t> shape() const { return {tensor_->dl.shape, static_cast<size_t>(tensor_->dl.ndim)}; }
   std::span<const int64_t> strides() const { return {tensor_->dl.strides, shape().size()}; }
 
-  // All elements, in memory order. Throws if they are of the other type.
+  // Of the tensor that this one is a shard of, or else its own.
+  std::span<const int64_t> whole_shape() const { return {tensor_->whole_shape, shape().size()}; }
+
+  // All elements, in memory order. Throws if they are of the other type, or on a GPU.
   std::span<const float> floats() const { return elements<float>(kDLFloat, "float32"); }
   std::span<const int64_t> ints() const { return elements<int64_t>(kDLInt, "int64"); }
 
@@ -48,6 +51,7 @@ class Tensor {
   template <class T>
   std::span<T> elements(uint8_t code, const char* type) const {
     if (tensor_->dl.dtype.code != code) throw Error(std::string(name()) + " does not hold " + type);
+    if (tensor_->dl.device.device_type != kDLCPU) throw Error(std::string(name()) + " is not in host memory");
     return {static_cast<T*>(tensor_->dl.data), static_cast<size_t>(tensor_->count)};
   }
 

@@ -19,6 +19,8 @@
 /// - `output("name")`: a file or folder that it makes in the output folder, so that none is written over.
 /// - `external("skip")`: it acts outside the output folder, so it is not rehearsed. With `"rehearse"` it is, and holds
 ///   back by itself when `run.rehearsal` is set.
+/// - `ranks("all")`: it runs on all ranks, with one state. `"each"` saves a state for each, and with `"first"` it runs on
+///   rank 0 alone. The default is first for a hook with `output` or `external`, and otherwise all.
 /// - `field("key", "value")`: any other line of the manifest.
 #[macro_export]
 macro_rules! hook {
@@ -182,6 +184,9 @@ macro_rules! __entry {
     };
     ($Hook:ty, external($how:expr)) => {
         $crate::detail::Entry::line("external", $how)
+    };
+    ($Hook:ty, ranks($which:expr)) => {
+        $crate::detail::Entry::line("ranks", $which)
     };
     ($Hook:ty, field($key:expr, $value:expr)) => {
         $crate::detail::Entry::line($key, $value)

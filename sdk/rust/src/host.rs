@@ -24,7 +24,7 @@ macro_rules! services {
 
             impl $Type {
                 #[doc = concat!("Calls `host.", stringify!($name), "`.")]
-                pub fn call(&self, run: &$($mut)? Run, $($argument: $Argument),*) -> Result<$R> {
+                pub fn call<'h>(&self, run: &$($mut)? Run<'h>, $($argument: $Argument),*) -> Result<$R> {
                     invoke!(self.0, run, [$(&$argument),*] $(, $mut)?)?.get::<$R>()
                 }
 
@@ -92,6 +92,8 @@ services! {
     FirstNonFinite = first_non_finite(tensors: &Tensors) -> String;
     /// The 2-norm of all the selected tensors together.
     Norm = norm(tensors: &Tensors) -> f64;
+    /// The selected tensors, whole, as a single rank would hold them. All ranks must call it.
+    Gather = gather(tensors: &Tensors) -> Vec<Tensor<'h>>;
     /// Multiplies the selected tensors.
     Scale = scale[mut](tensors: &MutableTensors, factor: f64) -> ();
     /// Moves the first selection towards the second, pairing them in order. A weight of 1 copies exactly.

@@ -98,6 +98,8 @@ enum { SSLRUN_EVENTS(SSLRUN_P_EVENT) };
 #define SSLRUN_P_K_BEFORE(text) SSLRUN_P_ONLY_TEXT("before=" text)
 #define SSLRUN_P_K_AFTER(text) SSLRUN_P_ONLY_TEXT("after=" text)
 #define SSLRUN_P_K_OUTPUT(text) SSLRUN_P_ONLY_TEXT("output=" text)
+#define SSLRUN_P_K_RANKS(text) SSLRUN_P_ONLY_TEXT("ranks=" text)
+#define SSLRUN_P_K_DEVICES(text) SSLRUN_P_ONLY_TEXT("devices=" text)
 #define SSLRUN_P_K_EXTERNAL(text) SSLRUN_P_ONLY_TEXT("external=" text)
 #define SSLRUN_P_K_MEMBER(Type, name) (), (Type name;), (), (), ()
 

@@ -1,0 +1,205 @@
+// The ranks' store and collectives, on c10d: Gloo for host memory, and NCCL for GPUs.
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include "core/engine/gpu/backend.hpp"
+#include "core/engine/parallel/peers.hpp"
+
+namespace core {
+namespace {
+
+using Backend = c10::intrusive_ptr<c10d::Backend>;
+using Work = c10::intrusive_ptr<c10d::Work>;
+
+// The waiter decides when a wait has been too long, since it knows whether any rank is still at work.
+constexpr std::chrono::milliseconds kNever = std::chrono::hours(24 * 14);
+constexpr std::chrono::milliseconds kBetweenChecks{200};
+
+std::chrono::milliseconds in_milliseconds(double seconds) {
+  return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+}
+
+// c10d's own warnings are backtraces of failures that are reported in words anyway.
+void quieten() {
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = 3;
+}
+
+template <class Step>
+auto without_backtrace(const Step& step) {
+  try {
+    return step();
+  } catch (const c10::Error& error) {
+    throw std::runtime_error(error.what_without_backtrace());
+  }
+}
+
+c10::intrusive_ptr<c10d::Store> open_store(const Place& place, const std::string& prefix, double seconds) {
+  quieten();
+  c10d::TCPStoreOptions options;
+  options.port = static_cast<uint16_t>(place.port);
+  options.waitWorkers = false;
+  options.timeout = in_milliseconds(seconds);
+  const auto store = without_backtrace([&] { return c10::make_intrusive<c10d::TCPStore>(place.host, options); });
+  return c10::make_intrusive<c10d::PrefixStore>(prefix, store);
+}
+
+class TorchStore : public Store {
+ public:
+  explicit TorchStore(c10::intrusive_ptr<c10d::Store> store) : store_(std::move(store)) {}
+
+  void set(const std::string& key, const std::string& value) override {
+    without_backtrace([&] { store_->set(key, value); });
+  }
+
+  std::optional<std::string> find(const std::string& key) override {
+    return without_backtrace(
+        [&] { return store_->check({key}) ? std::optional(store_->get_to_str(key)) : std::nullopt; });
+  }
+
+  std::string claim(const std::string& key, const std::string& value) override {
+    return without_backtrace([&] { return store_->compareSet(key, std::string(), value); });
+  }
+
+ private:
+  c10::intrusive_ptr<c10d::Store> store_;
+};
+
+class TorchPeers : public Peers {
+ public:
+  TorchPeers(const Place& place, const std::string& prefix, const std::string& address, double seconds, Waiter& waiter)
+      : store_(open_store(place, prefix, seconds)), waiter_(waiter) {
+    rank = place.rank;
+    size = place.size;
+    const auto options = c10d::ProcessGroupGloo::Options::create(in_milliseconds(seconds));
+    const char* interfaces = std::getenv("GLOO_SOCKET_IFNAME");
+    for (const std::string& name : split_commas(interfaces != nullptr ? interfaces : ""))
+      options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForInterface(name));
+    if (options->devices.empty()) options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(address));
+    for (const auto& [backend, name] : {std::pair{&for_host_, "host"}, {&for_model_, "model"}}) {
+      *backend = c10::make_intrusive<c10d::ProcessGroupGloo>(under(name), place.rank, place.size, options);
+    }
+  }
+
+  TorchPeers(const TorchPeers&) = delete;
+  TorchPeers& operator=(const TorchPeers&) = delete;
+  ~TorchPeers() override {
+    if (for_gpu_) for_gpu_->shutdown();
+  }
+
+  void gather(std::span<const char> mine, std::span<char> all) override {
+    // Copies, since after a failure Gloo may go on using what it was given.
+    Tensor input = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte).clone();
+    Tensor output = input.new_empty({std::ssize(all)});
+    wait(for_host_->_allgather_base(output, input, patient<c10d::AllgatherOptions>()), Waiting::kOnHost);
+    std::memcpy(all.data(), output.data_ptr(), all.size());
+  }
+
+  std::function<void()> begin_sum(const Tensor& tensor) override {
+    Tensors tensors = {tensor};
+    return [this, work = backend_for(tensor).allreduce(tensors, patient<c10d::AllreduceOptions>()),
+            is_cpu = tensor.is_cpu()] { finish(work, is_cpu); };
+  }
+
+  Tensor gather(const Tensor& mine) override {
+    Tensor input = mine;
+    Tensor output = mine.new_empty({size * mine.numel()});
+    finish(backend_for(mine)._allgather_base(output, input, patient<c10d::AllgatherOptions>()), mine.is_cpu());
+    return output.view({size, -1});
+  }
+
+  Tensor scatter_sum(const Tensor& rows) override {
+    // Gloo's own does the same, on a copy.
+    if (rows.is_cpu()) {
+      sum(rows);
+      return rows[rank];
+    }
+    Tensor input = rows.view(-1);
+    Tensor output = rows.new_empty({rows.size(1)});
+    finish(backend_for(rows)._reduce_scatter_base(output, input, patient<c10d::ReduceScatterOptions>()), false);
+    return output;
+  }
+
+  Tensor read(const Tensor& tensor) override {
+    if (tensor.is_cpu()) return tensor;
+    waiter_.set_waiting(Waiting::kOnModel);
+    Tensor result = tensor.cpu();
+    waiter_.set_waiting(Waiting::kNo);
+    return result;
+  }
+
+ private:
+  template <class Options>
+  static Options patient() {
+    Options options;
+    options.timeout = kNever;
+    return options;
+  }
+
+  c10::intrusive_ptr<c10d::Store> under(const char* name) const {
+    return c10::make_intrusive<c10d::PrefixStore>(name, store_);
+  }
+
+  c10d::Backend& backend_for(const Tensor& tensor) {
+    waiter_.check();
+    if (tensor.is_cpu()) return *for_model_;
+    if (!for_gpu_) for_gpu_ = make_nccl(under("gpu"), static_cast<int>(rank), static_cast<int>(size), kNever);
+    return *for_gpu_;
+  }
+
+  // On a GPU it is the stream that waits, and not this thread.
+  void finish(const Work& work, bool is_cpu) {
+    if (is_cpu) return wait(work, Waiting::kOnModel);
+    work->wait();
+  }
+
+  // A wait that runs out throws too, so it is the work's own state that tells a failure.
+  void wait(const Work& work, Waiting how) {
+    waiter_.set_waiting(how);
+    for (bool is_done = false; !is_done;) {
+      const bool was_complete = work->isCompleted();
+      try {
+        is_done = work->wait(kBetweenChecks);
+      } catch (const std::exception& error) {
+        const std::string_view text = error.what();
+        if (was_complete) waiter_.connection_failed(std::string(text.substr(0, text.find('\n'))));
+        waiter_.check();
+      }
+    }
+    waiter_.set_waiting(Waiting::kNo);
+  }
+
+  c10::intrusive_ptr<c10d::Store> store_;
+  Waiter& waiter_;
+  Backend for_host_;  // apart from the model's, so that ranks which are out of step never mix the two
+  Backend for_model_;
+  Backend for_gpu_;
+};
+
+std::shared_ptr<void> serve(int socket, int port) {
+  quieten();
+  c10d::TCPStoreOptions options;
+  options.port = static_cast<uint16_t>(port);
+  options.isServer = true;
+  options.waitWorkers = false;
+  options.masterListenFd = socket;
+  options.useLibUV = false;  // which not every build has
+  return without_backtrace([&] {
+    return std::make_shared<c10::intrusive_ptr<c10d::TCPStore>>(
+        c10::make_intrusive<c10d::TCPStore>("127.0.0.1", options));
+  });
+}
+
+std::unique_ptr<Store> connect(const Place& place, const std::string& prefix, double seconds) {
+  return std::make_unique<TorchStore>(open_store(place, prefix, seconds));
+}
+
+std::unique_ptr<Group> join(const Place& place, const std::string& prefix, const std::string& address, double seconds,
+                            Waiter& waiter) {
+  return without_backtrace([&] { return std::make_unique<TorchPeers>(place, prefix, address, seconds, waiter); });
+}
+
+}  // namespace
+}  // namespace core
+
+const core::Network sslrun_network = {core::serve, core::connect, core::join};

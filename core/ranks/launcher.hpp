@@ -1,0 +1,13 @@
+// --ranks N: starts the ranks of one machine, passes signals on, and sees that none outlives a failure.
+#pragma once
+
+#include "core/ranks/network.hpp"
+
+namespace core {
+
+// Returns in each rank with nothing, and with `place` set to that rank's. In the process that called it, it returns
+// once all have ended, with their exit status, or 1 if they do not agree. The process must have no other thread.
+// The ranks are forks, so they share the memory of LibTorch and of the data. They listen on loopback alone.
+std::optional<int> launch(const Network& network, Place& place);
+
+}  // namespace core
