@@ -18,8 +18,12 @@ const std::vector<Description>& optimizers() {
         decay_all},
        {"lr", "weight_decay"}},
       {"lars",
-       {number("lr", "0.3", 0, kLargestFloat), number("weight_decay", "1e-6", 0, kLargestFloat),
-        number("momentum", "0.9", 0, kAlmostOne), number("trust", "1e-3", 1e-9, 1), decay_all},
+       {number("lr", "0.3", 0, kLargestFloat),
+        number("weight_decay", "1e-6", 0, kLargestFloat),
+        number("momentum", "0.9", 0, kAlmostOne),
+        number("trust", "1e-3", 1e-9, 1),
+        {"clip", Type::kBool, "false"},
+        decay_all},
        {"lr", "weight_decay"}},
   };
   return all;

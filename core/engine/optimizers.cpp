@@ -60,7 +60,8 @@ class Lars : public Optimizer {
       : Optimizer(registry, {"momentum_buffer"}),
         peers_(peers),
         momentum_(options.number("momentum")),
-        trust_(options.number("trust")) {}
+        trust_(options.number("trust")),
+        clips_(options.flag("clip")) {}
 
  private:
   void apply(const Group& group, const Rate& rate) const override {
@@ -78,7 +79,9 @@ class Lars : public Optimizer {
     const Tensor sums = at::stack(squares);
     peers_.sum(sums);
     const Tensors norms = sums.sqrt().view({-1, 2}).unbind(1);
-    const Tensor factors = (norms[0] * trust_ / norms[1]).where(norms[0].gt(0).logical_and(norms[1].gt(0)), 1.0);
+    Tensor factors = norms[0] * trust_ / norms[1];
+    if (clips_) factors = (factors / rate.lr).clamp_max(1);  // LARC: the ratio is a limit on the rate
+    factors = factors.where(norms[0].gt(0).logical_and(norms[1].gt(0)), 1.0);
     for (size_t i = 0; i < directions.size(); ++i) {
       if (directions[i].dim() > 1)
         directions[i].copy_(directions[i].to(at::kDouble) * factors[static_cast<int64_t>(i)]);
@@ -89,6 +92,7 @@ class Lars : public Optimizer {
   Peers& peers_;
   double momentum_;
   double trust_;
+  bool clips_;
 };
 
 }  // namespace

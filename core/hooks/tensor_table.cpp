@@ -77,7 +77,7 @@ Selection TensorTable::select(const Names& patterns, Role role, const std::strin
       taken[id] = true;
       if (entries_[id].on_select) entries_[id].on_select();
     }
-    if (matched) continue;
+    if (matched || pattern == "buffers.*") continue;  // a transformer has none
     problems.push_back({fmt::format("{} selects {}, which matches no tensor", subject, in_quotes(pattern)),
                         "use names such as: " + listed(kin.empty() ? families : kin, 8), closest_note(pattern, kin)});
   }

@@ -9,6 +9,7 @@
 #include "core/config/layers.hpp"
 #include "core/config/yaml.hpp"
 #include "core/hooks/ranks.hpp"
+#include "core/models/check.hpp"
 #include "core/store/run_folder.hpp"
 #include "core/task/plan_parts.hpp"
 
@@ -60,6 +61,7 @@ Plan make_plan(const Request& request) {
   check_ranks(plan.hooks, plan.place.size, problems);
   check_batch_per_rank(plan, problems);
   open_data(plan, problems);
+  if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems);
   collect(problems, [&] { check_available(plan.out); });
   refuse_if_any(problems);
 
