@@ -51,6 +51,7 @@ copy_folder(${CMAKE_CURRENT_SOURCE_DIR}/rust/src share/sslrun/rust/src)
 copy_file(${CMAKE_CURRENT_SOURCE_DIR}/rust/Cargo.toml share/sslrun/rust/Cargo.toml)
 copy_folder(${PROJECT_SOURCE_DIR}/configs share/sslrun/configs)
 copy_file(${PROJECT_SOURCE_DIR}/tools/fetch-fashion-mnist share/sslrun/fetch-fashion-mnist)
+copy_file(${PROJECT_SOURCE_DIR}/tools/train.sbatch share/sslrun/train.sbatch)
 
 foreach(place IN LISTS kit)
   cmake_path(GET place PARENT_PATH folder)

@@ -24,6 +24,7 @@ if(SSLRUN_ENGINE)
   add_subdirectory(data)
   add_subdirectory(models)
   add_subdirectory(packs)
+  add_subdirectory(ranks)
   add_tests(product_tests
     cli/commands_test.cpp
     config/config_test.cpp

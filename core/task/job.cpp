@@ -34,6 +34,7 @@ Json facts_of(const Job& job, const Request& request) {
   if (checkpoint) start = fmt::format("step {} of run {}", checkpoint->record.position.step, checkpoint->record.run_id);
   Json facts = {{"the versions", fmt::format("hook ABI {} and LibTorch {}", SSLRUN_ABI_VERSION, libtorch_version())},
                 {"the rehearsal", request.rehearse ? "it on" : "it off"},
+                {"train.parallel", plan.settings.train.text("parallel")},
                 {"data.train", plan.train->identity()},
                 {"data.test", plan.test ? plan.test->identity() : "none"},
                 {"the output folder", start}};

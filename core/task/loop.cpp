@@ -19,7 +19,7 @@ class Loop {
         votes_(session.votes),
         schedule_(session.stage.schedule),
         loader_(*session.plan.train, session.plan.settings, session.plan.format,
-                {schedule_.images, schedule_.batch_size, position_.step + 1, session.plan.workers,
+                {schedule_.images, schedule_.batch_size, position_.step + 1, session.workers(),
                  rows_of_rank(schedule_, session.team), sends_inputs_as_they_are(session)}) {}
 
   Outcome train() {

@@ -68,7 +68,7 @@ Plan make_plan(const Request& request) {
   plan.config_text = to_yaml(plan.config);
   plan.threads = static_cast<int>(
       plan.settings.train.integer_if_given("threads").value_or(available_threads(plan.place.local_size)));
-  plan.workers = plan.settings.data.integer_if_given("workers").value_or(std::clamp(plan.threads / 4, 1, 16));
+
   take_digests(plan.hooks);
   return plan;
 }

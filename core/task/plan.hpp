@@ -46,8 +46,7 @@ struct Plan {
   std::vector<int64_t> view_sizes;  // one for each of settings.views
   Schedule schedule;
   Place place;
-  int threads = 1;  // these two of each rank
-  int64_t workers = 0;
+  int threads = 1;  // of each rank
   fs::path out;
 
   // The entries of the output folder that the host and the hooks write.

@@ -48,6 +48,12 @@ struct Session {
   void fire(Event event, std::string_view text = "");
   bool is_in(Event event) const { return cast.breadcrumb.event == static_cast<int32_t>(event); }
   void write_metric(std::string_view name, double value) { runtime.board.write(runtime.board.find(name), value); }
+  // A model on the CPU needs most of the cores itself, and one on a GPU only the loop's.
+  int64_t workers() const {
+    const int spare = engine->device() != nullptr ? plan.threads - 1 : plan.threads / 4;
+    return plan.settings.data.integer_if_given("workers").value_or(std::clamp(spare, 1, 32));
+  }
+
   void say(const std::string& line);
   void warn(const std::string& text);
 

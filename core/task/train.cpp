@@ -32,6 +32,9 @@ void tell_beginning(const Session& session, const Start& start) {
   if (start.checkpoint)
     tell(fmt::format("resuming after step {} from {}", session.position.step, shown(start.checkpoint->folder)));
   const Plan& plan = session.plan;
+  for (const Dataset* data : {plan.train.get(), plan.test.get()}) {
+    if (data != nullptr && !data->passed_over().empty()) tell(data->subject() + ": " + data->passed_over());
+  }
   std::string workers = session.engine->device() != nullptr ? "a GPU" : counted(plan.threads, "thread");
   if (plan.place.size > 1) {
     workers = fmt::format("{} {} ranks with {} each", plan.place.size,

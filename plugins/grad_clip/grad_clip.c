@@ -32,12 +32,14 @@ static int32_t on_start(Self* self, sslrun_call* call) {
 
 static int32_t on_backward(Self* self, sslrun_call* call) {
   (void)call;
-  sslrun_list present;
-  SSLRUN_TRY(sslrun_tensors(self->gradients, &present));
-  if (present.count == 0) return SSLRUN_OK;
-
   double norm = 0;
   SSLRUN_TRY(call_norm(self, self->gradients, &norm));
+  /* Asked only now, since tensors that are lent to be changed must be measured anew, which costs a wait on a GPU. */
+  if (norm == 0) {
+    sslrun_list present;
+    SSLRUN_TRY(sslrun_tensors(self->gradients, &present));
+    if (present.count == 0) return SSLRUN_OK;
+  }
   SSLRUN_TRY(sslrun_set(self->metric, norm));
   /* No factor mends a gradient that is not finite, and scaling would spread it to the others. */
   if (!isfinite(norm) || norm <= self->max_norm) return SSLRUN_OK;

@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kConfig = R"(data: {train: train-images-idx3-ubyte, test: test-images-idx3-ubyte}
 method: {hidden_size: 16, output_size: 8}
 trunk: {widths: [4, 8, 8, 16]}
-train: {epochs: 2, batch_size: 16, precision: fp32, threads: 1}
+train: {epochs: 2, batch_size: 16, precision: fp32, threads: 1, device: cpu}
 eval: {knn: {k: 5}, linear: {iterations: 10}}
 )";
 

@@ -145,6 +145,7 @@ TEST_F(Rehearsal, EndsOnASignalAndLeavesNothing) {
 
 TEST_F(Rehearsal, WorksOnTheSmallestDataThatFillsABatch) {
   write_images("train", 2);
+  write_images("test", 2);
   EXPECT_THAT(train({"--set", "train.batch_size=2"}), Exits(0, "rehearsed"));
 }
 

@@ -12,7 +12,8 @@ void empty_handlers(benchmark::State& state) {
   const core::Instances instances(static_cast<size_t>(state.range(0)), {"empty", file, {}});
   const sslrun_run run{};
   core::Breadcrumb breadcrumb;
-  core::Runtime runtime(run, breadcrumb);
+  core::Team alone;
+  core::Runtime runtime(run, breadcrumb, alone);
   runtime.start(instances, core::load_tables(instances, breadcrumb));
   for ([[maybe_unused]] const auto round : state) runtime.dispatcher().fire(core::Event::on_step);
   state.counters["per_handler"] = benchmark::Counter(

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/hooks/link.hpp"
 #include "core/store/json.hpp"
@@ -58,6 +59,10 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
   row("data", fmt::format("{} as {}x{}x{}{}", core::counted(plan.schedule.images, "image"), plan.format.channels,
                           plan.format.size, plan.format.size,
                           plan.test ? fmt::format(", and {} to test on", plan.test->size()) : ""));
+  for (const core::Dataset* data : {plan.train.get(), plan.test.get()}) {
+    if (data != nullptr && !data->passed_over().empty()) row("", data->subject() + ": " + data->passed_over());
+  }
+  row("views", fmt::format("{} pixels", fmt::join(plan.view_sizes, ", ")));
   row("model", fmt::format("{} with {} and {}", settings.trunk.name, settings.method.name, settings.optimizer.name));
   row("length", fmt::format("{} of {} in {}", core::counted(plan.schedule.steps, "step"), plan.schedule.batch_size,
                             core::counted(plan.schedule.epochs(), "epoch")));

@@ -14,9 +14,11 @@ macro_rules! invoke {
     };
 }
 
-/// `[mut]` marks a service that may write to a tensor, or change where the run stands.
+/// `[mut]` marks a service that may write to a tensor, or change where the run stands. A lifetime marks one whose
+/// result is borrowed until the handler returns.
 macro_rules! services {
-    ($($(#[$doc:meta])* $Type:ident = $name:ident $([$mut:tt])? ($($argument:ident: $Argument:ty),*) -> $R:ty;)*) => {
+    ($($(#[$doc:meta])* $Type:ident = $name:ident $(<$life:lifetime>)? $([$mut:tt])?
+       ($($argument:ident: $Argument:ty),*) -> $R:ty;)*) => {
         $(
             $(#[$doc])*
             #[derive(Default)]
@@ -24,7 +26,7 @@ macro_rules! services {
 
             impl $Type {
                 #[doc = concat!("Calls `host.", stringify!($name), "`.")]
-                pub fn call<'h>(&self, run: &$($mut)? Run<'h>, $($argument: $Argument),*) -> Result<$R> {
+                pub fn call$(<$life>)?(&self, run: &$($mut)? Run$(<$life>)?, $($argument: $Argument),*) -> Result<$R> {
                     invoke!(self.0, run, [$(&$argument),*] $(, $mut)?)?.get::<$R>()
                 }
 
@@ -34,7 +36,7 @@ macro_rules! services {
                 }
             }
 
-            impl Requirement for $Type {
+            impl$(<$life>)? Requirement for $Type {
                 const SERVICE: Option<&'static str> = Some(concat!("host.", stringify!($name)));
                 const ARGUMENTS: &'static [&'static str] = &[$(<$Argument as Wire>::NAME),*];
                 const RESULT: &'static str = <$R as Wire>::NAME;
@@ -93,7 +95,7 @@ services! {
     /// The 2-norm of all the selected tensors together.
     Norm = norm(tensors: &Tensors) -> f64;
     /// The selected tensors, whole, as a single rank would hold them. All ranks must call it.
-    Gather = gather(tensors: &Tensors) -> Vec<Tensor<'h>>;
+    Gather = gather<'h>(tensors: &Tensors) -> Vec<Tensor<'h>>;
     /// Multiplies the selected tensors.
     Scale = scale[mut](tensors: &MutableTensors, factor: f64) -> ();
     /// Moves the first selection towards the second, pairing them in order. A weight of 1 copies exactly.

@@ -1,0 +1,10 @@
+add_test_hook(on_rank on_rank.cpp)
+add_test_hook(penalty penalty.cpp)
+foreach(variant IN ITEMS calls_first declares_first has_output own_state provides_on_first)
+  add_test_hook(${variant} placed.c ${variant})
+endforeach()
+get_directory_property(hooks BUILDSYSTEM_TARGETS)
+
+add_tests(ranks_tests failures_test.cpp gpu_test.cpp launchers_test.cpp lender_test.cpp results_test.cpp rig.cpp
+  LINK test_support core_task)
+add_dependencies(ranks_tests product ${hooks})
