@@ -137,6 +137,7 @@ TEST_F(Config, EveryShippedOnePassesCheck) {
   write_images("train", 256);
   EXPECT_THAT(configs, testing::Contains("quickstart.yaml"));
   for (const std::string& name : configs) {
+    if (!name.ends_with(".yaml")) continue;  // the folders hold the recipes, which are checked with their methods
     EXPECT_THAT(ssl_run({"check", SSLRUN_SOURCE_DIR "/configs/" + name, "--set", "data.train=train-images-idx3-ubyte",
                          "--set", "data.test=test-images-idx3-ubyte"}),
                 Exits(0, "no problems"));

@@ -109,7 +109,7 @@ TEST_F(Loop, RunsTheNanPathWhenTheRateIsAbsurd) {
 // At some of these rates the weights go bad first, and at others BatchNorm's buffers, while the loss is still finite.
 TEST_F(Loop, NeverSavesAStateThatIsNotFiniteAsResumable) {
   int refused_saves = 0;
-  for (const char* lr : {"1e6", "1e12", "1e20"}) {
+  for (const char* lr : {"1e4", "1e5", "1e6", "1e12", "1e20"}) {
     const Finished finished =
         train({"--set", std::string("optimizer={name: sgd, weight_decay: 0.01, lr: ") + lr + "}", "--set",
                "plugins.checkpoint={every_steps: 1, keep: 1}", "--set", "train.epochs=20"},
