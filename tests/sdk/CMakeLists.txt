@@ -6,7 +6,7 @@ function(add_script_tests suite script)
   foreach(definition IN LISTS definitions)
     string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name "${definition}")
     add_test(NAME ${suite}.${name}
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${name})
+      COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${name})
     set_tests_properties(${suite}.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS sdk)
   endforeach()
 endfunction()

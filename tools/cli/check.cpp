@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "core/hooks/link.hpp"
-#include "core/store/json.hpp"
+#include "core/packs/provenance.hpp"
 #include "core/task/rehearsal.hpp"
 #include "core/task/start.hpp"
 #include "tools/cli/commands.hpp"
@@ -25,14 +25,11 @@ Json plan_as_json(const core::Plan& plan, const core::Start& start) {
   const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
   Json hooks = Json::array();
   for (const core::Instance& instance : plan.hooks) {
-    hooks.push_back({{"instance", instance.name},
-                     {"name", instance.manifest().name},
-                     {"version", instance.manifest().version},
-                     {"path", instance.file.path.string()},
-                     {"digest", instance.file.digest},
-                     {"events", instance.manifest().event_names()},
-                     {"links", links_of(instance)},
-                     {"rehearsed", !unrehearsed.contains(instance.name)}});
+    Json& hook = hooks.emplace_back(Json{{"instance", instance.name}});
+    hook.update(core::packs::provenance_of(instance.file));
+    hook["events"] = instance.manifest().event_names();
+    hook["links"] = links_of(instance);
+    hook["rehearsed"] = !unrehearsed.contains(instance.name);
   }
   return {{"ok", true},
           {"problems", Json::array()},
@@ -79,7 +76,7 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
   for (const core::Instance& instance : plan.hooks) {
     print(fmt::format("  {:<16} {}", instance.name, listed(instance.manifest().event_names())));
     const auto detail = [](const std::string& text) { print(fmt::format("  {:<16} {}", "", text)); };
-    if (!instance.file.is_stock) detail("from " + core::shown(instance.file.path));
+    if (!instance.file.is_stock) detail("from " + core::packs::source_of(instance.file));
     if (plan.place.size > 1 && instance.manifest().ranks() == core::Ranks::kFirst) detail("on the first rank alone");
     for (const auto& [method, provider] : links_of(instance)) {
       if (provider != "host")
