@@ -1,12 +1,22 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET GLOBAL libhwy>=1.0)
+find_package(JPEG REQUIRED GLOBAL)
+find_package(PNG 1.6 REQUIRED GLOBAL)
+find_library(TIFF_LIBRARY tiff REQUIRED)
+find_library(WEBP_LIBRARY webp REQUIRED)
+find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 
-add_library(core_data STATIC
-  batch.cpp conveyor.cpp dataset.cpp image.cpp loader.cpp views.cpp
-  codecs/reader.cpp
-  sources/gzip.cpp sources/idx.cpp sources/labels.cpp sources/open.cpp sources/source.cpp
+# What works on every pixel, or on every file of a million. The rest compiles in half the time at -O1.
+set(runs_at_every_step
+  codecs/bmp.cpp codecs/decoder.cpp codecs/reader.cpp scan.cpp sources/cifar.cpp sources/file_table.cpp sources/npy.cpp
   views/colour.cpp views/geometry.cpp views/recipe.cpp views/render.cpp views/taps.cpp)
-target_link_libraries(core_data PUBLIC core_config Threads::Threads PRIVATE PkgConfig::HIGHWAY ZLIB::ZLIB)
+add_core_library(core_data ${runs_at_every_step}
+  batch.cpp conveyor.cpp dataset.cpp image.cpp loader.cpp pack.cpp preview.cpp views.cpp
+  codecs/jpeg.cpp codecs/png.cpp codecs/tiff.cpp codecs/webp.cpp
+  sources/folder.cpp sources/gzip.cpp sources/idx.cpp sources/labels.cpp sources/list.cpp sources/list_text.cpp
+  sources/npy_array.cpp sources/open.cpp sources/packed.cpp sources/shards.cpp sources/source.cpp sources/tar.cpp)
+target_link_libraries(core_data PUBLIC core_config Threads::Threads
+  PRIVATE PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ZLIB::ZLIB)
 target_compile_options(core_data PRIVATE -fno-trapping-math -fno-math-errno)
 
 # Highway's other targets would add to the build's time and not to the speed, and SVE's vectors cannot be put in arrays.

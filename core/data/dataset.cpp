@@ -42,10 +42,8 @@ fs::path find_named(const std::string& name, const std::string& subject) {
   }
   const std::string file = name == known[0] ? "train-images-idx3-ubyte" : "t10k-images-idx3-ubyte";
   const fs::path cached = cache_folder() / "data/fashion-mnist" / file;
-  for (const fs::path& path : {cached, fs::path("/usr/share/datasets/fashion-mnist") / (file + ".gz")}) {
-    std::error_code unreadable;
-    if (fs::exists(path, unreadable)) return path;
-  }
+  const fs::path debian = fs::path("/usr/share/datasets/fashion-mnist") / (file + ".gz");
+  if (const std::optional<fs::path> found = first_existing({cached, debian})) return *found;
   throw Refusal(
       Problem{fmt::format("{} is {}, which has not been fetched into {}", subject, name, shown(cached.parent_path())),
               "run " + shell_word(shown(install_root() / "share/sslrun/fetch-fashion-mnist"))});
@@ -63,6 +61,12 @@ ImageShape typical_of(std::vector<ImageShape> shapes) {
 
 Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
     : source_(std::move(source)), subject_(std::move(subject)) {
+  if (size() == 0) {
+    throw Refusal(Problem{starting_with(subject_, shown(files().back()) +
+                                                      " holds no images, expected JPEG, PNG, WebP, BMP or TIFF files"),
+                          "name other data; if it holds arrays or lists, name one of those files",
+                          passed_over().empty() ? Names{} : Names{passed_over()}});
+  }
   if (const std::optional<ImageShape> stated = source_->shape()) {
     shape_ = *stated;
   } else {
@@ -88,8 +92,9 @@ void Dataset::look_at_some() {
     }
   }
   if (shapes.empty()) {
-    throw Refusal(Problem{fmt::format("{}, and no other image that was tried can be read", flaws_.at(0).text),
-                          "name other data, or mend the images"});
+    flaws_.resize(std::min<size_t>(flaws_.size(), kSuspectsNamed));
+    for (Problem& flaw : flaws_) flaw.fix = "mend the images, or name other data; none that was tried can be read";
+    throw Refusal(flaws_);
   }
   if (!flaws_.empty() && suspects_left > 0)
     flaws_.back().notes.push_back(fmt::format("and {} more that are empty or missing", suspects_left));
@@ -103,7 +108,7 @@ std::string Dataset::passed_over() const {
   Names counts;
   for (const auto& [kind, count] : kinds) {
     total += count;
-    counts.push_back(fmt::format("{} {}", count, kind));
+    counts.push_back(fmt::format("{} ({})", kind, count));
   }
   return total == 0 ? ""
                     : fmt::format("passed over {} {}: {}", total, total == 1 ? "entry" : "entries", listed(counts, 8));

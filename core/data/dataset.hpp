@@ -28,7 +28,7 @@ class Dataset {
   // The images that opening it has shown to be bad.
   const Problems& flaws() const { return flaws_; }
 
-  // "passed over 3 entries that are no images: 2 hidden, 1 .txt", or nothing.
+  // "passed over 3 entries: hidden (2), .txt (1)", or nothing.
   std::string passed_over() const;
 
   // Of the images, wherever they lie. It is computed once, and reads little.

@@ -20,4 +20,18 @@ class Decoder {
   int orientation = 1;  // as EXIF numbers them
 };
 
+std::unique_ptr<Decoder> open_jpeg(std::string_view bytes);
+std::unique_ptr<Decoder> open_png(std::string_view bytes);
+std::unique_ptr<Decoder> open_webp(std::string_view bytes);
+std::unique_ptr<Decoder> open_bmp(std::string_view bytes);
+std::unique_ptr<Decoder> open_tiff(std::string_view bytes);
+
+constexpr const char* kCutOff = "is cut off";
+
+// In place, from pixels that have one more channel than `shape`, which is their alpha.
+void lay_over_white(void* pixels, const ImageShape& shape, bool is_premultiplied = false);
+
+// From 1 to 8. It is 1 if the block, with or without its "Exif" header, does not say or is damaged.
+int exif_orientation(std::string_view exif);
+
 }  // namespace core

@@ -107,10 +107,8 @@ std::vector<fs::path> label_candidates(const fs::path& images) {
 
 Labels read_labels(const std::vector<fs::path>& candidates, int64_t images) {
   if (candidates.empty()) return Labels::none("its name lacks the word images, from which that of its labels is made");
-  std::error_code unreadable;
-  const auto found =
-      std::ranges::find_if(candidates, [&](const fs::path& path) { return fs::exists(path, unreadable); });
-  if (found == candidates.end()) return Labels::none("there is no " + shown(candidates[0]));
+  const std::optional<fs::path> found = first_existing(candidates);
+  if (!found) return Labels::none("there is no " + shown(candidates[0]));
   IdxFile file(FileBytes::map(*found), true);
   if (file.extents()[0] != images) {
     refuse_file(*found, fmt::format("has {} labels, expected {}, one for each image", file.extents()[0], images),
@@ -139,7 +137,6 @@ class Idx : public ImageSource {
   }
 
   std::optional<ImageShape> shape() const override { return shape_; }
-  std::string name(int64_t index) const override { return fmt::format("{}#{}", path_.filename().string(), index); }
   std::string place(int64_t index) const override { return fmt::format("{}#{}", shown(path_), index); }
   uint32_t checksum() const override { return images_.crc(); }
 

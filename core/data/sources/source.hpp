@@ -35,11 +35,11 @@ class ImageSource {
   // The shape of all images, if the source states one. Otherwise some are read before `load`, to see what they are.
   virtual std::optional<ImageShape> shape() const { return std::nullopt; }
 
-  // The same wherever the data lies.
-  virtual std::string name(int64_t index) const = 0;
-
   // For messages: where a user finds the image.
   virtual std::string place(int64_t index) const = 0;
+
+  // The same wherever the data lies.
+  virtual std::string name(int64_t index) const { return fs::path(place(index)).filename(); }
 
   // A CRC-32 that tells these images from others, wherever they lie, without reading many of them.
   virtual uint32_t checksum() const = 0;
@@ -54,20 +54,46 @@ struct FileBytes {
   std::shared_ptr<const MappedFile> mapping{};
 
   static FileBytes map(const fs::path& path);
+
+  // Of all the bytes if they are few, and else of pieces from all over them.
+  uint32_t sampled_crc(uint32_t so_far = 0) const;
 };
 
 // `text` reads on from the file's name.
 [[noreturn]] void refuse_file(const fs::path& path, std::string_view text, std::string_view fix);
 
+void check_count(const fs::path& path, uint64_t images);
+
+// The first of them that exists.
+std::optional<fs::path> first_existing(const std::vector<fs::path>& paths);
+
 uint32_t crc_of(std::string_view bytes, uint32_t so_far = 0);
 
 // These refuse what they cannot open, and may throw FileError.
 
-// Any of those below, by its content.
+// Any of those below, by its content. The path may be a pattern for shards or batches, such as train-{000..127}.tar.
 std::unique_ptr<ImageSource> open_source(const fs::path& path);
 
 // IDX, the format of MNIST: unsigned bytes as [images, height, width] or [images, height, width, channels], plain or
 // gzipped. The labels are in the file beside it that has "labels-idx1" in its name for "images-idx3".
 std::unique_ptr<ImageSource> open_idx(const FileBytes& file);
+
+// Each sub-folder is a class, unless the folder itself holds as many images as they do on average. It may hold none.
+std::unique_ptr<ImageSource> open_folder(const fs::path& folder);
+
+// Paths, one a line, with or without labels; list_text.hpp has the forms.
+std::unique_ptr<ImageSource> open_list(const FileBytes& file);
+
+// The binary batches of CIFAR-10 or CIFAR-100.
+std::unique_ptr<ImageSource> open_cifar(const std::vector<FileBytes>& batches);
+
+// A NumPy array of images. Its labels are in an array beside it.
+std::unique_ptr<ImageSource> open_npy(const FileBytes& file);
+
+// Uncompressed tar files in the WebDataset convention.
+std::unique_ptr<ImageSource> open_shards(const std::vector<fs::path>& shards);
+
+// What `data pack` writes; docs/packed-format.md has the bytes.
+std::unique_ptr<ImageSource> open_packed(const FileBytes& file);
 
 }  // namespace core

@@ -1,7 +1,81 @@
-#include "tools/cli/commands.hpp"
+#include "tools/cli/data/commands.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <chrono>
 
 namespace cli {
 
-Commands data_commands() { return {}; }
+Commands data_commands() {
+  return {{"data scan",
+           scan_data,
+           "PATH [--json]",
+           "read every image; prints counts, classes, sizes, means and each bad file",
+           {kJsonFlag},
+           "the path of the data"},
+          {"data pack",
+           pack_data,
+           "PATH --to FILE [--skip-bad]",
+           "check every image, and copy them all into one file",
+           {{"to", "FILE", "the packed file"}, {"skip-bad", nullptr, "leave bad images out, and do not refuse them"}},
+           "the path of the data"},
+          {"data preview",
+           preview_data,
+           "CONFIG --to FILE.png",
+           "draw the views of the first images that a run trains on",
+           {{"to", "FILE.png", "the picture"}, {"images", "N", "how many rows (default: 8)"}, kSetFlag},
+           "a config"}};
+}
+
+core::Progress progress_of(std::string verb, int64_t total) {
+  using Clock = std::chrono::steady_clock;
+  const bool is_terminal = isatty(STDERR_FILENO) != 0;
+  return [=, verb = std::move(verb), began = Clock::now(), shown = Clock::now()](int64_t done) mutable {
+    const Clock::time_point now = Clock::now();
+    const double seconds = std::chrono::duration<double>(now - began).count();
+    if (done == total)
+      return core::tell(fmt::format("{} {} in {:.1f} s", verb, core::counted(total, "image"), seconds));
+    if (now - shown < std::chrono::milliseconds(is_terminal ? 100 : 10'000)) return;
+    shown = now;
+    const double left = seconds * static_cast<double>(total - done) / static_cast<double>(done);
+    const std::string line = fmt::format("{} {} of {} images, {:.0f} s left", verb, done, total, left);
+    std::fprintf(stderr, is_terminal ? "\r\033[K%s" : "%s\n", line.c_str());
+  };
+}
+
+core::Scan scan_with_progress(core::Dataset& data) {
+  data.load();
+  cpu_set_t cores;
+  const int threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return core::scan(data, threads, progress_of("read", data.size()));
+}
+
+core::fs::path output_file(const Arguments& arguments, std::string_view signature, std::string_view kind,
+                           core::Problems& problems) {
+  if (!arguments.has("to")) {
+    problems.push_back({fmt::format("--to is missing, expected the path of {}", kind), "add it"});
+    return {};
+  }
+  const core::fs::path path = core::resolve_path(arguments.one("to"), {});
+  std::error_code unreadable;
+  if (core::fs::exists(path, unreadable) &&
+      !(core::fs::is_regular_file(path, unreadable) && core::MappedFile(path).bytes().starts_with(signature))) {
+    problems.push_back({fmt::format("--to: {} exists, and is not {}", core::shown(path), kind),
+                        "name another file, or remove that one"});
+  } else if (const std::string why = core::why_unwritable(path.parent_path()); !why.empty()) {
+    problems.push_back({"--to: " + why, "name a file in another folder"});
+  }
+  return path;
+}
+
+std::string in_bytes(int64_t bytes) {
+  if (bytes < 1000) return core::counted(bytes, "byte");
+  double size = static_cast<double>(bytes) / 1000;
+  const char* unit = "kMGTP";
+  for (; size >= 1000 && unit[1] != 0; ++unit) size /= 1000;
+  return fmt::format("{:.1f} {}B", size, *unit);
+}
 
 }  // namespace cli

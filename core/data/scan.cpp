@@ -1,0 +1,146 @@
+#include "core/data/scan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/data/codecs/reader.hpp"
+#include "core/data/conveyor.hpp"
+
+namespace core {
+namespace {
+
+constexpr int64_t kImagesPerJob = 128;
+
+struct Moments {
+  double values = 0;
+  double squares = 0;
+};
+
+struct Finding {
+  int64_t index = 0;
+  std::string fault{};
+  std::string_view format{};
+  ImageShape shape{};
+  int64_t stored_bytes = 0;
+  std::vector<Moments> means{};  // for each channel
+};
+
+template <class T>
+std::vector<Moments> means_of(const T* pixels, const ImageShape& shape) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+  const double white = white_of(shape.depth);
+  const auto area = static_cast<double>(shape.height * shape.width);
+  std::vector<Moments> means(static_cast<size_t>(shape.channels));
+  for (const T* row = pixels; row < pixels + shape.values(); row += shape.width * shape.channels) {
+    for (int64_t channel = 0; channel < shape.channels; ++channel) {
+      Sum values = 0;
+      Sum squares = 0;
+      for (int64_t x = 0; x < shape.width; ++x) {
+        const Sum value = row[(x * shape.channels) + channel];
+        values += value;
+        squares += value * value;
+      }
+      means[channel].values += static_cast<double>(values) / (area * white);
+      means[channel].squares += static_cast<double>(squares) / (area * white * white);
+    }
+  }
+  return means;
+}
+
+void examine(const Dataset& data, Finding& finding) {
+  thread_local ReadingRoom room;
+  try {
+    const Stored stored = data.read(finding.index, room.stored);
+    ImageReader reader(stored);
+    const Image image = reader.read_whole(room);
+    finding.format = reader.format();
+    finding.shape = image.shape;
+    finding.stored_bytes = std::ssize(stored.bytes);
+    finding.means = with_type_of(
+        image.shape.depth, [&]<class T>(T) { return means_of(static_cast<const T*>(image.pixels), image.shape); });
+  } catch (const BadImage& bad) {
+    finding.fault = bad.what();
+  }
+}
+
+Spread spread_of(const std::map<int64_t, int64_t>& counts, int64_t total) {
+  if (counts.empty()) return {};
+  auto middle = counts.begin();
+  for (int64_t seen = middle->second; 2 * seen < total; seen += middle->second) ++middle;
+  return {counts.begin()->first, middle->first, counts.rbegin()->first};
+}
+
+class Tally {
+ public:
+  explicit Tally(const Dataset& data) : data_(data) { scan_.per_class.resize(data.classes().size()); }
+
+  void add(const Finding& finding) {
+    if (!finding.fault.empty()) return scan_.bad.push_back({finding.index, finding.fault});
+    const ImageShape& shape = finding.shape;
+    if (const int64_t label = data_.label(finding.index); label != kNoLabel) ++scan_.per_class[label];
+    ++scan_.formats[fmt::format("{}, {} of {}", finding.format, counted(shape.channels, "channel"),
+                                name_of(shape.depth))];
+    scan_.stored_bytes += finding.stored_bytes;
+    ++widths_[shape.width];
+    ++heights_[shape.height];
+    Group& group = groups_[shape.channels];
+    ++group.images;
+    group.sums.resize(finding.means.size());
+    for (size_t channel = 0; channel < group.sums.size(); ++channel) {
+      group.sums[channel].values += finding.means[channel].values;
+      group.sums[channel].squares += finding.means[channel].squares;
+    }
+  }
+
+  Scan finish() && {
+    scan_.widths = spread_of(widths_, data_.size() - std::ssize(scan_.bad));
+    scan_.heights = spread_of(heights_, data_.size() - std::ssize(scan_.bad));
+    const Group grey = groups_.contains(1) ? groups_.extract(1).mapped() : Group{0, {{}}};
+    const auto commonest = std::ranges::max_element(groups_, {}, [](const auto& group) { return group.second.images; });
+    const Group rest = commonest != groups_.end() ? commonest->second : Group{0, {{}}};
+    const auto images = static_cast<double>(std::max<int64_t>(1, grey.images + rest.images));
+    for (const Moments& sums : rest.sums) {
+      const double mean = scan_.mean.emplace_back((sums.values + grey.sums[0].values) / images);
+      scan_.std.push_back(std::sqrt(std::max(0.0, ((sums.squares + grey.sums[0].squares) / images) - (mean * mean))));
+    }
+    return std::move(scan_);
+  }
+
+ private:
+  struct Group {
+    int64_t images = 0;
+    std::vector<Moments> sums;
+  };
+
+  const Dataset& data_;
+  Scan scan_;
+  std::map<int64_t, int64_t> widths_;
+  std::map<int64_t, int64_t> heights_;
+  std::map<int64_t, Group> groups_;  // by the number of channels
+};
+
+}  // namespace
+
+Scan scan(const Dataset& data, int64_t threads, const Progress& progress) {
+  std::array<std::vector<Finding>, Conveyor::kSlots> slots;
+  int64_t ordered = 0;
+  const auto order = [&](size_t slot) {
+    slots.at(slot).clear();
+    while (std::ssize(slots[slot]) < kImagesPerJob && ordered < data.size()) slots[slot].push_back({ordered++});
+    return std::ssize(slots[slot]);
+  };
+  Conveyor conveyor(
+      {order, [&](size_t slot, int64_t row) { examine(data, slots.at(slot)[row]); }, data.holds_files() ? 1 : 16},
+      threads - 1);
+  Tally tally(data);
+  for (int64_t done = 0; done < data.size();) {
+    const std::vector<Finding>& findings = slots.at(conveyor.next());
+    for (const Finding& finding : findings) tally.add(finding);
+    progress(done += std::ssize(findings));
+  }
+  return std::move(tally).finish();
+}
+
+}  // namespace core

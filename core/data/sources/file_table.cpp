@@ -1,0 +1,125 @@
+#include "core/data/sources/file_table.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace core {
+namespace {
+
+constexpr size_t kBlockBytes = 1 << 16;
+constexpr size_t kLongestExtension = 12;
+constexpr size_t kMostKindsPassedOver = 32;
+constexpr int64_t kFilesInChecksum = 16;
+constexpr size_t kBytesInChecksum = 64 << 10;
+
+[[noreturn]] void fail_to_read() {
+  throw BadImage(errno == ENOENT ? "does not exist" : fmt::format("cannot be read: {}", std::strerror(errno)));
+}
+
+std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+
+}  // namespace
+
+void FileTable::add(std::string_view name, int64_t bytes) {
+  if (blocks_.empty() || blocks_.back().size() + name.size() > blocks_.back().capacity())
+    blocks_.emplace_back().reserve(std::max(kBlockBytes, name.size()));
+  std::string& block = blocks_.back();
+  files_.push_back({block.data() + block.size(), static_cast<uint32_t>(name.size()),
+                    static_cast<uint32_t>(std::min(bytes, kMaxImageBytes + 1))});
+  block += name;
+}
+
+void FileTable::sort_from(int64_t first) {
+  std::sort(files_.begin() + first, files_.end(), [](const File& a, const File& b) {
+    return std::string_view(a.name, a.name_size) < std::string_view(b.name, b.name_size);
+  });
+}
+
+void FileTable::drop_first(int64_t count) { files_.erase(files_.begin(), files_.begin() + count); }
+
+std::vector<int64_t> FileTable::suspects() const {
+  std::vector<int64_t> found;
+  for (int64_t index = 0; index < size(); ++index) {
+    if (bytes(index) == 0 || bytes(index) > kMaxImageBytes) found.push_back(index);
+  }
+  return found;
+}
+
+uint32_t FileTable::checksum(const ImageSource& source) const {
+  uint32_t crc = 0;
+  for (const File& file : files_) {
+    crc = crc_of(last_part({file.name, file.name_size}), crc);
+    crc = crc_of({reinterpret_cast<const char*>(&file.bytes), sizeof file.bytes}, crc);
+  }
+  Buffer buffer;
+  for (int64_t i = 0; i < std::min(size(), kFilesInChecksum); ++i) {
+    try {
+      const std::string_view bytes = source.read(i * size() / std::min(size(), kFilesInChecksum), buffer).bytes;
+      crc = crc_of(bytes.substr(bytes.size() - std::min(bytes.size(), kBytesInChecksum)), crc);
+    } catch (const BadImage& bad) {
+      crc = crc_of(bad.what(), crc);
+    }
+  }
+  return crc;
+}
+
+Stored read_stored(const std::string& path, Buffer& buffer, int64_t offset, std::optional<int64_t> bytes) {
+  struct Closer {
+    int number;
+    ~Closer() { close(number); }
+  };
+  const int number = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (number < 0) fail_to_read();
+  const Closer closer{number};
+  if (!bytes) {
+    struct stat status{};
+    if (fstat(number, &status) != 0) fail_to_read();
+    if (!S_ISREG(status.st_mode)) throw BadImage("is not a regular file");
+    bytes = status.st_size;
+  }
+  if (*bytes > kMaxImageBytes) throw BadImage(fmt::format("is past the limit of {} bytes", kMaxImageBytes));
+  char* const out = buffer.hold(*bytes);
+  for (int64_t done = 0; done < *bytes;) {
+    const ssize_t count = pread(number, out + done, static_cast<size_t>(*bytes - done), offset + done);
+    if (count == 0) throw BadImage("is cut off");
+    if (count < 0 && errno != EINTR) fail_to_read();
+    done += std::max<ssize_t>(0, count);
+  }
+  return {{out, static_cast<size_t>(*bytes)}};
+}
+
+std::string extension_of(std::string_view name) {
+  const size_t dot = name.find_last_of("./");
+  if (dot == std::string_view::npos || name[dot] != '.' || name.size() - dot > kLongestExtension) return "";
+  std::string extension(name.substr(dot));
+  for (char& letter : extension)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return extension;
+}
+
+bool has_image_extension(std::string_view name) {
+  constexpr std::array<std::string_view, 10> kKnown = {".jpg", ".jpeg", ".png", ".webp", ".bmp",
+                                                       ".tif", ".tiff", ".jpe", ".jfif", ".dib"};
+  return std::ranges::find(kKnown, extension_of(name)) != kKnown.end();
+}
+
+bool is_hidden(std::string_view name) {
+  constexpr std::array<std::string_view, 8> kKnown = {
+      "__MACOSX",     "__pycache__", "@eaDir",    "#recycle",
+      "$RECYCLE.BIN", "lost+found",  "Thumbs.db", "System Volume Information"};
+  return name.starts_with('.') || std::ranges::find(kKnown, name) != kKnown.end();
+}
+
+void pass_over_file(std::string_view name, Contents& contents) {
+  const std::string extension = extension_of(name);
+  const bool has_room = contents.passed_over.size() < kMostKindsPassedOver || contents.passed_over.contains(extension);
+  ++contents.passed_over[!extension.empty() && has_room ? extension : "other"];
+}
+
+}  // namespace core

@@ -1,0 +1,150 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/data/codecs/reader.hpp"
+#include "core/data/sources/file_table.hpp"
+
+namespace core {
+namespace {
+
+constexpr int kMaxDepth = 64;
+
+using FolderId = std::pair<dev_t, ino_t>;
+
+// A file with an image's extension is an image, and a bad one if its content disagrees. Any other is one if it starts
+// as one. Those that often come by the million, one beside each image, are not opened to see, and nor are cameras' raw
+// files, which start as TIFF does.
+bool is_image(int folder, const char* name) {
+  constexpr std::array<std::string_view, 16> kNever = {".txt", ".json",    ".xml", ".xmp", ".cls", ".csv",
+                                                       ".npy", ".caption", ".dng", ".cr2", ".nef", ".arw",
+                                                       ".pef", ".srw",     ".thm", ".nrw"};
+  if (has_image_extension(name)) return true;
+  if (std::ranges::find(kNever, extension_of(name)) != kNever.end()) return false;
+  const int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return false;
+  std::array<char, kSignatureBytes> start{};
+  const bool is_whole = read(file, start.data(), start.size()) == std::ssize(start);
+  close(file);
+  return is_whole && starts_as_image({start.data(), start.size()});
+}
+
+class Folder : public ImageSource {
+ public:
+  explicit Folder(const fs::path& root) : root_(root.string() + "/") {
+    contents = {"a folder without classes", 0, {root}};
+    // A link that leads above the root would bring in its neighbours, such as the test images.
+    std::error_code unreadable;
+    for (fs::path above = fs::canonical(root, unreadable);; above = above.parent_path()) {
+      if (struct stat status{}; stat(above.c_str(), &status) == 0) open_.emplace_back(status.st_dev, status.st_ino);
+      if (!above.has_relative_path()) break;
+    }
+    walk("", 0);
+    find_classes();
+    check_count(root, files_.size());
+    contents.images = files_.size();
+    contents.suspects = files_.suspects();
+  }
+
+  Stored read(int64_t index, Buffer& buffer) const override { return read_stored(root_ + name(index), buffer); }
+  std::string name(int64_t index) const override { return std::string(files_.name(index)); }
+  std::string place(int64_t index) const override { return shown(root_ + name(index)); }
+  uint32_t checksum() const override { return files_.checksum(*this); }
+
+ private:
+  // A folder's own images come first, and then those of its sub-folders, both in the order of their names' bytes.
+  void walk(const std::string& prefix, int depth) {
+    if (depth > kMaxDepth)
+      refuse_file(root_ + prefix, fmt::format("is past the limit of {} levels", kMaxDepth), "move it up");
+    const int64_t first = files_.size();
+    std::vector<std::pair<std::string, FolderId>> folders = list(prefix);
+    files_.sort_from(first);
+    std::ranges::sort(folders);
+    for (const auto& [name, id] : folders) {
+      if (std::ranges::count(open_, id) > 0) {
+        ++contents.passed_over["looping link"];
+        continue;
+      }
+      const int64_t before = files_.size();
+      open_.push_back(id);
+      walk(prefix + name + "/", depth + 1);
+      open_.pop_back();
+      if (files_.size() == before) ++contents.passed_over["folder without images"];
+    }
+  }
+
+  // Adds the images, and gives the sub-folders.
+  std::vector<std::pair<std::string, FolderId>> list(const std::string& prefix) {
+    const auto fail = [&] {
+      refuse_file(root_ + prefix, fmt::format("cannot be listed: {}", std::strerror(errno)),
+                  "let this user read it, or move it out of the data");
+    };
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir((root_ + prefix).c_str()), closedir);
+    if (!folder) fail();
+    std::vector<std::pair<std::string, FolderId>> folders;
+    std::string path = prefix;
+    while (const dirent* entry = (errno = 0, readdir(folder.get()))) {
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      struct stat status{};
+      if (is_hidden(name)) {
+        ++contents.passed_over["hidden"];
+      } else if (fstatat(dirfd(folder.get()), entry->d_name, &status, 0) != 0) {
+        if (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) fail();
+        ++contents.passed_over["broken link"];
+      } else if (S_ISDIR(status.st_mode)) {
+        folders.emplace_back(name, FolderId{status.st_dev, status.st_ino});
+      } else if (S_ISREG(status.st_mode) && is_image(dirfd(folder.get()), entry->d_name)) {
+        files_.add(path.replace(prefix.size(), std::string::npos, name), status.st_size);
+      } else {
+        pass_over_file(name, contents);
+      }
+    }
+    if (errno != 0) fail();
+    return folders;
+  }
+
+  // Empty for an image in the root itself.
+  std::string_view class_of(int64_t index) const {
+    const size_t slash = files_.name(index).find('/');
+    return files_.name(index).substr(0, slash == std::string_view::npos ? 0 : slash);
+  }
+
+  // A few images beside the class folders are strays, such as a cover picture. Many are someone's photographs.
+  void find_classes() {
+    int64_t loose = 0;
+    int64_t folders = 0;
+    for (int64_t index = 0; index < files_.size(); ++index) {
+      loose += class_of(index).empty() ? 1 : 0;
+      folders += class_of(index) != (index == 0 ? "" : class_of(index - 1)) ? 1 : 0;
+    }
+    if (folders == 0 || (loose > 0 && (folders == 1 || loose * folders >= files_.size() - loose))) {
+      contents.labels = Labels::none(fmt::format("{} directly in {}, and not in one sub-folder for each class",
+                                                 loose == 1 ? "1 image lies" : fmt::format("{} images lie", loose),
+                                                 shown(contents.files[0])));
+      return;
+    }
+    contents.kind = "class folders";
+    if (loose > 0) contents.passed_over["image beside the class folders"] = loose;
+    files_.drop_first(loose);
+    LabelList labels;
+    for (int64_t index = 0; index < files_.size(); ++index) labels.add(class_of(index));
+    contents.labels = std::move(labels).finish("a class folder is named with a negative number");
+  }
+
+  std::string root_;  // with a slash at its end
+  FileTable files_;
+  std::vector<FolderId> open_;  // the folder that is being listed, and all above it
+};
+
+}  // namespace
+
+std::unique_ptr<ImageSource> open_folder(const fs::path& folder) { return std::make_unique<Folder>(folder); }
+
+}  // namespace core

@@ -1,0 +1,70 @@
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/data/sources/file_table.hpp"
+#include "core/data/sources/list_text.hpp"
+
+namespace core {
+namespace {
+
+class List : public ImageSource {
+ public:
+  explicit List(const FileBytes& file) : list_(file.path), folder_(file.path.parent_path().string() + "/") {
+    LabelList labels;
+    std::string why = read_list(
+        file, [&](std::string_view path) { return find(path).bytes >= 0; },
+        [&](const ListRow& row) {
+          const Found found = find(row.path);
+          files_.add(found.name, std::max<int64_t>(0, found.bytes));
+          lines_.push_back(static_cast<uint32_t>(row.line));
+          labels.add(row.label);
+        });
+    check_count(list_, files_.size());
+    if (why.empty() && labels.first_without() >= 0)
+      why = fmt::format("line {} has none", lines_[labels.first_without()]);
+    contents = {"a file list", files_.size(), {list_}, std::move(labels).finish(why), {}, files_.suspects()};
+    if (files_.size() > 0) contents.files.push_back(resolve_path(name(0), folder_));
+  }
+
+  Stored read(int64_t index, Buffer& buffer) const override { return read_stored(path_of(files_.name(index)), buffer); }
+  std::string name(int64_t index) const override { return std::string(files_.name(index)); }
+  uint32_t checksum() const override { return files_.checksum(*this); }
+
+  std::string place(int64_t index) const override {
+    return fmt::format("{} (line {} of {})", shown(resolve_path(name(index), folder_)), lines_[index], shown(list_));
+  }
+
+ private:
+  struct Found {
+    std::string name;
+    int64_t bytes;  // -1 if there is no such file
+  };
+
+  std::string path_of(std::string_view name) const {
+    if (name.starts_with("~/")) return resolve_path(std::string(name), {});
+    return (name.starts_with('/') ? "" : folder_).append(name);
+  }
+
+  // Backslashes part folders, unless there is a file that has them in its name.
+  Found find(std::string_view written) const {
+    std::string name(written);
+    struct stat status{};
+    if (stat(path_of(name).c_str(), &status) == 0 && S_ISREG(status.st_mode)) return {name, status.st_size};
+    if (name.find('\\') == std::string::npos) return {name, -1};
+    std::ranges::replace(name, '\\', '/');
+    return find(name);
+  }
+
+  fs::path list_;
+  std::string folder_;  // with a slash at its end
+  FileTable files_;
+  std::deque<uint32_t> lines_;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageSource> open_list(const FileBytes& file) { return std::make_unique<List>(file); }
+
+}  // namespace core

@@ -1,0 +1,110 @@
+// WebDataset: neighbouring members whose names agree up to the first dot of their last part are one sample. Its first
+// image is used, and its .cls member holds its label.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/data/sources/file_table.hpp"
+#include "core/data/sources/tar.hpp"
+
+namespace core {
+namespace {
+
+constexpr int64_t kMaxLabelBytes = 256;
+
+bool has_hidden_part(const fs::path& name) {
+  return std::ranges::any_of(name, [](const fs::path& part) { return part != "." && is_hidden(part.native()); });
+}
+
+class Shards : public ImageSource {
+ public:
+  explicit Shards(const std::vector<fs::path>& shards) {
+    contents = {"tar shards", 0, shards};
+    LabelList labels;
+    for (const fs::path& shard : shards) {
+      firsts_.push_back(files_.size());
+      add(shard, labels);
+    }
+    check_count(shards.at(0), files_.size());
+    contents.images = files_.size();
+    contents.suspects = files_.suspects();
+    const int64_t without = labels.first_without();
+    contents.labels = std::move(labels).finish(without < 0 ? "" : place_of(without) + " has no .cls member beside it");
+  }
+
+  Stored read(int64_t index, Buffer& buffer) const override {
+    return read_stored(shard_of(index), buffer, offsets_[index], files_.bytes(index));
+  }
+
+  std::string name(int64_t index) const override {
+    return fmt::format("{}#{}", shard_of(index).filename().string(), files_.name(index));
+  }
+  std::string place(int64_t index) const override { return place_of(index); }
+  uint32_t checksum() const override { return files_.checksum(*this); }
+
+ private:
+  struct Sample {
+    std::string key;
+    bool has_image = false;
+    std::string label{};
+  };
+
+  const fs::path& shard_of(int64_t index) const {
+    return contents.files[std::ranges::upper_bound(firsts_, index) - firsts_.begin() - 1];
+  }
+  std::string place_of(int64_t index) const { return fmt::format("{}#{}", shown(shard_of(index)), files_.name(index)); }
+
+  void add(const fs::path& shard, LabelList& labels) {
+    const Descriptor file(shard, O_RDONLY | O_NONBLOCK);
+    std::string part;
+    const ReadAt read = [&](int64_t offset, int64_t bytes) -> std::string_view {
+      part.resize(static_cast<size_t>(bytes));
+      if (pread(file.number(), part.data(), part.size(), offset) != bytes)
+        refuse_file(shard, "cannot be read", kGetAgain);
+      return part;
+    };
+    Sample sample;
+    const auto start_sample = [&](std::string_view key) {
+      if (sample.has_image) labels.add(sample.label);
+      sample = {std::string(key)};
+    };
+    list_tar(shard, lseek(file.number(), 0, SEEK_END), read, [&](const TarMember& member) {
+      if (has_hidden_part(member.name) || !member.is_file) {
+        ++contents.passed_over[member.is_file ? "hidden" : "link or special file"];
+        return;
+      }
+      const std::string_view key = member.name.substr(0, member.name.find('.', member.name.rfind('/') + 1));
+      if (key != sample.key) start_sample(key);
+      add_member(member, member.name.substr(key.size()), read, sample);
+    });
+    start_sample("");
+  }
+
+  void add_member(const TarMember& member, std::string_view suffix, const ReadAt& read, Sample& sample) {
+    if ((suffix == ".cls" || suffix == ".cls.txt") && member.bytes <= kMaxLabelBytes) {
+      const std::string_view text = read(member.offset, member.bytes);
+      sample.label = text.substr(0, text.find_last_not_of(" \r\n") + 1);
+    } else if (!has_image_extension(suffix)) {
+      pass_over_file(suffix, contents);
+    } else if (std::exchange(sample.has_image, true)) {
+      ++contents.passed_over["further image of a sample"];
+    } else {
+      files_.add(member.name, member.bytes);
+      offsets_.push_back(member.offset);
+    }
+  }
+
+  FileTable files_;
+  std::deque<int64_t> offsets_;
+  std::vector<int64_t> firsts_;  // the index of each shard's first image
+};
+
+}  // namespace
+
+std::unique_ptr<ImageSource> open_shards(const std::vector<fs::path>& shards) {
+  return std::make_unique<Shards>(shards);
+}
+
+}  // namespace core

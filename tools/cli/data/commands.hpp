@@ -1,0 +1,27 @@
+// The `data` commands.
+#pragma once
+
+#include "core/data/scan.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace cli {
+
+int scan_data(const Arguments& arguments);
+int pack_data(const Arguments& arguments);
+int preview_data(const Arguments& arguments);
+
+// Shows on stderr how far the work on `total` images is: in place on a terminal, and else in a line now and then.
+core::Progress progress_of(std::string verb, int64_t total);
+
+// Loads the data, and reads all of it on every core that this process may use.
+core::Scan scan_with_progress(core::Dataset& data);
+
+// What --to names. Adds a problem if it is missing or cannot be written, or would replace a file that does not start
+// with `signature`.
+core::fs::path output_file(const Arguments& arguments, std::string_view signature, std::string_view kind,
+                           core::Problems& problems);
+
+// "340 bytes", "12.5 MB".
+std::string in_bytes(int64_t bytes);
+
+}  // namespace cli

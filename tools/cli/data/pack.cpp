@@ -1,0 +1,40 @@
+#include "core/data/pack.hpp"
+
+#include <fmt/format.h>
+
+#include "core/data/sources/packed_format.hpp"
+#include "tools/cli/data/commands.hpp"
+
+namespace cli {
+
+int pack_data(const Arguments& arguments) {
+  core::Problems problems;
+  const core::fs::path to = output_file(arguments, core::kPackedMagic, "a packed file", problems);
+  std::unique_ptr<core::Dataset> data;
+  core::collect(problems, [&] { data = core::open_dataset(arguments.subject(), ""); });
+  core::refuse_if_any(problems);
+  if (!data->passed_over().empty()) core::tell(data->passed_over());
+
+  const core::Scan scan = scan_with_progress(*data);
+  const int64_t good = data->size() - std::ssize(scan.bad);
+  for (const auto& [index, why] : scan.bad) {
+    if (arguments.has("skip-bad") && good > 0) {
+      data->tell_skipped(index, why);
+    } else {
+      problems.push_back({fmt::format("{} {}", data->place(index), why),
+                          good > 0 ? "mend or remove it, or give --skip-bad" : "mend it"});
+    }
+  }
+  core::refuse_if_any(problems);
+  try {
+    core::make_folder(to.parent_path());
+    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("copied", data->size()));
+    print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), in_bytes(bytes)));
+    return kDone;
+  } catch (const core::FileError& error) {
+    core::tell(fmt::format("error: {}", error.what()));
+    return kFailed;
+  }
+}
+
+}  // namespace cli

@@ -1,0 +1,55 @@
+#include "core/data/preview.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/config/layers.hpp"
+#include "tools/cli/data/commands.hpp"
+
+namespace cli {
+namespace {
+
+int64_t images_asked_for(const Arguments& arguments, core::Problems& problems) {
+  constexpr double kUsual = 8;
+  constexpr double kMost = 256;
+  const double images = arguments.has("images") ? core::parse_number(arguments.one("images")).value_or(0) : kUsual;
+  if (images >= 1 && images <= kMost && images == std::floor(images)) return static_cast<int64_t>(images);
+  problems.push_back({fmt::format("--images is {}, expected a whole number from 1 to {}",
+                                  core::in_quotes(arguments.one("images")), kMost),
+                      "write it as in: --images 16"});
+  return 0;
+}
+
+}  // namespace
+
+int preview_data(const Arguments& arguments) {
+  core::Problems problems;
+  const core::fs::path to = output_file(arguments, "\x89PNG", "a PNG file", problems);
+  const int64_t images = images_asked_for(arguments, problems);
+  core::Settings settings;
+  std::unique_ptr<core::Dataset> data;
+  core::InputFormat format;
+  core::collect(problems, [&] {
+    core::Node config = core::load_config(arguments.subject(), problems);
+    for (const std::string& assignment : arguments.all("set")) core::apply_set(config, assignment, problems);
+    settings = core::read_settings(config, problems);
+    if (!settings.data.has("train")) return;
+    data = core::open_dataset(settings.data["train"]);
+    format = core::input_format(settings.data, *data);
+    core::check_channels(*data, format.channels, problems);
+    core::check_normalization(settings, format.channels, problems);
+  });
+  core::refuse_if_any(problems);
+
+  data->load();
+  const core::Preview preview = core::draw_preview(*data, settings, format, images);
+  core::make_folder(to.parent_path());
+  core::write_file(to, {preview.png});
+  print(fmt::format("wrote {}: each row is an image's centre, and then its {}", core::shown(to),
+                    core::counted(std::ssize(settings.views), "view")));
+  for (const int64_t index : preview.indices) print("  " + data->place(index));
+  return kDone;
+}
+
+}  // namespace cli
