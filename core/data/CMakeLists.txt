@@ -16,7 +16,8 @@ add_core_library(core_data ${runs_at_every_step}
   sources/folder.cpp sources/gzip.cpp sources/idx.cpp sources/labels.cpp sources/list.cpp sources/list_text.cpp
   sources/npy_array.cpp sources/open.cpp sources/packed.cpp sources/shards.cpp sources/source.cpp sources/tar.cpp)
 target_link_libraries(core_data PUBLIC core_config Threads::Threads
-  PRIVATE PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ZLIB::ZLIB)
+  PRIVATE Boost::headers PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG
+  ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ZLIB::ZLIB)
 target_compile_options(core_data PRIVATE -fno-trapping-math -fno-math-errno)
 
 # Highway's other targets would add to the build's time and not to the speed, and SVE's vectors cannot be put in arrays.

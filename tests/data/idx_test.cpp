@@ -42,7 +42,7 @@ TEST_F(Idx, ThatIsDamagedInsideIsRefusedBeforeTraining) {
 
 TEST_F(Idx, OfAnotherKindOrAnAbsurdSizeIsRefused) {
   EXPECT_THAT(train({"--set", "data.train=train-labels-idx1-ubyte"}), Exits(2, "is a file of labels"));
-  EXPECT_THAT(train({"--set", "data.train=run.yaml"}), Exits(2, "expected an IDX file of images"));
+  EXPECT_THAT(train({"--set", "data.train=run.yaml"}), Exits(2, "run.yaml is of no known kind"));
   EXPECT_THAT(train({"--set", "data.train=fashion-mnist:trian"}), Exits(2, "closest: fashion-mnist:train"));
   write(kImages, idx({64, 1 << 30, 12}, ""));
   EXPECT_THAT(train(), Exits(2, "expected extents from 1 up to the limits"));

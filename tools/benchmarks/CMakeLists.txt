@@ -6,3 +6,6 @@ add_executable(dispatch_benchmark dispatch.cpp)
 target_link_libraries(dispatch_benchmark PRIVATE core_hooks benchmark::benchmark)
 target_compile_definitions(dispatch_benchmark PRIVATE EMPTY_HOOK="$<TARGET_FILE:empty_hook>")
 add_dependencies(dispatch_benchmark empty_hook)
+
+add_executable(loader_benchmark loader.cpp)
+target_link_libraries(loader_benchmark PRIVATE core_data)

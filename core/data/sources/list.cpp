@@ -44,7 +44,7 @@ class List : public ImageSource {
 
   std::string path_of(std::string_view name) const {
     if (name.starts_with("~/")) return resolve_path(std::string(name), {});
-    return (name.starts_with('/') ? "" : folder_).append(name);
+    return name.starts_with('/') ? std::string(name) : folder_ + std::string(name);
   }
 
   // Backslashes part folders, unless there is a file that has them in its name.

@@ -1,12 +1,11 @@
 #include "core/data/sources/list_text.hpp"
 
-#include <fmt/format.h>
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
+#include <boost/locale/encoding_utf.hpp>
 #include <set>
 
+#include "core/data/bytes.hpp"
 #include "core/data/sources/file_table.hpp"
 
 namespace core {
@@ -21,17 +20,10 @@ constexpr std::array<std::string_view, 12> kLabelHeadings = {"label",     "label
                                                              "classname", "category", "target", "y",
                                                              "class_id",  "label_id", "cls",    "species"};
 
-std::string from_utf16(const FileBytes& file) {
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"), iconv_close);
-  std::string text(file.bytes.size() / 2 * 3, 0);
-  char* in = const_cast<char*>(file.bytes.data());
-  char* out = text.data();
-  size_t in_left = file.bytes.size();
-  size_t out_left = text.size();
-  if (iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<size_t>(-1))
-    refuse_file(file.path, "starts as UTF-16 text, and does not go on so", "save it as UTF-8");
-  text.resize(text.size() - out_left);
-  return text;
+std::string from_utf16(std::string_view bytes) {
+  std::u16string units;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) units += number_at<char16_t>(bytes, at, bytes[0] == '\xfe');
+  return boost::locale::conv::utf_to_utf<char>(units);
 }
 
 // Without spaces of any kind, the marks that joined files have inside, and the one that DOS ends a file with.
@@ -179,7 +171,7 @@ std::optional<size_t> find_label_column(const Names& header, Rows rows, size_t p
 
 std::string read_list(const FileBytes& file, const Exists& exists, const std::function<void(const ListRow&)>& visit) {
   const bool is_utf16 = file.bytes.starts_with("\xff\xfe") || file.bytes.starts_with("\xfe\xff");
-  const std::string converted = is_utf16 ? from_utf16(file) : "";
+  const std::string converted = is_utf16 ? from_utf16(file.bytes) : "";
   std::string_view text = is_utf16 ? converted : file.bytes;
   if (text.starts_with("\ufeff")) text.remove_prefix(std::string_view("\ufeff").size());
   const auto [delimiter, path_column] = text.find('\0') == std::string_view::npos ? find_form(text, exists) : Form{};
