@@ -122,10 +122,10 @@ TEST_F(Codecs, GiveTheSameViewFromARegionOfAJpegAsFromAllOfIt) {
       crop.top = random.below(whole.shape.height - crop.height + 1);
       const core::Patch region = core::ImageReader({bytes}).read(crop, 1, room);
       pixels += region.image.shape.height * region.image.shape.width;
-      ASSERT_EQ(view_from(region, crop, 12).values, view_from({whole}, crop, 12).values) << orientation;
-      const core::Patch shrunk = core::ImageReader({bytes}).read(crop, core::harmless_shrink({crop}, 12), room);
+      ASSERT_EQ(view_from(region, crop, 8).values, view_from({whole}, crop, 8).values) << orientation;
+      const core::Patch shrunk = core::ImageReader({bytes}).read(crop, core::harmless_shrink({crop}, 8), room);
       shrinks.insert(shrunk.shrink);
-      ASSERT_LT(255 * reference::distance(view_from(shrunk, crop, 12), view_from({whole}, crop, 12)).mean, 2)
+      ASSERT_LT(255 * reference::distance(view_from(shrunk, crop, 8), view_from({whole}, crop, 8)).mean, 2)
           << orientation;
     }
   }

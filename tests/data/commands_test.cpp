@@ -55,7 +55,7 @@ TEST_F(Folders, WithoutLabelsTrainButAreRefusedKnn) {
   EXPECT_THAT(train(on("photos/cat")),
               Exits(2, "data.train has no labels, which evaluation needs: 32 images lie directly in photos/cat"));
   write("photos/cat/.DS_Store", "");
-  EXPECT_THAT(train({"--set", "data.train=photos/cat", "--set", "data.test="}),
+  EXPECT_THAT(train({"--set", "data.train=photos/cat", "--set", "eval=off"}),
               Exits(0, "passed over 1 entry: hidden (1)"));
   EXPECT_EQ(column("loss").size(), 4);
 }

@@ -75,7 +75,7 @@ class Tiff : public Decoder {
         "image", "rm", this, read, [](thandle_t, void*, tmsize_t) -> tmsize_t { return 0; }, seek,
         [](thandle_t) { return 0; }, [](thandle_t self) -> toff_t { return static_cast<Tiff*>(self)->bytes_.size(); },
         nullptr, nullptr, options.get()));
-    if (!file_) fail();
+    if (!file_ || is_cut_off_) fail();  // libtiff does without a tag that it cannot read, even a palette
   }
 
   static int keep_message(TIFF* /*file*/, void* self, const char* /*module*/, const char* format, va_list values) {

@@ -8,9 +8,10 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/data/views/colour.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-// This one needs the two above.
+// This one needs highway.h before it.
 #include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -27,6 +28,7 @@ using Kind = Edit::Kind;
 constexpr Floats kFloats;
 constexpr Words kWords;
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
+constexpr int64_t kLeastStreamedPixels = 1 << 12;
 
 HWY_INLINE Vector all(float value) { return hn::Set(kFloats, value); }
 
@@ -75,41 +77,67 @@ HWY_INLINE void turn_hue(Vector (&pixel)[3], float turn) {
   }
 }
 
-template <int kChannels>
-HWY_INLINE void apply(const Tint& tint, const Range& range, Vector (&pixel)[kChannels]) {
+template <int kCount, int kChannels>
+HWY_INLINE void apply(const Tint& tint, const Range& range, Vector (&pixels)[kCount][kChannels]) {
   const Vector amount = all(tint.amount);
-  if (tint.kind == Kind::kSolarize) {
-    for (Vector& value : pixel) value = hn::IfThenElse(hn::Ge(value, amount), hn::Sub(all(1), value), value);
-  } else if (tint.kind == Kind::kHue) {
-    if constexpr (kChannels == 3) turn_hue(pixel, tint.amount);
-  } else {
-    const Vector centre = tint.kind == Kind::kSaturation ? grey_of(pixel) : all(tint.centre);
+  const auto blend = [&](Vector(&pixel)[kChannels], Vector centre) HWY_ATTR {
     const Vector rest = hn::NegMulAdd(centre, amount, centre);
     for (Vector& value : pixel) value = range.clip(hn::MulAdd(value, amount, rest));
+  };
+  if (tint.kind == Kind::kSolarize) {
+    for (auto& pixel : pixels) {
+      for (Vector& value : pixel) value = hn::IfThenElse(hn::Ge(value, amount), hn::Sub(all(1), value), value);
+    }
+  } else if (tint.kind == Kind::kHue) {
+    if constexpr (kChannels == 3) {
+#pragma GCC unroll 4
+      for (auto& pixel : pixels) turn_hue(pixel, tint.amount);
+    }
+  } else if (tint.kind == Kind::kSaturation) {
+    for (auto& pixel : pixels) blend(pixel, grey_of(pixel));
+  } else {
+    for (auto& pixel : pixels) blend(pixel, all(tint.centre));
   }
+}
+
+// Several vectors at once, since each edit has to wait for the one before. Gives the sum of their grey values.
+template <int kCount, int kChannels>
+HWY_INLINE Vector recolour_vectors(float* values, int64_t pitch, std::span<const Tint> tints, const Range& range) {
+  Vector pixels[kCount][kChannels];
+  for (int i = 0; i < kCount; ++i) {
+    for (int channel = 0; channel < kChannels; ++channel)
+      pixels[i][channel] = hn::Load(kFloats, values + (channel * pitch) + (i * kLanes));
+  }
+  for (const Tint& tint : tints) apply(tint, range, pixels);
+  Vector sum = hn::Zero(kFloats);
+  for (int i = 0; i < kCount; ++i) {
+    for (int channel = 0; channel < kChannels; ++channel)
+      hn::Store(pixels[i][channel], kFloats, values + (channel * pitch) + (i * kLanes));
+    sum = hn::Add(sum, grey_of(pixels[i]));
+  }
+  return sum;
 }
 
 // Gives the sum of the grey values.
 template <int kChannels>
 double recolour_planes(const Canvas& canvas, int64_t first, std::span<const Tint> tints, bool clips) {
-  constexpr int64_t kPixelsPerSum = 1024;  // few enough for a sum in floats to stay exact to 1e-6
+  constexpr int kCount = 4;
+  constexpr int64_t kPixelsPerSum = 64 * kCount * kLanes;  // few enough for a sum in floats to stay exact to 1e-6
   const Range range = range_for(clips);
   const int64_t area = canvas.area();
-  float* planes[kChannels];
-  for (int channel = 0; channel < kChannels; ++channel) planes[channel] = canvas.plane(first + channel);
+  const int64_t pitch = Canvas::pitch_for(canvas.size);
+  float* const values = canvas.plane(first);
+  for (int channel = 0; channel < kChannels; ++channel)
+    hn::StoreU(hn::Zero(kFloats), kFloats, values + (channel * pitch) + area);
   double total = 0;
-  for (int64_t begin = 0; begin < area; begin += kPixelsPerSum) {
+  for (int64_t i = 0; i < area;) {
+    const int64_t end = std::min(area, i + kPixelsPerSum);
     Vector sum = hn::Zero(kFloats);
-    for (int64_t i = begin; i < std::min(area, begin + kPixelsPerSum); i += kLanes) {
-      Vector pixel[kChannels];
-      for (int channel = 0; channel < kChannels; ++channel) pixel[channel] = hn::Load(kFloats, planes[channel] + i);
-      if (i + kLanes > area) {
-        for (Vector& value : pixel) value = hn::IfThenElseZero(hn::FirstN(kFloats, area - i), value);
-      }
-      for (const Tint& tint : tints) apply(tint, range, pixel);
-      for (int channel = 0; channel < kChannels; ++channel) hn::Store(pixel[channel], kFloats, planes[channel] + i);
-      const Vector grey = grey_of(pixel);
-      sum = hn::Add(sum, i + kLanes > area ? hn::IfThenElseZero(hn::FirstN(kFloats, area - i), grey) : grey);
+    for (; i + (kCount * kLanes) <= end; i += kCount * kLanes)
+      sum = hn::Add(sum, recolour_vectors<kCount, kChannels>(values + i, pitch, tints, range));
+    for (; i < end; i += kLanes) {
+      const Vector grey = recolour_vectors<1, kChannels>(values + i, pitch, tints, range);
+      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(kFloats, static_cast<size_t>(std::min(kLanes, end - i))), grey));
     }
     total += hn::GetLane(hn::SumOfLanes(kFloats, sum));
   }
@@ -180,11 +208,25 @@ void interleave(const Canvas& canvas, int64_t channels, const Convert& convert, 
   const int64_t area = canvas.area();
   const int64_t pitch = canvas.channels == 1 ? 0 : Canvas::pitch_for(canvas.size);
   const float* const values = canvas.values;
+  const auto write_three = [&](int64_t at, T* to) HWY_ATTR {
+    hn::StoreInterleaved3(convert(hn::Load(kFloats, values + at), 0),
+                          convert(hn::Load(kFloats, values + pitch + at), 1),
+                          convert(hn::Load(kFloats, values + (2 * pitch) + at), 2), kTag, to);
+  };
   int64_t i = 0;
-  for (; channels == 3 && i + kLanes <= area; i += kLanes) {
-    hn::StoreInterleaved3(convert(hn::Load(kFloats, values + i), 0), convert(hn::Load(kFloats, values + pitch + i), 1),
-                          convert(hn::Load(kFloats, values + (2 * pitch) + i), 2), kTag, out + (3 * i));
+  // A batch of large views fits in no cache, so to fetch its old bytes before they are written over is a waste.
+  if constexpr (std::is_same_v<T, float>) {
+    if (channels == 3 && area >= kLeastStreamedPixels && reinterpret_cast<uintptr_t>(out) % sizeof(Vector) == 0) {
+      for (; i + kLanes <= area; i += kLanes) {
+        HWY_ALIGN float three[3 * kLanes];
+        write_three(i, three);
+        for (int64_t at = 0; at < 3 * kLanes; at += kLanes)
+          hn::Stream(hn::Load(kFloats, three + at), kFloats, out + (3 * i) + at);
+      }
+      hwy::FlushStream();
+    }
   }
+  for (; channels == 3 && i + kLanes <= area; i += kLanes) write_three(i, out + (3 * i));
   for (; channels == 1 && i + kLanes <= area; i += kLanes)
     hn::StoreU(convert(hn::Load(kFloats, values + i), 0), kTag, out + i);
   for (; i < area; i += kLanes) {

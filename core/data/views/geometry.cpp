@@ -47,10 +47,11 @@ HWY_INLINE void transpose([[maybe_unused]] Vector (&square)[kLanes]) {
 }
 
 // Mixes one vector's width of the rows of `source` into a square of output rows, from row `at` on, and stores it
-// transposed. `offsets` has where each output row's first tap lies.
+// transposed. `offsets` has where each output row's first tap lies. Inlined, its addresses would push the square out of
+// the registers.
 template <class T>
-HWY_INLINE void mix_square(const T* source, int64_t stride, const int64_t* offsets, const Taps& taps, int64_t at,
-                           float* out, int64_t out_stride) {
+HWY_NOINLINE void mix_square(const T* source, int64_t stride, const int64_t* offsets, const Taps& taps, int64_t at,
+                             float* out, int64_t out_stride) {
   const float* weights = taps.weights.data() + at;
   Vector square[kLanes];
 #pragma GCC unroll 16
@@ -121,17 +122,28 @@ void resample_kernel(const Image& image, const Taps& rows, const Taps& columns, 
   }
 }
 
+// Several vectors at once, since each sum has to wait for its last term.
+template <int kCount>
+HWY_INLINE void smooth_vectors(const float* centre, const int64_t* before, const int64_t* after,
+                               std::span<const float> weights, float* out) {
+  Vector sums[kCount];
+  for (int i = 0; i < kCount; ++i) sums[i] = hn::Mul(load(centre + (i * kLanes)), hn::Set(kFloats, weights[0]));
+  for (size_t far = 1; far < weights.size(); ++far) {
+    for (int i = 0; i < kCount; ++i) {
+      const Vector pair = hn::Add(load(centre + before[far] + (i * kLanes)), load(centre + after[far] + (i * kLanes)));
+      sums[i] = hn::MulAdd(pair, hn::Set(kFloats, weights[far]), sums[i]);
+    }
+  }
+  for (int i = 0; i < kCount; ++i) hn::StoreU(sums[i], kFloats, out + (i * kLanes));
+}
+
 // Writes whole vectors. `before` and `after` have, for each distance, where the values that far away lie.
 HWY_INLINE void smooth(const float* centre, const int64_t* before, const int64_t* after, std::span<const float> weights,
                        int64_t size, float* out) {
-  for (int64_t x = 0; x < size; x += kLanes) {
-    Vector sum = hn::Mul(load(centre + x), hn::Set(kFloats, weights[0]));
-    for (size_t far = 1; far < weights.size(); ++far) {
-      const Vector pair = hn::Add(load(centre + x + before[far]), load(centre + x + after[far]));
-      sum = hn::MulAdd(pair, hn::Set(kFloats, weights[far]), sum);
-    }
-    hn::StoreU(sum, kFloats, out + x);
-  }
+  int64_t x = 0;
+  for (; x + (4 * kLanes) <= size; x += 4 * kLanes) smooth_vectors<4>(centre + x, before, after, weights, out + x);
+  for (; x + kLanes < size; x += 2 * kLanes) smooth_vectors<2>(centre + x, before, after, weights, out + x);
+  if (x < size) smooth_vectors<1>(centre + x, before, after, weights, out + x);
 }
 
 // Each row goes down and then across while it is in the nearest cache.
@@ -139,8 +151,9 @@ void blur_kernel(const Canvas& from, std::span<const float> weights, const Canva
   const int64_t size = from.size;
   const int64_t count = std::ssize(weights);
   const int64_t margin = ((count / kMaxLanes) + 1) * kMaxLanes;
-  std::vector<float> padded(static_cast<size_t>(margin + size + margin + kMaxLanes));
-  float* const line = &padded[margin];
+  thread_local Buffer line_memory;
+  float* const line = line_memory.hold<float>(margin + size + margin + kMaxLanes) + margin;
+  std::fill_n(line + size, margin + kMaxLanes, 0.0F);
   std::vector<int64_t> offsets(static_cast<size_t>(4 * count));
   int64_t* const left = offsets.data();
   int64_t* const right = left + count;

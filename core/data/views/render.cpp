@@ -11,7 +11,7 @@ namespace {
 using Kind = Edit::Kind;
 
 // A decoder shrinks with a box filter. With this much left for the triangle to do, the two give all but the same view.
-constexpr int64_t kLeastResizeAfterShrinking = 2;
+constexpr int64_t kLeastResizeAfterShrinking = 3;
 constexpr float kBlurReach = 3;  // in sigmas
 constexpr float kNegligibleWeight = 1e-7F;
 
