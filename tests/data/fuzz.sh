@@ -2,7 +2,8 @@
 # For tools/fuzz: data sets and image files.
 
 targets=(idx cifar npy list tar packed exif image)
-sources=(tests/data/fuzz_targets.cpp core/data/image.cpp core/data/codecs/*.cpp core/files/files.cpp core/report/*.cpp
+sources=(tests/data/fuzz_targets.cpp core/data/image.cpp core/data/codecs/*.cpp core/config/{keys,node}.cpp
+  core/files/files.cpp core/report/*.cpp
   core/data/sources/{cifar,file_table,gzip,idx,labels,list_text,npy,npy_array,packed,source,tar}.cpp)
 libraries=(-ljpeg -lpng -ltiff -lwebpdemux -lwebp -lz)
 

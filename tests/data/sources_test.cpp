@@ -92,6 +92,7 @@ TEST_F(Sources, AFileListReadsAlikeHoweverItWasSaved) {
       replaced(commas, "\n", "\r"),
       replaced(commas, "\n", ",,\r\n,,,\r\n"),
       replaced(commas, ",3", ",3.0"),
+      replaced(commas, ",3", ",3.00e+00"),
       commas.substr(0, commas.size() - 1),
       "\ufeffFile,Class\r\n" + replaced(commas, "\n", "\r\n"),
       "sep=;\n" + replaced(table, "|", ";"),
@@ -122,6 +123,10 @@ TEST_F(Sources, AFileListSaysWhatIsMissingOrUnclear) {
   ASSERT_EQ(data->flaws().size(), 1);
   EXPECT_THAT(data->flaws()[0].text, AllOf(HasSubstr("b.png (line 3 of "), HasSubstr("does not exist")));
   EXPECT_EQ(data->why_unlabelled(), "line 4 has none");
+  write("list.csv", "a.png,1\na.png,NaN\n");
+  EXPECT_EQ(open("list.csv")->why_unlabelled(), "line 2 has none");
+  write("list.csv", "a.png,cat\na.png,Cat.\na.png,a\na.png,A\n");
+  EXPECT_EQ(open("list.csv")->why_unlabelled(), "it spells a class both as 'Cat.' and as 'cat'");
   write("list.csv", "path,width,height\na.png,16,12\n");
   EXPECT_THAT(open("list.csv")->why_unlabelled(), HasSubstr("none is headed label"));
 }

@@ -94,13 +94,15 @@ Stored read_stored(const std::string& path, Buffer& buffer, int64_t offset, std:
   return {{out, static_cast<size_t>(*bytes)}};
 }
 
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
+}
+
 std::string extension_of(std::string_view name) {
   const size_t dot = name.find_last_of("./");
   if (dot == std::string_view::npos || name[dot] != '.' || name.size() - dot > kLongestExtension) return "";
-  std::string extension(name.substr(dot));
-  for (char& letter : extension)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return extension;
+  return lower_case(std::string(name.substr(dot)));
 }
 
 bool has_image_extension(std::string_view name) {

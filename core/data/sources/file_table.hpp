@@ -40,6 +40,9 @@ class FileTable {
 // and a file that shrinks is an error and not a crash. Throws BadImage.
 Stored read_stored(const std::string& path, Buffer& buffer, int64_t offset = 0, std::optional<int64_t> bytes = {});
 
+// Of ASCII letters only.
+std::string lower_case(std::string text);
+
 // In lower case and with its dot, or empty.
 std::string extension_of(std::string_view name);
 

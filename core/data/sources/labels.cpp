@@ -2,13 +2,20 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <optional>
+
+#include "core/config/keys.hpp"
 
 namespace core {
 namespace {
 
-// Spreadsheets and data frames write whole numbers with a fraction of zeros, and drop the zeros in front.
+// Spreadsheets and data frames write whole numbers as 3.0, 3,0 or 3.0e+00, and drop the zeros in front.
 std::optional<int64_t> whole_number(std::string_view text) {
+  if (text.find('+') != std::string_view::npos) {
+    const double value = parse_number(text).value_or(NAN);
+    return std::abs(value) < 0x1p53 && value == std::floor(value) ? std::optional(std::llround(value)) : std::nullopt;
+  }
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc()) return std::nullopt;

@@ -2,12 +2,31 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/data/sources/file_table.hpp"
 #include "core/data/sources/list_text.hpp"
 
 namespace core {
 namespace {
+
+// What spreadsheets and data frames write in a cell that has no value.
+bool means_none(std::string_view label) {
+  constexpr std::array<std::string_view, 7> kKnown = {"NaN", "nan", "n/a", "N/A", "#N/A", "NULL", "<NA>"};
+  return std::ranges::find(kKnown, label) != kKnown.end() || (label.starts_with('#') && label.ends_with('!'));
+}
+
+// "cat", "Cat" and "cat." in one list are most likely one class, and to score them as three would be silently wrong.
+// Single letters are left alone, since in handwriting "a" and "A" are two.
+std::string why_unclear(const Names& classes) {
+  std::map<std::string, std::string_view> seen;
+  for (const std::string& name : classes) {
+    const auto [other, is_new] = seen.emplace(lower_case(name.substr(0, name.find_last_not_of('.') + 1)), name);
+    if (!is_new && other->first.size() > 2)
+      return fmt::format("it spells a class both as {} and as {}", in_quotes(other->second), in_quotes(name));
+  }
+  return "";
+}
 
 class List : public ImageSource {
  public:
@@ -19,12 +38,13 @@ class List : public ImageSource {
           const Found found = find(row.path);
           files_.add(found.name, std::max<int64_t>(0, found.bytes));
           lines_.push_back(static_cast<uint32_t>(row.line));
-          labels.add(row.label);
+          labels.add(means_none(row.label) ? "" : row.label);
         });
     check_count(list_, files_.size());
     if (why.empty() && labels.first_without() >= 0)
       why = fmt::format("line {} has none", lines_[labels.first_without()]);
     contents = {"a file list", files_.size(), {list_}, std::move(labels).finish(why), {}, files_.suspects()};
+    if (why.empty()) contents.labels.why_missing = why_unclear(contents.labels.classes);
     if (files_.size() > 0) contents.files.push_back(resolve_path(name(0), folder_));
   }
 

@@ -46,10 +46,12 @@ class Rows {
     if (rest_.empty()) return false;
     line_ = lines_passed_ + 1;
     cells_.clear();
-    do {
+    while (true) {
       std::string cell = next_cell();
       if (cells_.size() < kMaxColumns) cells_.push_back(std::move(cell));
-    } while (!rest_.empty() && !take_line_end() && (rest_.remove_prefix(1), true));
+      if (rest_.empty() || take_line_end()) break;
+      rest_.remove_prefix(1);
+    }
     if (delimiter_ == ' ' && cells_.size() == 1) part_at_spaces();
     return true;
   }
@@ -142,9 +144,8 @@ Form find_form(std::string_view text, const Exists& exists) {
 }
 
 std::string as_heading(std::string text) {
-  for (char& letter : text)
-    letter = letter == ' ' || letter == '-' ? '_' : static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return text;
+  std::ranges::replace(text, ' ', '_');
+  return lower_case(std::move(text));
 }
 
 // The one that is so headed, or else the only other one in use. A column without a heading among columns that have one
