@@ -127,6 +127,8 @@ TEST_F(Sources, AFileListSaysWhatIsMissingOrUnclear) {
   EXPECT_EQ(open("list.csv")->why_unlabelled(), "line 2 has none");
   write("list.csv", "a.png,cat\na.png,Cat.\na.png,a\na.png,A\n");
   EXPECT_EQ(open("list.csv")->why_unlabelled(), "it spells a class both as 'Cat.' and as 'cat'");
+  write("list.csv", "a.png,1\ncaf\xe9.png,2\n");
+  EXPECT_THAT(refusal_of("list.csv"), HasSubstr("line 2 that is not UTF-8"));
   write("list.csv", "path,width,height\na.png,16,12\n");
   EXPECT_THAT(open("list.csv")->why_unlabelled(), HasSubstr("none is headed label"));
 }
@@ -159,6 +161,7 @@ TEST_F(Sources, ShardsReadAlikeInEveryFormOfTar) {
     write("cut.tar", shard.substr(0, size));
     EXPECT_THAT(refusal_of("cut.tar"), HasSubstr("cut.tar is cut off"));
   }
+  EXPECT_THAT(refusal_of("*-images-idx3-ubyte"), HasSubstr("stands for several files"));
   write("s.tar.gz", gzipped(shard));
   EXPECT_THAT(refusal_of("s.tar.gz"), HasSubstr("gunzip"));
   EXPECT_THAT(refusal_of("gnu/s-{09..11}.tar"), HasSubstr("s-11.tar: No such file"));

@@ -92,7 +92,7 @@ def views(build: Path, scratch: Path, rounds: int) -> None:
     def ours(workers: int, what: str) -> float:
         """A worker and the thread that waits for it share one core."""
         os.sched_setaffinity(0, cores[:workers])
-        command = [build / "tools/benchmarks/loader_benchmark", config, str(workers), str(SECONDS), what]
+        command = [str(build / "tools/benchmarks/loader_benchmark"), str(config), str(workers), str(SECONDS), what]
         return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[0])
 
     def one_round() -> dict[str, float]:
@@ -103,20 +103,15 @@ def views(build: Path, scratch: Path, rounds: int) -> None:
     results = [one_round() for _ in range(rounds)]
     for name in results[0]:
         show(name, [each[name] for each in results], "images/s", 0)
-    for name, ratio in {
-        "one worker against the faster peer": lambda each: one_of(each) / max(each[peer] for peer in theirs),
-        "two workers against one": lambda each: each["two workers on two cores"] / one_of(each),
-        "one worker against decoding alone": lambda each: one_of(each) / each["decoding alone"],
-    }.items():
-        show(name, [ratio(each) for each in results], "times")
-
-
-def one_of(rates: dict[str, float]) -> float:
-    return rates["one worker on one core"]
+    one, two = "one worker on one core", "two workers on two cores"
+    ratios = [each[one] / max(each[peer] for peer in theirs) for each in results]
+    show("one worker against the faster peer", ratios, "times")
+    show("two workers against one", [each[two] / each[one] for each in results], "times")
+    show("one worker against decoding alone", [100 * each[one] / each["decoding alone"] for each in results], "%", 0)
 
 
 def cost_of(command: list[str | Path]) -> tuple[float, float]:
-    """Seconds, and megabytes at the peak. A child inherits that peak, so a process that has loaded nothing starts it."""
+    """Seconds, and megabytes at the peak. A child inherits its parent's peak, so a small process starts it."""
     starter = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
@@ -150,7 +145,11 @@ def fill_shard(shard: Path, images: int, content: bytes) -> None:
 
 def index(build: Path, scratch: Path, rounds: int) -> None:
     tiny, photograph = photographs((32, 24))[0], photographs((500, 375))[0]
-    for name, files, classes in (("class folders", 10**5, 100), ("class folders", 10**6, 1000), ("one folder", 10**6, 1)):
+    for name, files, classes in (
+        ("class folders", 10**5, 100),
+        ("class folders", 10**6, 1000),
+        ("one folder", 10**6, 1),
+    ):
         fill_folder(folder := scratch / f"{files}-{classes}", files, classes, tiny)
         config = write_config(scratch / "index.yaml", folder, 32, 64)
         check: list[str | Path] = [build / "bin/ssl-run", "check", config, "--out", scratch / "out"]

@@ -83,7 +83,9 @@ def distribution(operations: str, shape: tuple[int, int], draws: list[dict[str, 
 
 
 def record_distributions() -> list[dict[str, Any]]:
-    def drawn(transform: Any, describe: Callable[[Any], dict[str, float]], shape: tuple[int, int]) -> list[Any]:
+    def drawn(
+        transform: v2.Transform, describe: Callable[[Any], dict[str, float]], shape: tuple[int, int]
+    ) -> list[Any]:
         image = torch.empty(3, *shape)
         return [describe(transform.make_params([image])) for _ in range(DRAWS)]
 

@@ -36,6 +36,10 @@ class List : public ImageSource {
         file, [&](std::string_view path) { return find(path).bytes >= 0; },
         [&](const ListRow& row) {
           const Found found = find(row.path);
+          if (found.bytes < 0 && !is_plain_text(row.path)) {
+            refuse_file(list_, fmt::format("has a path in line {} that is not UTF-8, and names no file", row.line),
+                        "save the list as UTF-8; spreadsheets call that CSV UTF-8");
+          }
           files_.add(found.name, std::max<int64_t>(0, found.bytes));
           lines_.push_back(static_cast<uint32_t>(row.line));
           labels.add(means_none(row.label) ? "" : row.label);

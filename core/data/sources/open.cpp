@@ -121,6 +121,8 @@ std::unique_ptr<ImageSource> open_source(const fs::path& path) {
   const FileBytes first = FileBytes::map(parts[0]);
   if (extension_of(parts[0].native()) == ".bin" && !starts_as_tar(first.bytes)) return open_batches(parts);
   refuse_what_must_be_unpacked(first);
+  if (!starts_as_tar(first.bytes) && extension_of(parts[0].native()) != ".tar")
+    refuse_file(path, "stands for several files, expected them to be tar shards or CIFAR batches", "name one file");
   return open_shards(parts);
 }
 

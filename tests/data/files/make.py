@@ -78,7 +78,9 @@ def write_encodings() -> None:
         exif = Image.Exif()
         exif[ORIENTATION] = orientation
         for kind in ("jpg", "tif") if orientation != 6 else ("jpg", "tif", "png", "webp"):
-            save((palette if kind == "tif" else colour).transpose(turn), f"colour-turned-{orientation}.{kind}", exif=exif)
+            save(
+                (palette if kind == "tif" else colour).transpose(turn), f"colour-turned-{orientation}.{kind}", exif=exif
+            )
     for name, flags in WITH_IMAGEMAGICK.items():
         source = f"{name.split('-')[0]}-plain.png"
         subprocess.run(["convert", source, "-strip", *(flags + name).split()], cwd=ENCODINGS, check=True)
