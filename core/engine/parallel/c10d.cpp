@@ -1,4 +1,6 @@
 // The ranks' store and collectives, on c10d: Gloo for host memory, and NCCL for GPUs.
+#include <sched.h>
+
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
@@ -44,6 +46,21 @@ c10::intrusive_ptr<c10d::Store> open_store(const Place& place, const std::string
   return c10::make_intrusive<c10d::PrefixStore>(prefix, store);
 }
 
+// Each has a thread, which spins for as long as another holds the lock of a connection with data. Where cores are all
+// busy it would wake, push that very holder off its core, and spin out its time slice. So it is started as a batch
+// thread, which never preempts on waking.
+auto open_devices(const std::string& address) {
+  const sched_param no_priority{};
+  const bool is_batch = sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &no_priority) == 0;
+  decltype(c10d::ProcessGroupGloo::Options::devices) devices;
+  const char* interfaces = std::getenv("GLOO_SOCKET_IFNAME");
+  for (const std::string& name : split_commas(interfaces != nullptr ? interfaces : ""))
+    devices.push_back(c10d::ProcessGroupGloo::createDeviceForInterface(name));
+  if (devices.empty()) devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(address));
+  if (is_batch) sched_setscheduler(0, SCHED_OTHER, &no_priority);
+  return devices;
+}
+
 class TorchStore : public Store {
  public:
   explicit TorchStore(c10::intrusive_ptr<c10d::Store> store) : store_(std::move(store)) {}
@@ -72,10 +89,7 @@ class TorchPeers : public Peers {
     rank = place.rank;
     size = place.size;
     const auto options = c10d::ProcessGroupGloo::Options::create(in_milliseconds(seconds));
-    const char* interfaces = std::getenv("GLOO_SOCKET_IFNAME");
-    for (const std::string& name : split_commas(interfaces != nullptr ? interfaces : ""))
-      options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForInterface(name));
-    if (options->devices.empty()) options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForHostname(address));
+    options->devices = open_devices(address);
     for (const auto& [backend, name] : {std::pair{&for_host_, "host"}, {&for_model_, "model"}}) {
       *backend = c10::make_intrusive<c10d::ProcessGroupGloo>(under(name), place.rank, place.size, options);
     }
