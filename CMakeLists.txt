@@ -3,6 +3,7 @@ project(ssl-run VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SSLRUN_TESTS "Build the tests and benchmarks" ON)
 option(SSLRUN_ENGINE "Build the engine, the only part that needs LibTorch" ON)
+option(SSLRUN_CUDA "Build for GPUs too, against a LibTorch that has CUDA and NCCL" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -29,7 +30,9 @@ find_path(SODIUM_INCLUDE_DIR sodium.h REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
-if(SSLRUN_ENGINE)
+if(SSLRUN_CUDA)
+  find_package(LibTorch 2.11 REQUIRED COMPONENTS CUDA)
+elseif(SSLRUN_ENGINE)
   find_package(LibTorch REQUIRED)
 endif()
 

@@ -3,11 +3,13 @@
 #
 #   SSLRUN_CACHE   where environments, compiled objects and data are kept (default: ~/.cache/ssl-run)
 #   SSLRUN_SETUP   conda or system (default: conda if micromamba, mamba or conda is on the PATH)
-#   SSLRUN_BUILD   the build folder (default: build/ in the checkout)
+#   SSLRUN_DEVICE  cpu, or cuda to build against pip's CUDA torch (default: cuda if nvidia-smi lists a GPU)
+#   SSLRUN_BUILD   the build folder (default: build/ in the checkout, or build-cuda/)
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${SSLRUN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ssl-run}
-build=${SSLRUN_BUILD:-$root/build}
+device=${SSLRUN_DEVICE:-$([[ $(nvidia-smi -L 2>/dev/null) == GPU* ]] && echo cuda || echo cpu)}
+build=${SSLRUN_BUILD:-$root/build$([[ $device == cpu ]] || echo "-$device")}
 conda=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1 || true)}
 conda=${conda:-${CONDA_EXE:-}}
 setup=${SSLRUN_SETUP:-$([[ -n $conda ]] && echo conda || echo system)}
@@ -52,25 +54,40 @@ conda_environment() {
   export PATH=$prefix/bin:$PATH
 }
 
+# Python is there to install pip's torch with.
+conda_environment_without_libtorch() {
+  local file=$cache/cuda-environment-$$.yml
+  mkdir -p "$cache"
+  sed 's/- libtorch=.*/- python=3.12/' "$root/environment.yml" >"$file"
+  conda_environment "$file"
+  rm "$file"
+}
+
 # Sets `cmake_options`, and puts the build tools on the PATH.
 set_up() {
+  [[ $device =~ ^(cpu|cuda)$ ]] || refuse "SSLRUN_DEVICE is '$device', expected cpu or cuda" "set it to one of those, or unset it"
+  # shellcheck source=tools/system-packages.sh
+  source "$root/tools/system-packages.sh"
+  local places=() tools
   case $setup in
     conda)
-      conda_environment "$root/environment.yml"
-      local tools
+      if [[ $device == cpu ]]; then conda_environment "$root/environment.yml"; else conda_environment_without_libtorch; fi
+      places=("$prefix")
       tools=$prefix/bin/$(uname -m)-conda-linux-gnu
-      cmake_options=("-DCMAKE_PREFIX_PATH=$prefix" "-DCMAKE_C_COMPILER=$tools-gcc" "-DCMAKE_CXX_COMPILER=$tools-g++"
-        -DCMAKE_LINKER_TYPE=MOLD)
+      cmake_options=("-DCMAKE_C_COMPILER=$tools-gcc" "-DCMAKE_CXX_COMPILER=$tools-g++" -DCMAKE_LINKER_TYPE=MOLD)
       ;;
     system)
-      # shellcheck source=tools/system-packages.sh
-      source "$root/tools/system-packages.sh"
       install_system_packages
-      find_pip_torch
-      cmake_options=("-DCMAKE_PREFIX_PATH=$torch_folder")
+      cmake_options=()
       ;;
     *) refuse "SSLRUN_SETUP is '$setup', expected conda or system" "set it to one of those, or unset it" ;;
   esac
+  if [[ $setup == system || $device == cuda ]]; then
+    find_pip_torch
+    places+=("$torch_folder")
+  fi
+  cmake_options=("-DCMAKE_PREFIX_PATH=$(IFS=';' && echo "${places[*]}")" "${cmake_options[@]}")
+  [[ $device == cpu ]] || cmake_options+=(-DSSLRUN_CUDA=ON)
   cmake_options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
   export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }

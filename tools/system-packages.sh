@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by environment.sh on a machine without conda: the system's packages, and the LibTorch inside pip's torch.
+# Sourced by environment.sh: the system's packages for a machine without conda, and the LibTorch inside pip's torch.
 
 packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-program-options-dev libyaml-cpp-dev libfmt-dev
   nlohmann-json3-dev libdlpack-dev zlib1g-dev libsodium-dev libarchive-dev libcurl4-openssl-dev libjpeg-dev libpng-dev
@@ -18,17 +18,21 @@ install_system_packages() {
     refuse "could not install the system packages" "have them installed, or install micromamba, which needs no root"
 }
 
-# Only the CPU libraries are used. The default wheel brings gigabytes for CUDA as well, so it is the second choice.
+# The default wheel brings gigabytes for CUDA, so for the CPU it is the second choice.
 install_torch() {
   say "Installing $torch_requirement in $1; this happens once."
   python3 -m venv "$1" || return
+  if [[ ${device:?} == cuda ]]; then
+    "$1/bin/pip" install --quiet "$torch_requirement" 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cccl==13.0.*'
+    return
+  fi
   "$1/bin/pip" install --quiet --retries 1 --no-deps --index-url https://download.pytorch.org/whl/cpu \
     "$torch_requirement" 2>/dev/null || "$1/bin/pip" install --quiet "$torch_requirement"
 }
 
 # Sets `torch_folder`. SSLRUN_TORCH names the `torch` folder of an installation that is already there.
 find_pip_torch() {
-  local venv=${cache:?}/pip-${torch_requirement//[^a-z0-9]/}
+  local venv=${cache:?}/pip-${torch_requirement//[^a-z0-9]/}-$device
   torch_folder=${SSLRUN_TORCH:-}
   [[ -n $torch_folder ]] && return
   once "$venv" install_torch "$venv"

@@ -26,8 +26,9 @@ set_source_files_properties(parallel/c10d.cpp PROPERTIES
   COMPILE_DEFINITIONS USE_C10D_GLOO INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/parallel/gloo_stand_ins)
 if(SSLRUN_CUDA)
   target_sources(engine_objects PRIVATE gpu/cuda.cpp)
+  list(TRANSFORM LibTorch_CUDA_INCLUDE_DIRS PREPEND -isystem)
   set_source_files_properties(gpu/cuda.cpp PROPERTIES
-    COMPILE_DEFINITIONS USE_C10D_NCCL INCLUDE_DIRECTORIES "${LibTorch_CUDA_INCLUDE_DIRS}")
+    COMPILE_DEFINITIONS USE_C10D_NCCL COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
   target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
 else()
   target_sources(engine_objects PRIVATE gpu/none.cpp)
