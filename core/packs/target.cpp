@@ -38,22 +38,29 @@ bool is_bare_pack(const std::string& name, const Origin& origin) {
                         fmt::format("write {}@VERSION, or the hook's path", name)});
 }
 
+// `team/audit` is a file only if there is one, and no such pack.
+std::optional<Target> as_hook_of_pack(const std::string& text, const Origin& origin) {
+  const size_t slash = text.rfind('/');
+  if (slash == std::string::npos || slash == 0 || !is_name(text.substr(slash + 1), "-")) return std::nullopt;
+  const std::string pack = text.substr(0, slash);
+  const bool is_pack = is_pack_name(pack) ? is_installed(pack) || type_of(text, origin) != fs::file_type::regular
+                                          : is_plainly_a_pack(pack, origin);
+  return is_pack ? std::optional(Target{parse_reference(pack, origin), text.substr(slash + 1)}) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Target> target_of(const Mention& mention) {
-  const auto& [text, origin, of, by] = mention;
-  const size_t slash = text.rfind('/');
-  if (of != Mention::kPack && slash != std::string::npos && slash > 0 && !is_plainly_a_pack(text, origin)) {
-    const std::string pack = text.substr(0, slash);
-    const std::string hook = text.substr(slash + 1);
-    const auto is_meant = [&] { return is_installed(pack) || type_of(text, origin) != fs::file_type::regular; };
-    if (is_name(hook, "-") && (is_pack_name(pack) ? is_meant() : is_plainly_a_pack(pack, origin)))
-      return Target{parse_reference(pack, origin), hook};
+  const std::string& text = mention.text;
+  const Origin& origin = mention.origin;
+  if (mention.of != Mention::kPack && !is_plainly_a_pack(text, origin)) {
+    if (std::optional<Target> one = as_hook_of_pack(text, origin)) return one;
+    const bool is_pack = is_hook_path(text)
+                             ? mention.of == Mention::kEither && type_of(text, origin) == fs::file_type::directory
+                             : (mention.of == Mention::kEither || !is_hook_name(text)) && is_bare_pack(text, origin);
+    if (!is_pack) return std::nullopt;
   }
-  const bool is_pack =
-      of == Mention::kPack || is_plainly_a_pack(text, origin) || (of == Mention::kEither && is_bare_pack(text, origin));
-  if (!is_pack) return std::nullopt;
-  if (of == Mention::kHook) {
+  if (mention.of == Mention::kHook) {
     throw Refusal(Problem{fmt::format("{}{} is a whole pack, expected one hook", origin.prefix(), in_quotes(text)),
                           fmt::format("write {}/HOOK; ssl-run inspect lists its hooks", text)});
   }

@@ -30,19 +30,23 @@ void write_summary(const Session& session, const Outcome& outcome, const Names& 
   }
   Json seconds = Json::object();
   for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames.at(i)] = session.timings.seconds.at(i);
-  write_file(session.stage.out / "summary.json", {to_text({{"status", name_of(outcome.status)},
-                                                           {"reason", outcome.reason},
-                                                           {"id", session.stage.run_id},
-                                                           {"attempt", session.stage.attempt},
-                                                           {"steps", session.position.step},
-                                                           {"updates", session.position.updates},
-                                                           {"images_per_s", images_per_second(session)},
-                                                           {"precision", session.engine->precision()},
-                                                           {"threads", session.plan.threads},
-                                                           {"metrics", metrics},
-                                                           {"history", history},
-                                                           {"seconds", seconds},
-                                                           {"hooks", hooks}})});
+  write_file(session.stage.out / "summary.json",
+             {to_text({{"status", name_of(outcome.status)},
+                       {"reason", outcome.reason},
+                       {"id", session.stage.run_id},
+                       {"attempt", session.stage.attempt},
+                       {"steps", session.position.step},
+                       {"updates", session.position.updates},
+                       {"images_per_s", images_per_second(session)},
+                       {"precision", session.engine->precision()},
+                       {"threads", session.plan.threads},
+                       {"ranks", session.team.size},
+                       {"parallel", session.plan.settings.train.text("parallel")},
+                       {"device", session.engine->device() != nullptr ? "cuda" : "cpu"},
+                       {"metrics", metrics},
+                       {"history", history},
+                       {"seconds", seconds},
+                       {"hooks", hooks}})});
 }
 
 }  // namespace core

@@ -24,8 +24,6 @@ Names spelt(const std::vector<core::Method>& methods, bool optional) {
 
 Json describe(const core::HookFile& file) {
   const core::Manifest& manifest = file.manifest;
-  Names events;
-  for (const core::Event event : manifest.events) events.emplace_back(name_of(event));
   Json options = Json::array();
   for (const core::OptionSpec& option : manifest.options) {
     const core::Key& key = option.key;
@@ -40,11 +38,12 @@ Json describe(const core::HookFile& file) {
                        {"rare", option.rare}});
   }
   const std::array<Json, 3> external = {Json(), "skip", "rehearse"};
+  const std::array<const char*, 3> ranks = {"all", "each", "first"};
   Json facts = packs::provenance_of(file);
   if (!file.packing) facts["digest"] = core::digest_of({core::MappedFile(file.path).bytes()});
   facts.update({{"about", manifest.about},
                 {"abi", manifest.abi},
-                {"events", events},
+                {"events", manifest.event_names()},
                 {"provides", spelt(manifest.provides, false)},
                 {"requires", spelt(manifest.requirements, false)},
                 {"optional", spelt(manifest.requirements, true)},
@@ -52,6 +51,8 @@ Json describe(const core::HookFile& file) {
                 {"before", manifest.before},
                 {"after", manifest.after},
                 {"external", external.at(static_cast<size_t>(manifest.external))},
+                {"ranks", ranks.at(static_cast<size_t>(manifest.ranks()))},
+                {"devices", manifest.reads_cuda ? Names{"cpu", "cuda"} : Names{"cpu"}},
                 {"libtorch", manifest.libtorch.empty() ? Json() : Json(manifest.libtorch)},
                 {"state", manifest.state_version == 0
                               ? Json()
@@ -68,10 +69,10 @@ void print_hook(const core::HookFile& file) {
   print(fmt::format("{} {}: {}", manifest.name, manifest.version, manifest.about));
   row("file", core::shown(file.path));
   row("abi", std::to_string(manifest.abi));
-  for (const char* key : {"digest", "external", "libtorch"}) {
+  for (const char* key : {"digest", "ranks", "external", "libtorch"}) {
     if (facts[key].is_string()) row(key, facts[key]);
   }
-  for (const char* key : {"events", "outputs", "before", "after"}) {
+  for (const char* key : {"devices", "events", "outputs", "before", "after"}) {
     if (!facts[key].empty()) row(key, core::listed(facts[key]));
   }
   for (const char* key : {"provides", "requires", "optional"}) {
@@ -131,10 +132,11 @@ void inspect_pack(const packs::Target& target, bool as_json) {
     pack.hooks = packs::hooks_of(pack);
     packs::expect(pack, target.pack);
   }
+  const std::vector<size_t> named = packs::hooks_named(pack, target.hook);
   Json facts = describe_pack(pack);
   facts["hooks"] = Json::array();
   if (!as_json) print_pack(pack);
-  for (const size_t i : packs::hooks_named(pack, target.hook)) {
+  for (const size_t i : named) {
     facts["hooks"].push_back(describe(pack.hooks[i], pack.index.hooks[i]));
     if (!as_json) print_packed_hook(pack.hooks[i], pack.index.hooks[i]);
   }
