@@ -1,6 +1,11 @@
-# The peer that tools/bench measures against.
+# The peers that tools/bench measures against, and the libraries that it holds results to.
 name: ssl-run-bench
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
   - pytorch=2.13.*=cpu_mkl*
+  - torchvision=0.28
+  - lightly
+  - timm
+  - safetensors
+  - scikit-learn

@@ -58,7 +58,7 @@ def make_views(images: Tensor) -> Tensor:
 def contrastive_loss(embeddings: Tensor) -> Tensor:
     unit = functional.normalize(embeddings.float())
     logits = (unit / 0.1) @ unit.T
-    partners = (torch.arange(2 * BATCH) + BATCH) % (2 * BATCH)
+    partners = torch.arange(len(unit)).roll(len(unit) // 2)
     return functional.cross_entropy(logits.fill_diagonal_(-math.inf), partners)
 
 
