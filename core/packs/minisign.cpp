@@ -143,8 +143,9 @@ std::optional<KeyId> parse_key_id(std::string_view text) {
   // Older versions of minisign leave out leading zeros.
   if (text.size() < 12 || text.size() > 16) return std::nullopt;
   uint64_t number = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, number, 16).ptr != end) return std::nullopt;
+  const std::string digits(text);
+  const char* const end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, number, 16).ptr != end) return std::nullopt;
   return std::bit_cast<KeyId>(number);
 }
 

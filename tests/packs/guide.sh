@@ -11,6 +11,9 @@ export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=publisher GIT_AUTHOR_EMAIL=pu
 # section TITLE prints the commands of one section of the guide.
 section() { sed -n "/^## $1/,/^## /p" "$docs/packs.md" | script_of; }
 
+# block START prints the guide's example whose first line starts so.
+block() { awk -v start="$1" 'index($0, start) == 1 { inside = 1 } /^```/ { inside = 0 } inside' "$docs/packs.md"; }
+
 # as NAME COMMAND... runs it with that person's keys and packs.
 as() { env -u SSLRUN_HOME XDG_DATA_HOME="$work/$1" "${@:2}"; }
 
@@ -67,10 +70,10 @@ test_a_publisher_and_a_user_go_through_the_guide() {
 
   # The page's config and policy are real ones.
   ssl_run pack install $pack
-  { cat configs/tiny.yaml && sed -n '/^packs: /,/^```/{/```/!p}' "$docs/packs.md"; } >configs/packed.yaml
+  { cat configs/tiny.yaml && block 'packs: '; } >configs/packed.yaml
   expect_status 0 ssl_run check configs/packed.yaml
   expect_in output slower "from pack team@1.2.0"
-  sed -n '/^# .etc.ssl-run.policy.yaml/,/^```/{/```/!p}' "$docs/packs.md" |
+  block '# /etc/ssl-run/policy.yaml' |
     sed "s,platform: .*,platform: $(tail -n 1 runs/publisher/platform.pub)," >"$SSLRUN_HOME/policy.yaml"
   expect_status 2 ssl_run check configs/tiny.yaml --without audit
   expect_in output "the policy requires hook 'audit'" "1 problem"

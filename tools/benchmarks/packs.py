@@ -9,7 +9,18 @@ from pathlib import Path
 from bench import seconds_of, show
 
 # Stock hooks in C++ that are not loaded by default.
-HOOKS = "collapse_check early_stop freeze model_summary plateau profile report rollback tensorboard time_limit".split()
+HOOKS = [
+    "collapse_check",
+    "early_stop",
+    "freeze",
+    "model_summary",
+    "plateau",
+    "profile",
+    "report",
+    "rollback",
+    "tensorboard",
+    "time_limit",
+]
 
 
 def write_config(folder: Path) -> Path:

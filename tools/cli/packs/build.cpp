@@ -139,7 +139,9 @@ class Builder {
           "leave one out, or rename it in its source"});
     }
     std::string bytes(core::MappedFile(file.path).bytes());
-    if ((total_bytes_ += bytes.size()) > packs::kMaxPackBytes - (2 << 20)) {
+    constexpr size_t kRoomForTheRest = 2 << 20;  // the index, the signature and a tar's headers
+    total_bytes_ += bytes.size();
+    if (total_bytes_ > packs::kMaxPackBytes - kRoomForTheRest) {
       throw Refusal(
           Problem{fmt::format("with {}, the pack is past the limit of {} MiB", subject, packs::kMaxPackBytes >> 20),
                   "strip the hooks, or make several packs"});
