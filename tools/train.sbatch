@@ -11,11 +11,14 @@
 #SBATCH --open-mode=append
 set -uo pipefail
 
-# Preemption signals this script too, and it must stay until the ranks have saved.
-trap : TERM USR1
+# scancel and preemption signal this script too, and it must stay until the ranks have saved. After those it is for Slurm
+# to say whether the job runs again.
+is_ended=false
+trap 'is_ended=true' TERM
+trap : USR1
 
 # Without --kill-on-bad-exit=0, a site's default could kill rank 0 as soon as another rank has ended with 75.
 srun --kill-on-bad-exit=0 ssl-run "$@"
 status=$?
-((status == 75)) || exit "$status"
+if ((status != 75)) || $is_ended; then exit "$status"; fi
 scontrol requeue "$SLURM_JOB_ID"

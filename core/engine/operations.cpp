@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 
@@ -68,6 +69,23 @@ Tensor convolve_as(const ConvolutionKernel<T>& kernel, const Tensor& images, con
   });
 }
 
+// The weight is cast again for the backward pass. Autograd would keep the cast, which is whole even under sharding.
+Tensor convolve_by_libtorch(const Tensor& images, const Tensor& weight, int64_t stride) {
+  const Tensor x = images.detach();
+  const int64_t padding = weight.size(2) / 2;
+  const auto cast = [weight, type = x.scalar_type()] {
+    return weight.detach().to(type, false, false, at::MemoryFormat::ChannelsLast);
+  };
+  const std::array<bool, 3> wanted = {images.requires_grad(), weight.requires_grad(), false};
+  return with_derivative(
+      at::conv2d(x, cast(), {}, stride, padding), {images, weight}, [=](const Tensor& gradient) -> Tensors {
+        const auto [dx, dweight, dbias] =
+            at::convolution_backward(gradient, x, cast(), std::nullopt, {stride, stride}, {padding, padding}, {1, 1},
+                                     /*transposed=*/false, {0, 0}, 1, wanted);
+        return {dx, dweight};
+      });
+}
+
 }  // namespace
 
 Cpu this_cpu() {
@@ -94,8 +112,7 @@ Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
     if (images.scalar_type() == at::kFloat && for_float.fits()) return convolve_as(for_float, images, weight);
     if (images.scalar_type() == at::kBFloat16 && for_bf16.fits()) return convolve_as(for_bf16, images, weight);
   }
-  const Tensor cast = weight.to(images.scalar_type(), false, false, at::MemoryFormat::ChannelsLast);
-  return at::conv2d(images, cast, {}, stride, weight.size(2) / 2);
+  return convolve_by_libtorch(images, weight, stride);
 }
 
 Moments moments_of(const Tensor& input) {

@@ -58,6 +58,7 @@ void Runtime::offer_maths() {
     return dispatcher_.arena().list(items);
   };
   services["host.scale"] = [=, this](Arguments arguments) {
+    note_joint_call("host.scale");
     for (const size_t id : to_change(arguments[0])) {
       tensors.memory.scale(tensors.state(id), arguments[1].as.f64);
       lender.note_change(id);
@@ -65,6 +66,7 @@ void Runtime::offer_maths() {
     return none_value();
   };
   services["host.lerp"] = [=, this](Arguments arguments) {
+    note_joint_call("host.lerp");
     const Ids to = to_change(arguments[0]);
     const Ids towards = to_read(arguments[1]);
     require_pairs(tensors, to, towards);

@@ -63,6 +63,10 @@ std::string Runtime::call_of(std::string_view method) const {
                      event < kEventNames.size() ? kEventNames.at(event) : "no event", breadcrumb_.step.load());
 }
 
+void Runtime::note_joint_call(std::string_view method) {
+  if (team_.size > 1) joint_calls_.insert(fmt::format("{} for '{}'", method, dispatcher_.caller().name));
+}
+
 void Runtime::recreate(Dispatcher::Hook& hook) {
   dispatcher_.destroy(hook);
   dispatcher_.create(hook, imports_[static_cast<size_t>(hook.index)]);

@@ -27,6 +27,10 @@ class Runtime {
   // For a service that needs all ranks: the call that is under way, in words that are the same on every rank.
   std::string call_of(std::string_view method) const;
 
+  // For one that needs all ranks and no answer from them. They compare their notes when they next settle votes.
+  void note_joint_call(std::string_view method);
+  std::set<std::string> take_joint_calls() { return std::exchange(joint_calls_, {}); }
+
   // Destroys a hook, and creates it again with the same options.
   void recreate(Dispatcher::Hook& hook);
 
@@ -44,6 +48,7 @@ class Runtime {
 
   const Breadcrumb& breadcrumb_;
   const Team& team_;
+  std::set<std::string> joint_calls_;
   Arena lasting_;
   std::map<std::string, Selection> selections_;  // by INSTANCE.OPTION
   std::vector<std::vector<sslrun_value>> imports_;

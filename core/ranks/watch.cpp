@@ -7,6 +7,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include "core/ranks/diagnosis.hpp"
 #include "core/report/problems.hpp"
@@ -181,7 +182,13 @@ Watch::~Watch() {
 void Watch::judge() {
   State& state = *state_;
   std::unique_lock lock(state.mutex);
+  Clock::time_point last_tick = Clock::now();
   while (!state.changed.wait_for(lock, kBeat / 2, [&] { return state.is_closing; })) {
+    // Time in which this process was suspended says nothing of any rank.
+    if (seconds_since(std::exchange(last_tick, Clock::now())) > kSilence) {
+      state.progress = state.others_progress = state.store_seen_at = last_tick;
+      state.watching_since.reset();
+    }
     const Witness::Whereabouts where = witness_.where();
     Post& own = state.seen[state.place.rank].post;
     own = {own.beat, state.waiting, seconds_since(state.progress), where.text};

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/files/digest.hpp"
 #include "core/ranks/launcher.hpp"
 #include "core/store/json.hpp"
 #include "core/task/fit.hpp"
@@ -39,6 +40,12 @@ Json facts_of(const Job& job, const Request& request) {
                 {"data.test", plan.test ? plan.test->identity() : "none"},
                 {"the output folder", start}};
   for (const Instance& instance : plan.hooks) facts[fmt::format("hook '{}'", instance.name)] = instance.file.digest;
+  for (const char* key : {"weights", "file"}) {
+    const fs::path file = plan.config["trunk"][key].text;
+    // A resume does not read the first weights again.
+    if (fs::is_regular_file(file) && (!checkpoint || key == std::string_view("file")))
+      facts[fmt::format("trunk.{}", key)] = digest_of({MappedFile(file).bytes()});
+  }
   return {{"facts", facts},
           {"config", plan.config_text},
           {"id", job.start.record.id},

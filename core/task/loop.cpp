@@ -122,7 +122,7 @@ class Loop {
   }
 
   bool wants_checkpoints() const {
-    return std::ranges::any_of(session_.cast.instances,
+    return std::ranges::any_of(session_.plan.hooks,
                                [](const Instance& each) { return each.manifest().needs("host.save"); });
   }
 

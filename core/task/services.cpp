@@ -93,6 +93,7 @@ void offer_actions(Session& session) {
   });
   offer("add_loss", [&](Arguments arguments) {
     const LossTerm term = read_loss_term(session.runtime, session.is_in(Event::on_loss), arguments);
+    session.runtime.note_joint_call("host.add_loss");
     session.engine->add_loss(term.id, term.value, term.gradient);
   });
 }

@@ -9,6 +9,7 @@
 #include "core/hooks/load.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/state.hpp"
+#include "core/task/votes.hpp"
 
 namespace core {
 namespace {
@@ -115,6 +116,7 @@ bool Play::act(std::string_view situation, const Force& force, const Checkpoint*
                   {tiny_schedule(plan_, team_.size), out_, "rehearsal", "", from != nullptr ? 2 : 1, true,
                    folder_ == trial_.folder},
                   make_engine_, team_);
+  require_one_kind_of_device(session);
   // At the real loss scale, every step of so short a run might overflow.
   set_loss_scale(session, 1);
   // A hook that ends or holds up a healthy tiny run would keep the others from the events that follow.

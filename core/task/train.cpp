@@ -11,6 +11,7 @@
 #include "core/task/state.hpp"
 #include "core/task/summary.hpp"
 #include "core/task/together.hpp"
+#include "core/task/votes.hpp"
 
 namespace core {
 namespace {
@@ -43,16 +44,6 @@ void tell_beginning(const Session& session, const Start& start) {
   tell(fmt::format("training {} with {} on {}: {} of {}, {}, {}", plan.settings.trunk.name, plan.settings.method.name,
                    counted(plan.schedule.images, "image"), counted(plan.schedule.steps, "step"),
                    plan.schedule.batch_size, session.engine->precision(), workers));
-}
-
-void require_one_kind_of_device(const Session& session) {
-  const Names kinds =
-      session.team.exchange("the choice of device", session.engine->device() != nullptr ? "a GPU" : "the CPU");
-  const auto other = std::ranges::find_if(kinds, [&](const std::string& kind) { return kind != kinds[0]; });
-  if (other == kinds.end()) return;
-  throw Refusal(
-      Problem{fmt::format("rank 0 would train on {}, and rank {} on {}", kinds[0], other - kinds.begin(), *other),
-              "give every rank a GPU, or set train.device to cpu"});
 }
 
 // Called from another thread, when the loop's own is stuck.

@@ -34,7 +34,10 @@ void settle_votes(Session& session, Event after) {
   mine += fmt::format("{}{}{}{}", votes.save ? "save" : "", kBetween, fmt::join(votes.labels, ","), kBetween);
   for (const std::string& line : votes.said) (mine += line) += kBetween;
 
-  const Names all = session.team.exchange(at_step(session, fmt::format("the end of {}", name_of(after))), mine);
+  std::string what = at_step(session, fmt::format("the end of {}", name_of(after)));
+  if (const std::set<std::string> calls = session.runtime.take_joint_calls(); !calls.empty())
+    what += fmt::format(" after {}", fmt::join(calls, " and "));
+  const Names all = session.team.exchange(what, mine);
   Names shown = std::exchange(votes.said, {});
   if (std::ssize(all) != session.team.size) return;
   for (std::string* reason : reasons) reason->clear();
@@ -59,6 +62,16 @@ void settle_votes(Session& session, Event after) {
 bool holds_on_all(Session& session, std::string_view what, bool mine) {
   if (session.team.size == 1) return mine;
   return std::ranges::count(session.team.exchange(at_step(session, what), mine ? "yes" : ""), "") == 0;
+}
+
+void require_one_kind_of_device(const Session& session) {
+  const Names kinds =
+      session.team.exchange("the choice of device", session.engine->device() != nullptr ? "a GPU" : "the CPU");
+  const auto other = std::ranges::find_if(kinds, [&](const std::string& kind) { return kind != kinds[0]; });
+  if (other == kinds.end()) return;
+  throw Refusal(
+      Problem{fmt::format("rank 0 would train on {}, and rank {} on {}", kinds[0], other - kinds.begin(), *other),
+              "give every rank a GPU, or set train.device to cpu"});
 }
 
 void watch_together(Session& session) {

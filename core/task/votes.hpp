@@ -15,6 +15,9 @@ bool holds_on_all(Session& session, std::string_view what, bool mine);
 // The words by which ranks tell that they are at the same point.
 std::string at_step(const Session& session, std::string_view what);
 
+// Refuses on all ranks if only some have a GPU.
+void require_one_kind_of_device(const Session& session);
+
 // What one rank's hooks watch is watched on all, since that can change which collectives the model makes.
 void watch_together(Session& session);
 

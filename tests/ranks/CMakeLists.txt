@@ -1,6 +1,6 @@
 add_test_hook(on_rank on_rank.cpp)
 add_test_hook(penalty penalty.cpp)
-foreach(variant IN ITEMS calls_first declares_first has_output own_state provides_on_first)
+foreach(variant IN ITEMS calls_first declares_first has_output own_state provides_on_first saves_on_first)
   add_test_hook(${variant} placed.c ${variant})
 endforeach()
 get_directory_property(hooks BUILDSYSTEM_TARGETS)

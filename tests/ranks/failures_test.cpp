@@ -90,6 +90,7 @@ INSTANTIATE_TEST_SUITE_P(
         Mishap{"failed", "on_loss 3 2 throw", "on rank 2: hook 'on_rank' failed in on_loss"},
         Mishap{"failed_at_the_end", "on_end 8 2 throw", "on_end"},
         Mishap{"calls_alone", "on_step 3 1 norm", "rank 1 at host.norm for hook 'on_rank', in on_step of step 3"},
+        Mishap{"scales_alone", "on_backward 3 1 scale", "rank 1 at the end of on_backward of step 3 after host.scale"},
         Mishap{"calls_alone_within_a_pass", "on_batch 3 1 norm", "rank 1 is at step 3, in on_batch of hook 'on_rank'"}),
     [](const auto& each) { return each.param.name; });
 
@@ -103,6 +104,23 @@ TEST_P(EachMishap, EndsTheJobWithItsRankNamedAndNoProcessLeft) {
   if (GetParam().name != "first_killed") {
     EXPECT_EQ(summary().at("status"), "failed");
   }
+}
+
+TEST_F(Ranks, ASuspendedJobIsNoHungOne) {
+  const Words naps = on_rank("on_step 1 -1 nap, on_step 1 -1 nap");
+  Process job(train_command(kQuick + replicated(2) + naps + sets({"train.timeout_s=8"})), path());
+  job.wait_until([&] { return exists("out/events-1.txt") && !seen(1, "on_step").empty(); });
+  const std::vector<int> all = processes();
+  for (const int id : all) kill(id, SIGSTOP);
+  sleep(9);
+  for (const int id : all) kill(id, SIGCONT);
+  EXPECT_THAT(job.wait(), Exits(0, "finished"));
+}
+
+TEST_F(Ranks, AStopIsSavedThoughOnlyTheFirstHasAHookThatSaves) {
+  const Words flags = {"--without", "checkpoint,nan_check", "--plugins", test_hook("saves_on_first")};
+  EXPECT_THAT(train(flags + replicated(2) + on_rank("on_safe_point 2 1 stop")), Exits(0, "stopped after 2 steps"));
+  EXPECT_THAT(list("out/checkpoints"), ElementsAre("last", "step-2"));
 }
 
 TEST_F(Ranks, NoneOutlivesAKilledLauncher) {

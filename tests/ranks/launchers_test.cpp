@@ -114,6 +114,21 @@ TEST_F(Launched, AllRefuseTogetherOnADifference) {
   EXPECT_THAT(processes(), IsEmpty());
 }
 
+TEST_F(Launched, OtherFirstWeightsUnderOneNameAreRefused) {
+  const std::string port = free_port();
+  std::deque<Process> ranks;
+  for (const std::string rank : {"0", "1"}) {
+    ASSERT_THAT(train(replicated(1) + sets({"seed=" + rank, "train.max_steps=1", "eval=off"}), "first" + rank),
+                Exits(0));
+    ASSERT_THAT(ssl_run({"export", "first" + rank, "--to", "machine" + rank + "/trunk.safetensors"}), Exits(0));
+  }
+  for (const int rank : {0, 1}) {
+    const Words command = {ssl_run_path(), "../run.yaml", "--set", "trunk.weights=/proc/self/cwd/trunk.safetensors"};
+    ranks.emplace_back(command, path("machine" + std::to_string(rank)), variables(rank, "127.0.0.1", port));
+  }
+  for (Process& rank : ranks) EXPECT_THAT(rank.wait(), Exits(2, "the ranks differ in trunk.weights"));
+}
+
 TEST_F(Launched, ARankThatNeverComesIsNamed) {
   EXPECT_THAT(run(train_command(sets({"train.timeout_s=1"})), path(), variables(0, "127.0.0.1", free_port())),
               Exits(2, "rank 1 of 2 did not come"));

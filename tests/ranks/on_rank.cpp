@@ -19,12 +19,15 @@ struct OnRank {
   sslrun::host::Stop stop;
   sslrun::host::Warn warn;
   sslrun::host::Norm norm;
+  sslrun::host::Scale scale;
 
   void act(const std::string& action) const {
     if (action == "skip") skip("on cue");
     if (action == "stop") stop("on cue");
     if (action == "warn") warn("on cue");
     if (action == "norm") norm(inputs);
+    if (action == "scale") scale(inputs, 2);
+    if (action == "nap") sleep(4);
     if (action == "poison") inputs.edit().at(0).mutable_floats()[0] = __builtin_nanf("");
     if (action == "throw") throw sslrun::Error("on cue");
     if (action == "crash") std::raise(SIGSEGV);
@@ -73,5 +76,5 @@ SSLRUN_HOOK(OnRank, "on_rank", "1.0.0", "Logs every event on every rank, and act
             SSLRUN_OPTION(cues, "", ""), SSLRUN_OPTION(in_rehearsal, "false", ""), SSLRUN_OPTION(inputs, "", ""),
             SSLRUN_OPTION(indices, "samples.index", ""), SSLRUN_OPTION(features, "eval.features", ""),
             SSLRUN_EVENTS(DECLARE) SSLRUN_REQUIRES(skip), SSLRUN_REQUIRES(stop), SSLRUN_REQUIRES(warn),
-            SSLRUN_REQUIRES(norm))
+            SSLRUN_REQUIRES(norm), SSLRUN_REQUIRES(scale))
 // clang-format on

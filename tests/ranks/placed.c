@@ -9,6 +9,8 @@
 #define PLACED(X) X(RANKS, "first") X(OPTION, mutable_tensors, weights, "parameters.*", "") X(ON, on_end)
 #elif defined(provides_on_first)
 #define PLACED(X) X(RANKS, "first") X(PROVIDES, answer, (), i64) X(ON, on_end)
+#elif defined(saves_on_first)
+#define PLACED(X) X(RANKS, "first") X(HOST, save) X(ON, on_end)
 #elif defined(calls_first)
 #define PLACED(X) X(REQUIRES, answer, (), i64) X(ON, on_end)
 #else

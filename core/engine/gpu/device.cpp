@@ -60,6 +60,10 @@ class TorchDevice : public Device {
 Target choose_device(const Options& train, int local_rank) {
   const std::string& asked = train.text("device");
   const int gpus = asked == "cpu" ? 0 : count_gpus();
+  if (gpus == 0 && asked == "auto" && is_built_with_cuda() && local_rank == 0)
+    tell(
+        "warning: CUDA finds no GPU, or a driver that is too old, so this runs on the CPU; train.device: cuda would "
+        "refuse");
   if (gpus == 0 && asked != "cuda") return {at::kCPU, has_fast_bf16()};
   const std::string subject = train["device"].origin.prefix() + "train.device is " + asked;
   if (!is_built_with_cuda()) {

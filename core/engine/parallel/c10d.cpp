@@ -1,4 +1,5 @@
 // The ranks' store and collectives, on c10d: Gloo for host memory, and NCCL for GPUs.
+#include <c10/core/Event.h>
 #include <sched.h>
 
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -137,9 +138,12 @@ class TorchPeers : public Peers {
   Tensor read(const Tensor& tensor) override {
     if (tensor.is_cpu()) return tensor;
     waiter_.set_waiting(Waiting::kOnModel);
-    Tensor result = tensor.cpu();
+    // The stream stands still for good if a rank has gone, so this must not block on it.
+    c10::Event done(tensor.device().type());
+    done.record(c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()));
+    for (; !done.query(); std::this_thread::yield()) check();
     waiter_.set_waiting(Waiting::kNo);
-    return result;
+    return tensor.cpu();
   }
 
  private:
@@ -154,8 +158,18 @@ class TorchPeers : public Peers {
     return c10::make_intrusive<c10d::PrefixStore>(name, store_);
   }
 
+  // Aborting frees the stream, so that hooks can still read tensors in on_error.
+  void check() {
+    try {
+      waiter_.check();
+    } catch (const TeamBroken&) {
+      if (for_gpu_) for_gpu_->abort();
+      throw;
+    }
+  }
+
   c10d::Backend& backend_for(const Tensor& tensor) {
-    waiter_.check();
+    check();
     if (tensor.is_cpu()) return *for_model_;
     if (!for_gpu_) for_gpu_ = make_nccl(under("gpu"), static_cast<int>(rank), static_cast<int>(size), kNever);
     return *for_gpu_;
@@ -177,7 +191,7 @@ class TorchPeers : public Peers {
       } catch (const std::exception& error) {
         const std::string_view text = error.what();
         if (was_complete) waiter_.connection_failed(std::string(text.substr(0, text.find('\n'))));
-        waiter_.check();
+        check();
       }
     }
     waiter_.set_waiting(Waiting::kNo);
