@@ -1,2 +1,3 @@
 extends: base.yaml
 method: {name: dino}
+train: {epochs: 2}

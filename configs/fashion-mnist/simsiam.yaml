@@ -1,2 +1,3 @@
 extends: base.yaml
 method: {name: simsiam}
+train: {epochs: 2}

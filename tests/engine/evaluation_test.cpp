@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/engine/kernels/lbfgs.hpp"
+#include "core/models/encoder.hpp"
 #include "tests/engine/rig.hpp"
 
 namespace core {
@@ -79,6 +80,22 @@ TEST_F(Evaluating, NeighboursAreRightAcrossChunks) {
   const std::vector<int64_t> nearest = knn(images, images, 2).value().nearest;
   ASSERT_EQ(nearest.size(), 10'000);
   for (int64_t i = 0; i < 5000; ++i) ASSERT_EQ(nearest[2 * i], i);
+}
+
+TEST_F(Evaluating, NeighboursAreMergedOverTheBlocksOfALargeTrainingSet) {
+  // The last block has fewer rows than k. All but four rows point away from the test image.
+  constexpr int64_t kRows = (2 * kKnnBankRows) + 2;
+  const auto add = [](Images& images, double angle) {
+    images.features.insert(images.features.end(),
+                           {std::cos(static_cast<float>(angle)), std::sin(static_cast<float>(angle))});
+    images.labels.push_back(0);
+  };
+  const std::map<int64_t, double> near = {{5, 0.3}, {kKnnBankRows + 7, 0.1}, {kRows - 1, 0.2}, {9, 0.4}};
+  Images train;
+  Images test;
+  for (int64_t row = 0; row < kRows; ++row) add(train, near.contains(row) ? near.at(row) : M_PI);
+  add(test, 0);
+  EXPECT_THAT(knn(train, test, 3).value().nearest, testing::ElementsAre(kKnnBankRows + 7, kRows - 1, 5));
 }
 
 TEST_F(Evaluating, AStrongDecayLeavesTheProbeOnlyItsBias) {

@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "core/config/yaml.hpp"
 
 namespace core {
-namespace {
 
 Settings settings_of(const std::string& config) {
   Problems problems;
@@ -17,19 +17,22 @@ Settings settings_of(const std::string& config) {
       "{data: {train: 'fashion-mnist:train'}, trunk: {widths: [4, 5, 6, 7]}, method: {hidden_size: 9, output_size: 5},"
       " train: {batch_size: 8, precision: fp32}}",
       source, problems);
-  overlay(node, parse_yaml(config, source, problems));
+  const Node given = parse_yaml(config, source, problems);
+  if (!given["trunk"]["name"].is_null()) node.erase("trunk");
+  if (given["method"]["name"].text == "mae") node.erase("method");
+  overlay(node, given);
   Settings settings = read_settings(node, problems);
   refuse_if_any(problems);
   return settings;
 }
 
-}  // namespace
-
-MakeEngine engine_maker() {
+const void* symbol_of_engine(const char* name) {
   void* library = dlopen(SSLRUN_ENGINE, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw std::runtime_error(dlerror());
-  return *static_cast<const MakeEngine*>(dlsym(library, "sslrun_make_engine"));
+  return dlsym(library, name);
 }
+
+MakeEngine engine_maker() { return *static_cast<const MakeEngine*>(symbol_of_engine("sslrun_make_engine")); }
 
 std::vector<float> noise(size_t count, unsigned seed) {
   std::mt19937 generator(seed);
@@ -81,16 +84,21 @@ void Rig::freeze(const std::string& prefix) {
 
 Backward Rig::run_backward(unsigned batch, const std::function<void(int64_t)>& on_loss) {
   const int64_t images = settings.train.integer("batch_size");
-  const int64_t row = spec_.image_size * spec_.channels;
   pixels_.clear();
   views.clear();
-  for (const unsigned view : {0, 1}) {
-    views.push_back({pixels_.emplace_back(noise(images * spec_.image_size * row, (2 * batch) + view)).data(),
+  for (const View& view : settings.views) {
+    const int64_t size = view.size(spec_.image_size);
+    const int64_t row = size * spec_.channels;
+    const auto seed = static_cast<unsigned>((settings.views.size() * batch) + views.size());
+    views.push_back({pixels_.emplace_back(noise(images * size * row, seed)).data(),
                      Element::kFloat32,
-                     {images, spec_.channels, spec_.image_size, spec_.image_size},
-                     {spec_.image_size * row, 1, row, spec_.channels}});
+                     {images, spec_.channels, size, size},
+                     {size * row, 1, row, spec_.channels}});
   }
-  engine->begin_step({views});
+  std::vector<uint64_t> keys(images);
+  std::iota(keys.begin(), keys.end(), batch * images);
+  engine->begin_step({views, keys});
+  if (on_views) on_views();
   for (const TensorView& view : views) scale(view, brightness);
   for (int64_t part = 0; part < spec_.parts; ++part) {
     engine->forward(part, frozen);

@@ -8,7 +8,11 @@ namespace core {
 using Values = std::vector<double>;
 using Snapshot = std::map<std::string, Values>;
 
-// Loads the library.
+// `config` is laid over a batch of 8, fp32, widths 4, 5, 6 and 7, and a head of 9 and 5, where it has such keys.
+Settings settings_of(const std::string& config);
+
+// These load the library.
+const void* symbol_of_engine(const char* name);
 MakeEngine engine_maker();
 
 // From -1 to 1, and the same for the same seed.
@@ -16,7 +20,6 @@ std::vector<float> noise(size_t count, unsigned seed);
 
 class Rig {
  public:
-  // `config` is laid over a batch of 8, fp32, widths 4, 5, 6 and 7, and a head of 9 and 5.
   explicit Rig(const std::string& config = "{}", int64_t channels = 3, int64_t size = 12, int threads = 1);
 
   size_t id(const std::string& name) const;
@@ -44,8 +47,9 @@ class Rig {
   Names parameters;  // without their prefix
   std::vector<bool> frozen;
   std::vector<Rate> rates;
-  float brightness = 1;           // a factor on all pixels
-  std::vector<TensorView> views;  // of the last batch
+  float brightness = 1;            // a factor on all pixels
+  std::vector<TensorView> views;   // of the last batch
+  std::function<void()> on_views;  // may change them, before they are read
 
  private:
   EngineSpec spec_;

@@ -51,10 +51,12 @@ class Attention : public Module {
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    const Tensors qkv = (*qkv_)(tokens, pass).unflatten(2, {3, heads_, -1}).unbind(2);  // [images, tokens, heads, size]
+    // LibTorch's fused attention for the CPU is up to four times slower in 16 bits than in 32.
+    const Tensor joined = (*qkv_)(tokens, pass).to(tokens.is_cpu() ? at::kFloat : tokens.scalar_type());
+    const Tensors qkv = joined.unflatten(2, {3, heads_, -1}).unbind(2);  // each [images, tokens, heads, size]
     const Tensor mixed =
         at::scaled_dot_product_attention(qkv[0].transpose(1, 2), qkv[1].transpose(1, 2), qkv[2].transpose(1, 2));
-    return (*projection_)(mixed.transpose(1, 2).flatten(2), pass);
+    return (*projection_)(mixed.transpose(1, 2).flatten(2).to(tokens.scalar_type()), pass);
   }
 
   Layer qkv_;
@@ -126,7 +128,8 @@ Tensor patches_of(const Tensor& images, int64_t patch) {
 Tensor wave_positions(int64_t side, int64_t width, at::Device device) {
   const at::TensorOptions floats(device);
   const int64_t waves = (width + 3) / 4;
-  const Tensor rates = (at::arange(waves, floats.dtype(at::kFloat)) * (-std::log(10000.0) / static_cast<double>(waves))).exp();
+  const Tensor rates =
+      (at::arange(waves, floats.dtype(at::kFloat)) * (-std::log(10000.0) / static_cast<double>(waves))).exp();
   const Tensor angles = at::arange(side, floats.dtype(at::kFloat)).outer(rates);
   const Tensor along = at::cat({angles.sin(), angles.cos()}, 1);  // [side, width / 2]
   const Tensor grid = at::cat({along.repeat({side, 1}), along.repeat_interleave(side, 0)}, 1).narrow(1, 0, width);

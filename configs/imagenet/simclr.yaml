@@ -1,0 +1,16 @@
+extends: base.yaml
+method:
+  name: simclr
+  temperature: 0.1
+  hidden_size: 2048
+  output_size: 128
+  views:
+    - repeat: 2
+      operations:
+        - resized_crop: {scale: [0.08, 1]}
+        - flip
+        - color_jitter: {brightness: 0.8, contrast: 0.8, saturation: 0.8, hue: 0.2}
+        - grayscale
+        - blur
+        - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+optimizer: {name: lars, lr: 1.2, weight_decay: 1e-6}   # 0.075 times the root of the batch

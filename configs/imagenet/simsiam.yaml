@@ -1,0 +1,20 @@
+# lightly has no such benchmark. This has MoCo's views and length.
+extends: base.yaml
+method:
+  name: simsiam
+  hidden_size: 2048
+  output_size: 2048
+  predictor_size: 512
+  views:
+    - repeat: 2
+      operations:
+        - resized_crop: {scale: [0.2, 1]}
+        - flip
+        - color_jitter
+        - grayscale
+        - blur
+        - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+trunk: {zero_init_residual: true}
+optimizer: {name: sgd, lr: 0.05, weight_decay: 1e-4}
+plugins:
+  lr_schedule: {warmup: 0}
