@@ -128,12 +128,12 @@ class TorchEngine : public Engine {
 
   std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
                                 double temperature, const Abandon& abandon) override {
-    return score_knn(train, test, k, temperature, abandon);
+    return score_knn(train, test, k, temperature, abandon, target_.device);
   }
 
   std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test, int64_t iterations,
                                      double weight_decay, const Abandon& abandon) override {
-    return score_linear_probe(train, test, iterations, weight_decay, abandon);
+    return score_linear_probe(train, test, iterations, weight_decay, abandon, target_.device);
   }
 
  private:

@@ -10,10 +10,11 @@ namespace core {
 
 // The k nearest by cosine vote for their labels, each with the weight exp(cosine / temperature).
 std::optional<Neighbours> score_knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                    double temperature, const Abandon& abandon, c10::Device device = c10::kCPU);
+                                    double temperature, const Abandon& abandon, c10::Device device);
 
 // Logistic regression on standardised features. `weight_decay` times the sum of the squared weights joins its loss.
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                         int64_t iterations, double weight_decay, const Abandon& abandon, c10::Device device = c10::kCPU);
+                                         int64_t iterations, double weight_decay, const Abandon& abandon,
+                                         c10::Device device);
 
 }  // namespace core

@@ -10,7 +10,7 @@ struct EncoderSpec {
   int64_t channels;
   int64_t image_size;
   int threads;
-  int64_t local_rank = 0;  // which of this machine's GPUs to use
+  int local_rank = 0;  // which of this machine's GPUs to use
 };
 
 // kNN compares so many training and test images at a time, and asks its Abandon before each such block.

@@ -47,13 +47,14 @@ InputFormat format_of(const Options& data) {
 
 FrozenTrunk open_trunk(const TrunkRequest& request) {
   Problems problems;
-  FrozenTrunk trunk{.settings = {}, .format = {}, .weights = {}, .step = {}, .place = request.path};
+  FrozenTrunk trunk{.settings = {}, .format = {}, .weights = {}, .step = {}, .source = request.path};
   Node config;
-  if (std::error_code absent; request.path.extension() == ".safetensors") {
+  if (request.path.extension() == ".safetensors") {
     throw Refusal(Problem{
         fmt::format("{} holds only weights, expected an output folder, a checkpoint or a config", shown(request.path)),
         "name a config with its trunk, and add --set trunk.weights=" + shown(request.path)});
-  } else if (fs::is_regular_file(request.path, absent)) {
+  }
+  if (std::error_code absent; fs::is_regular_file(request.path, absent)) {
     if (!request.from.empty()) problems.push_back({"--from needs a run, and this is a config", "leave it out"});
     config = load_config(request.path, problems);
     if (config["data"]["train"].is_null()) put(config, "data", "train", request.stand_in_data);
@@ -61,13 +62,13 @@ FrozenTrunk open_trunk(const TrunkRequest& request) {
     const Checkpoint checkpoint = find_checkpoint(request.path);
     trunk.weights = weights_of(checkpoint, request.from);
     trunk.step = checkpoint.record.position.step;
-    trunk.place = checkpoint.folder;
+    trunk.source = checkpoint.folder;
     config = config_of(checkpoint, *trunk.weights, problems);
   }
   for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
   const Settings& settings = trunk.settings = read_settings(config, problems);
   if (trunk.weights && settings.trunk.options.has("weights")) {
-    problems.push_back({fmt::format("--set trunk.weights would replace those of {}", shown(trunk.place)),
+    problems.push_back({fmt::format("--set trunk.weights would replace those of {}", shown(trunk.source)),
                         "leave it out, or name a config in place of the run"});
   }
   refuse_if_any(problems);
@@ -86,14 +87,13 @@ void check_usable(const FrozenTrunk& trunk, const Dataset& data, Problems& probl
   if (!skips_bad_images(trunk.settings)) problems.insert(problems.end(), data.flaws().begin(), data.flaws().end());
 }
 
-int FrozenTrunk::threads(int64_t ranks) const {
-  return static_cast<int>(
-      settings.train.integer_if_given("threads").value_or(std::max<int64_t>(available_threads() / ranks, 1)));
+int FrozenTrunk::threads() const {
+  return static_cast<int>(settings.train.integer_if_given("threads").value_or(available_threads(place.local_size)));
 }
 
-std::unique_ptr<Encoder> FrozenTrunk::load(int64_t local_rank, int64_t ranks) const {
+std::unique_ptr<Encoder> FrozenTrunk::load() const {
   const auto make = *static_cast<const MakeEncoder*>(engine_symbol("sslrun_make_encoder"));
-  return make(settings, {format.channels, format.size, threads(ranks), local_rank}, weights);
+  return make(settings, {format.channels, format.size, threads(), place.local_rank}, weights);
 }
 
 }  // namespace core

@@ -3,11 +3,12 @@
 
 #include "core/data/views.hpp"
 #include "core/models/encoder.hpp"
+#include "core/ranks/place.hpp"
 
 namespace core {
 
 struct TrunkRequest {
-  fs::path path;  // an output folder or a checkpoint; or a config, for the trunk that it would start from
+  fs::path path;     // an output folder or a checkpoint; or a config, for the trunk that it would start from
   std::string from;  // as `trunk_of` takes it
   Names sets;
   std::string stand_in_data{};  // for a config without data.train
@@ -18,12 +19,13 @@ struct FrozenTrunk {
   InputFormat format;
   std::optional<Weights> weights;  // empty for a config
   std::optional<int64_t> step;
-  fs::path place;  // the checkpoint or the config
+  fs::path source;  // the checkpoint or the config
+  Place place{};    // of this process
 
-  // Loads LibTorch. `ranks` is how many processes share this machine.
-  std::unique_ptr<Encoder> load(int64_t local_rank = 0, int64_t ranks = 1) const;
+  // Loads LibTorch.
+  std::unique_ptr<Encoder> load() const;
 
-  int threads(int64_t ranks) const;
+  int threads() const;
 };
 
 // Refuses with every problem that it can find without LibTorch.

@@ -15,7 +15,7 @@ Settings settings_of(const std::string& config) {
   const auto source = std::make_shared<const Source>();
   Node node = parse_yaml(
       "{data: {train: 'fashion-mnist:train'}, trunk: {widths: [4, 5, 6, 7]}, method: {hidden_size: 9, output_size: 5},"
-      " train: {batch_size: 8, precision: fp32}}",
+      " train: {batch_size: 8, precision: fp32, device: cpu}}",
       source, problems);
   const Node given = parse_yaml(config, source, problems);
   if (!given["trunk"]["name"].is_null()) node.erase("trunk");

@@ -1,5 +1,5 @@
 # These see the engine as the host does, so they need no LibTorch header.
-add_tests(model_tests commands_test.cpp methods_test.cpp runs_test.cpp trunks_test.cpp
+add_tests(model_tests commands_test.cpp methods_test.cpp runs_test.cpp trunks_test.cpp ../ranks/rig.cpp
   LINK engine_rig test_support core_models)
 add_dependencies(model_tests product hook_script)
 

@@ -1,9 +1,10 @@
 // export, eval, embed and trunk.weights, as a user meets them.
+#include <csignal>
 #include <cstring>
 
 #include "core/store/safetensors.hpp"
 #include "tests/models/tiny.hpp"
-#include "tests/support/workspace.hpp"
+#include "tests/ranks/rig.hpp"
 
 namespace support {
 namespace {
@@ -17,10 +18,8 @@ constexpr const char* kTest = "test-images-idx3-ubyte";
 
 class Trained : public Workspace {
  protected:
-  void train_with(const Words& sets) const {
-    Words flags = {"--no-rehearsal"};
-    for (const std::string& set : sets) flags = flags + Words{"--set", set};
-    ASSERT_THAT(train(flags), Exits(0));
+  void train_with(const Words& assignments) const {
+    ASSERT_THAT(train(Words{"--no-rehearsal"} + sets(assignments)), Exits(0));
   }
 
   std::vector<float> features(const std::string& subject, const Words& flags = {}) const {
@@ -173,6 +172,30 @@ TEST_F(Trained, EmbedWritesARowAndANameForEachImageAndWritesOverNothing) {
   EXPECT_THAT(features("out", {"--set", "train.batch_size=5"}), Pointwise(FloatNear(1e-5), rows));
   EXPECT_EQ(read("f.names.txt"), names);
   EXPECT_THAT(list(""), testing::Each(Not(HasSubstr("partial"))));
+}
+
+TEST_F(Trained, EmbedGivesTheSameRowsOnAnyNumberOfRanks) {
+  write_images("test", 101);
+  const Words small_batches = {"--set", "train.batch_size=2"};
+  const std::vector<float> expected = features("run.yaml", small_batches);
+  const std::string names = read("f.names.txt");
+  EXPECT_EQ(expected.size(), 101 * 16);
+  EXPECT_THAT(features("run.yaml", small_batches + Words{"--ranks", "3"}), Pointwise(FloatNear(1e-6), expected));
+  EXPECT_EQ(read("f.names.txt"), names);
+  write_images("test", 1);
+  EXPECT_EQ(features("run.yaml", {"--ranks", "2"}).size(), 16);
+  EXPECT_THAT(list(""), testing::Each(Not(HasSubstr("partial"))));
+}
+
+TEST_F(Trained, ASignalEndsEmbedOnAllRanksAndLeavesNothing) {
+  write_images("test", 20'000);
+  Process process({ssl_run_path(), "embed", "run.yaml", "--data", kTest, "--to", "f.npy", "--ranks", "2", "--set",
+                   "train.batch_size=2", "--set", "data.image_size=256"},
+                  path());
+  process.wait_until([&] { return exists(".f.npy.shares.partial/rows-0") && exists(".f.npy.shares.partial/rows-1"); });
+  process.send(SIGTERM);
+  EXPECT_THAT(process.wait(), Exits(1, "interrupted by SIGTERM"));
+  EXPECT_THAT(list(""), testing::Each(Not(HasSubstr("f.n"))));
 }
 
 }  // namespace

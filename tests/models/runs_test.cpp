@@ -1,5 +1,7 @@
 // Methods, trunks and configs in real runs of ssl-run.
+#include "tests/models/references.hpp"
 #include "tests/models/tiny.hpp"
+#include "tests/ranks/rig.hpp"
 #include "tests/task/cues.hpp"
 
 namespace support {
@@ -14,13 +16,11 @@ class Running : public Workspace {
  protected:
   Running() { write("bare.yaml", "data: {train: train-images-idx3-ubyte}\ntrain: {batch_size: 4, threads: 1}\n"); }
 
-  Finished check(const Words& sets) const {
-    Words arguments = {"check", "bare.yaml", "--json"};
-    for (const std::string& set : sets) arguments = arguments + Words{"--set", set};
-    return ssl_run(arguments);
+  Finished check(const Words& assignments) const {
+    return ssl_run(Words{"check", "bare.yaml", "--json"} + sets(assignments));
   }
 
-  std::string resolved(const Words& sets) const { return Json::parse(check(sets).out).at("config"); }
+  std::string resolved(const Words& assignments) const { return Json::parse(check(assignments).out).at("config"); }
 };
 
 class RunningEach : public Running, public testing::WithParamInterface<std::string> {};
@@ -69,6 +69,18 @@ train: {epochs: 3, batch_size: 6, threads: 1, precision: fp16, loss_scale_growth
 }
 
 INSTANTIATE_TEST_SUITE_P(Methods, RunningEach, core::every_method(), core::named_by_value);
+
+using Scripts = Ranks;
+
+TEST_F(Scripts, TiedAndUnusedParametersTrainAlikeOnOneRankAndShardedOverThree) {
+  write("tied.pt", core::reference_text("scripts/tied"));
+  const Words flags = sets({"trunk=torchscript", "trunk.file=tied.pt", "train.max_steps=2", "eval=off"});
+  ASSERT_THAT(train(flags, "one"), Exits(0));
+  ASSERT_THAT(train(flags + sharded(3), "three"), Exits(0));
+  expect_same_state("three", "one");
+  EXPECT_EQ(tensor("one", "parameters.trunk.first.weight").size(), 25);
+  EXPECT_THROW(tensor("one", "parameters.trunk.second.weight"), std::out_of_range);
+}
 
 TEST_F(Running, AMethodBringsItsOwnTrunkAndOptimizerUnlessOthersAreNamed) {
   EXPECT_THAT(resolved({"method=mae", "trunk.depth=3", "optimizer.lr=0.5"}),

@@ -104,6 +104,19 @@ def saved(script: torch.jit.ScriptModule) -> Tensor:
     return as_bytes(lean.getvalue())
 
 
+class Tied(nn.Module):
+    """Two layers share a weight, and a third is never used."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv, self.first, self.second = nn.Conv2d(1, 5, 3), nn.Linear(5, 5), nn.Linear(5, 5)
+        self.unused = nn.Linear(4, 7)
+        self.second.weight = self.first.weight
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.second(self.first(self.conv(images).relu().mean((2, 3))).tanh())
+
+
 def script_references() -> dict[str, Tensor]:
     model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(0.2), nn.Conv2d(4, 6, 3, 2))
     model.load_state_dict(weights_for(model))
@@ -111,6 +124,7 @@ def script_references() -> dict[str, Tensor]:
     return {
         "scripts/features": model.eval()(images).mean((2, 3)),
         "scripts/scripted": saved(torch.jit.script(model)),
+        "scripts/tied": saved(torch.jit.script(Tied())),
         "scripts/frozen": saved(torch.jit.freeze(torch.jit.script(model))),
         "scripts/traced_in_training": saved(torch.jit.trace(model.train(), images, check_trace=False)),
     }
@@ -127,6 +141,7 @@ def trunk_references() -> dict[str, Tensor]:
         "vit_small": Trunk({"name": "vit_small", "patch_size": 8, "depth": 2, "pool": "mean"}, channels=5),
         "vit_base": Trunk({"name": "vit_base", "patch_size": 16, "depth": 1}),
     }
+    torch.manual_seed(0)
     tensors = script_references()
     for name, trunk in trunks.items():
         tensors |= feature_references(name, trunk, trunk.size)

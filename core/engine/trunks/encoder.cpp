@@ -16,7 +16,7 @@ namespace {
 class TorchEncoder : public Encoder {
  public:
   TorchEncoder(const Settings& settings, const EncoderSpec& spec, const std::optional<Weights>& weights)
-      : target_(choose_device(settings.train, static_cast<int>(spec.local_rank))),
+      : target_(choose_device(settings.train, spec.local_rank)),
         type_(type_of(chosen_precision(settings.train, target_.has_fast_bf16))),
         registry_(settings.seed, {target_.device}),
         scope_(registry_.add_module("trunk")),

@@ -1,6 +1,7 @@
 #include "tools/cli/models/commands.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "core/task/signals.hpp"
 #include "core/task/trial.hpp"
@@ -29,16 +30,20 @@ void check_free(const Arguments& arguments, const core::fs::path& file) {
     refuse("cannot be written: " + why, "name another place");
 }
 
-int run_to_end(const std::function<void()>& work) {
+int run_to_end(const std::function<void()>& work, bool tells) {
   core::watch_for_signals();
+  std::string text;
   try {
     work();
     return kDone;
   } catch (const core::Interrupted& signal) {
-    core::tell(fmt::format("interrupted by {}; there is no result", signal.what()));
+    text = fmt::format("interrupted by {}; there is no result\n", signal.what());
+  } catch (const core::Refusal& refusal) {
+    text = refusal.what();
   } catch (const std::exception& error) {
-    core::tell(fmt::format("error: {}", error.what()));
+    text = core::render(core::problem_of(error));
   }
+  if (tells) std::fprintf(stderr, "%s%s", isatty(STDERR_FILENO) != 0 ? "\r\033[K" : "", text.c_str());
   return kFailed;
 }
 

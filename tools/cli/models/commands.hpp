@@ -18,7 +18,7 @@ core::fs::path target_of(const Arguments& arguments, const std::string& example)
 // Refuses a folder, a place that cannot be written, and a file that is there unless --overwrite was given.
 void check_free(const Arguments& arguments, const core::fs::path& file);
 
-// For the part of a command that follows its checks: what `work` throws is told, and gives status 1.
-int run_to_end(const std::function<void()>& work);
+// For the part of a command that follows its checks: what `work` throws gives status 1, and is told if `tells`.
+int run_to_end(const std::function<void()>& work, bool tells = true);
 
 }  // namespace cli

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include <deque>
-#include <fstream>
 
 #include "core/models/features.hpp"
+#include "core/models/progress.hpp"
+#include "core/ranks/launcher.hpp"
+#include "core/task/job.hpp"
+#include "core/task/together.hpp"
 #include "tools/cli/models/commands.hpp"
 
 namespace cli {
@@ -11,92 +14,156 @@ namespace {
 
 namespace fs = core::fs;
 
+fs::path names_beside(fs::path array) {
+  return array.extension() == ".npy" ? array.replace_extension(".names.txt") : array += ".names.txt";
+}
+
+struct Order {
+  core::FrozenTrunk trunk;
+  std::unique_ptr<core::Dataset> data;
+  fs::path array;
+};
+
+Order read_order(const Arguments& arguments) {
+  Order order;
+  core::Problems problems;
+  collect(problems, [&] {
+    order.array = target_of(arguments, "features.npy");
+    check_free(arguments, order.array);
+    check_free(arguments, names_beside(order.array));
+  });
+  if (!arguments.has("data")) {
+    problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});
+  } else {
+    collect(problems, [&] { order.data = core::open_dataset(arguments.one("data"), "--data"); });
+  }
+  if (collect(problems, [&] { order.trunk = core::open_trunk(trunk_request(arguments)); }) && order.data)
+    check_usable(order.trunk, *order.data, problems);
+  refuse_if_any(problems);
+  order.data->load();
+  return order;
+}
+
 // Each rank writes the rows of its share of the images, and their names, to a folder beside the result. The first
 // then joins them, so that the result appears whole or not at all.
-class Shares {
+class Embedding {
  public:
-  explicit Shares(const fs::path& result) : folder_(core::draft_of(result.string() + ".shares")) {}
-  Shares(const Shares&) = delete;
-  Shares& operator=(const Shares&) = delete;
-  ~Shares() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+  Embedding(const Order& order, core::Meeting& meeting)
+      : order_(order),
+        place_(meeting.place()),
+        exchange_([&meeting](const std::string& mine) { return meeting.exchange(mine); }),
+        folder_(core::draft_of(order.array.string() + ".shares")) {}
+  Embedding(const Embedding&) = delete;
+  Embedding& operator=(const Embedding&) = delete;
+  ~Embedding() { clear(); }
 
-  void write(const core::FrozenTrunk& trunk, core::Encoder& encoder, const core::Dataset& data, int64_t rank,
-             int64_t ranks) const {
-    core::make_folder(folder_);
-    const int64_t first = data.size() * rank / ranks;
-    const int64_t count = (data.size() * (rank + 1) / ranks) - first;
-    const std::string task = rank > 0 ? "" : ranks > 1 ? "embedding rank 0's share" : "embedding";
-    std::ofstream names(file("names", rank));
-    write_features(trunk, encoder, {data, first, count, task}, file("rows", rank), [&](const core::Batch& batch) {
-      for (const int64_t index : batch.indices) names << core::printable(data.name(index)) << '\n';
+  void prepare() {
+    core::together(exchange_, [&] {
+      encoder_ = order_.trunk.load();
+      clear();
+      if (place_.rank == 0) core::make_folder(folder_);
     });
-    if (!names.flush()) throw core::FileError("cannot write " + core::shown(file("names", rank)));
+    core::together(exchange_, [&] {
+      if (fs::is_directory(folder_)) return;
+      throw core::Refusal(core::Problem{"--to: " + core::shown(order_.array) + " is not where rank 0 has it",
+                                        "name a place that all machines see"});
+    });
   }
 
-  // Gives the number of rows.
-  int64_t join(int64_t ranks, int64_t width, const fs::path& array, const fs::path& list) const {
+  // The ranks compare notes now and then, so that one's failure ends all soon, and none waits long for the slowest.
+  void write_share() const {
+    constexpr int kBatchesInARound = 16;
+    const core::Dataset& data = *order_.data;
+    const core::Share share = core::share_of(data.size(), place_.rank, place_.size);
+    core::FeatureWriter writer(order_.trunk, *encoder_, data, share, file("rows", place_.rank));
+    core::Progress progress(place_.size > 1 ? "embedding rank 0's share" : "embedding", share.count, "image");
+    std::ofstream names(file("names", place_.rank));
+    bool has_more = true;
+    const auto round = [&] {
+      for (int i = 0; i < kBatchesInARound && has_more; ++i) {
+        const core::Batch* batch = writer.next();
+        has_more = batch != nullptr;
+        if (!has_more) break;
+        for (const int64_t index : batch->indices) names << core::printable(data.name(index)) << '\n';
+        if (place_.rank == 0) progress.advance(std::ssize(batch->indices));
+      }
+      if (!names.flush()) throw core::FileError("cannot write " + core::shown(file("names", place_.rank)));
+      return core::Findings{.results = has_more ? core::Names{"more"} : core::Names{}};
+    };
+    core::Findings findings;
+    do {
+      findings = core::pool_findings(exchange_, round);
+      refuse_if_any(findings.problems);
+    } while (!findings.results.empty());
+    if (place_.rank == 0) progress.finish();
+  }
+
+  void join() const {
+    const int64_t width = encoder_->feature_size();
     std::deque<core::MappedFile> files;
-    std::vector<std::string_view> rows = {""};
+    std::vector<std::string_view> rows;
     std::vector<std::string_view> names;
     int64_t count = 0;
-    for (int64_t rank = 0; rank < ranks; ++rank) {
+    for (int rank = 0; rank < place_.size; ++rank) {
       rows.push_back(files.emplace_back(file("rows", rank)).bytes());
       names.push_back(files.emplace_back(file("names", rank)).bytes());
       count += std::ssize(rows.back()) / (width * int64_t{sizeof(float)});
     }
-    if (count == 0) throw std::runtime_error("--data has no good image");
+    if (count == 0) throw core::Refusal(core::Problem{"--data has no good image", "name other images"});
     const std::string header = core::npy_header(count, width);
-    rows.front() = header;
-    // An earlier list of names must never stand beside the new rows.
+    rows.insert(rows.begin(), header);
     core::write_file(folder_ / "names", names);
     core::write_file(folder_ / "rows", rows);
-    fs::remove(list);
-    core::put_in_place(folder_ / "rows", array);
+    const fs::path list = names_beside(order_.array);
+    fs::remove(list);  // an earlier one must never stand beside the new rows
+    core::put_in_place(folder_ / "rows", order_.array);
     core::put_in_place(folder_ / "names", list);
-    return count;
+    print(fmt::format("wrote {}: {} of {}, with their names in {}", core::shown(order_.array),
+                      core::counted(count, "row"), core::counted(width, "feature"), core::shown(list)));
+    if (count < order_.data->size()) print("left out " + core::counted(order_.data->size() - count, "bad image"));
   }
 
  private:
-  fs::path file(std::string_view kind, int64_t rank) const { return folder_ / fmt::format("{}-{}", kind, rank); }
+  fs::path file(std::string_view kind, int rank) const { return folder_ / fmt::format("{}-{}", kind, rank); }
 
+  void clear() const {
+    std::error_code ignored;
+    if (place_.rank == 0) fs::remove_all(folder_, ignored);
+  }
+
+  const Order& order_;
+  core::Place place_;
+  core::Exchange exchange_;
   fs::path folder_;
+  std::unique_ptr<core::Encoder> encoder_;
 };
 
-fs::path names_beside(fs::path array) {
-  return array.extension() == ".npy" ? array.replace_extension(".names.txt") : array += ".names.txt";
+int embed_at(const Arguments& arguments, core::Place& place) {
+  Order order = read_order(arguments);
+  if (place.is_to_launch()) {
+    if (const std::optional<int> status = core::launch(core::load_network(), place)) return *status;
+  }
+  order.trunk.place = place;
+  core::Meeting meeting(core::load_network(), place, order.trunk.settings.train.number("timeout_s"));
+  Embedding embedding(order, meeting);
+  embedding.prepare();
+  const auto work = [&] {
+    embedding.write_share();
+    if (place.rank == 0) embedding.join();
+  };
+  return run_to_end(work, place.local_rank == 0);
 }
 
 }  // namespace
 
 int embed(const Arguments& arguments) {
-  core::Problems problems;
-  fs::path array;
-  core::FrozenTrunk trunk;
-  std::unique_ptr<core::Dataset> data;
-  collect(problems, [&] {
-    array = target_of(arguments, "features.npy");
-    check_free(arguments, array);
-    check_free(arguments, names_beside(array));
-  });
-  if (!arguments.has("data")) problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});
-  if (arguments.has("data")) collect(problems, [&] { data = core::open_dataset(arguments.one("data"), "--data"); });
-  if (collect(problems, [&] { trunk = core::open_trunk(trunk_request(arguments)); }) && data)
-    check_usable(trunk, *data, problems);
-  refuse_if_any(problems);
-  data->load();
-
-  const std::unique_ptr<core::Encoder> encoder = trunk.load();
-  return run_to_end([&] {
-    const Shares shares(array);
-    shares.write(trunk, *encoder, *data, 0, 1);
-    const int64_t rows = shares.join(1, encoder->feature_size(), array, names_beside(array));
-    print(fmt::format("wrote {}: {} of {}, with their names in {}", core::shown(array), core::counted(rows, "row"),
-                      core::counted(encoder->feature_size(), "feature"), core::shown(names_beside(array))));
-    if (rows < data->size()) print(fmt::format("left out {}", core::counted(data->size() - rows, "bad image")));
-  });
+  core::Place place = core::find_place(static_cast<int>(arguments.request.ranks));
+  try {
+    return embed_at(arguments, place);
+  } catch (const core::Refusal&) {
+    if (place.local_rank == 0) throw;
+    return kRefused;
+  }
 }
 
 }  // namespace cli

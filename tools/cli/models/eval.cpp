@@ -35,8 +35,9 @@ Splits open_splits(const core::FrozenTrunk& trunk) {
     data = core::open_dataset(settings.data[key]);
     check_usable(trunk, *data, problems);
     if (data->why_unlabelled().empty()) return;
-    problems.push_back({fmt::format("{} has no labels, which evaluation needs: {}", data->subject(), data->why_unlabelled()),
-                        fmt::format("name labelled images with --set data.{}=PATH", key)});
+    problems.push_back(
+        {fmt::format("{} has no labels, which evaluation needs: {}", data->subject(), data->why_unlabelled()),
+         fmt::format("name labelled images with --set data.{}=PATH", key)});
   };
   Splits splits;
   collect(problems, [&] { open("train", splits.train); });
@@ -53,8 +54,13 @@ class Embedded {
  public:
   Embedded(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Dataset& data, const core::fs::path& file)
       : width_(encoder.feature_size()) {
-    write_features(trunk, encoder, {data, 0, data.size(), "embedding data." + file.filename().string()}, file,
-                   [&](const core::Batch& batch) { std::ranges::copy(batch.labels, std::back_inserter(labels_)); });
+    core::FeatureWriter writer(trunk, encoder, data, {0, data.size()}, file);
+    core::Progress progress("embedding data." + file.filename().string(), data.size(), "image");
+    while (const core::Batch* batch = writer.next()) {
+      labels_.insert(labels_.end(), batch->labels.begin(), batch->labels.end());
+      progress.advance(std::ssize(batch->labels));
+    }
+    progress.finish();
     if (labels_.empty()) throw std::runtime_error(data.subject() + " has no good image");
     file_.emplace(file);
   }
@@ -89,7 +95,7 @@ Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Splits&
   const core::ScratchFolder scratch;
   const Embedded train(trunk, encoder, *splits.train, scratch.path() / "train");
   const Embedded test(trunk, encoder, *splits.test, scratch.path() / "test");
-  Json result = {{"trunk", trunk.place.string()},
+  Json result = {{"trunk", trunk.source.string()},
                  {"step", trunk.step.value_or(0)},
                  {"train_images", train.size()},
                  {"test_images", test.size()}};
@@ -119,7 +125,7 @@ int evaluate(const Arguments& arguments) {
     const Json result = score(trunk, *encoder, splits);
     if (arguments.has("json")) return static_cast<void>(std::fputs(core::to_text(result).c_str(), stdout));
     print(fmt::format("{} {} {}, on {}", trunk.settings.trunk.name, trunk.step ? "in" : "at the start of",
-                      core::shown(trunk.place), core::counted(result["test_images"], "test image")));
+                      core::shown(trunk.source), core::counted(result["test_images"], "test image")));
     for (const char* metric : {"knn/top1", "linear/top1"}) {
       if (result.contains(metric)) print(fmt::format("  {:<20} {:.4g}", metric, result[metric].get<double>()));
     }
