@@ -74,7 +74,8 @@ using Scripts = Ranks;
 
 TEST_F(Scripts, TiedAndUnusedParametersTrainAlikeOnOneRankAndShardedOverThree) {
   write("tied.pt", core::reference_text("scripts/tied"));
-  const Words flags = sets({"trunk=torchscript", "trunk.file=tied.pt", "train.max_steps=2", "eval=off"});
+  const Words flags =
+      sets({"trunk=torchscript", "trunk.file=tied.pt", "method.batch_norm=false", "train.max_steps=2", "eval=off"});
   ASSERT_THAT(train(flags, "one"), Exits(0));
   ASSERT_THAT(train(flags + sharded(3), "three"), Exits(0));
   expect_same_state("three", "one");
