@@ -11,8 +11,11 @@ namespace {
 constexpr int kMostStandIns = 100;
 constexpr uint64_t kStandInStream = ~uint64_t{0};  // in the place of a view's number
 
+// To mend or remove the file would make it other data, with which the run could not go on.
 [[noreturn]] void fail_on(const Dataset& data, int64_t index, const BadImage& bad) {
-  throw std::runtime_error(fmt::format("{} {}; {}", data.place(index), bad.what(), kBadImageFix));
+  throw std::runtime_error(fmt::format(
+      "{} {}; to go on with these images, set data.on_bad_image to skip. ssl-run data scan finds all that are bad",
+      data.place(index), bad.what()));
 }
 
 // Tiny images are made faster than a lock changes hands, and large ones must be spread evenly.
