@@ -128,7 +128,7 @@ ImageReader::ImageReader(const Stored& stored) : bytes_(stored.bytes), shape_(st
 ImageReader::~ImageReader() = default;
 
 Patch ImageReader::read(const Box& wanted, int64_t shrink, ReadingRoom& room) {
-  Patch patch{{bytes_.data(), shape_}};
+  Patch patch{{&bytes_.front(), shape_}};
   if (decoder_) {
     const Turn turn(decoder_->orientation);
     patch = decoder_->decode(turn.mirrored(turn.transposed(wanted), decoder_->shape), shrink, room.decoded);

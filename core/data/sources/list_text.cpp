@@ -74,7 +74,9 @@ class Rows {
     if (open == std::string_view::npos || rest_[open] != '"') return std::nullopt;
     std::string cell;
     for (size_t at = open + 1; at < rest_.size() && cell.size() < kMaxCellBytes; cell += rest_[at++]) {
-      if (rest_[at] != '"' || (++at < rest_.size() && rest_[at] == '"')) continue;
+      if (rest_[at] != '"') continue;
+      ++at;
+      if (rest_.substr(at).starts_with('"')) continue;  // two stand for one
       lines_passed_ += std::ranges::count(cell, '\n');
       rest_.remove_prefix(at);
       return cell;
