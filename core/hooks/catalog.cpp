@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <sstream>
 
@@ -64,15 +65,21 @@ HookFile read_hook(const fs::path& path, const Origin& origin) {
 
 bool is_hook_path(std::string_view text) { return text.find_first_of("/.") != std::string::npos; }
 
-HookFile find_hook(const std::string& text, const Origin& origin) {
+HookFile find_hook(const std::string& text, const Origin& origin, const Names& packs) {
   if (is_hook_path(text)) return read_hook(resolve_path(text, origin.folder()), origin);
   if (files_by_name().contains(text)) return read_hook(files_by_name().at(text), origin);
+  if (std::ranges::count(packs, text) > 0) {
+    throw Refusal(Problem{fmt::format("{}{} is a pack, expected a hook", origin.prefix(), in_quotes(text)),
+                          fmt::format("write packs: [{}], and each of its hooks under plugins by its own name", text)});
+  }
   const Names known = keys_of(files_by_name());
+  Names meant = known;
+  meant.insert(meant.end(), packs.begin(), packs.end());
   throw Refusal(Problem{
       fmt::format("{}there is no hook named {}; known hooks: {}", origin.prefix(), in_quotes(text), listed(known)),
       "correct the name, give the path of its .so, or add its folder to SSLRUN_PLUGIN_PATH; for a pack, run ssl-run "
       "pack install",
-      closest_note(text, known)});
+      closest_note(text, meant)});
 }
 
 bool is_hook_name(const std::string& name) { return files_by_name().contains(name); }

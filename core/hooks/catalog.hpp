@@ -9,8 +9,9 @@ namespace core {
 bool is_hook_path(std::string_view text);
 
 // A path, which starts at `origin`, or a name: NAME.so or libNAME.so in the folders of SSLRUN_PLUGIN_PATH, and then
-// among the stock hooks. Refuses what is not found, or has no sound manifest.
-HookFile find_hook(const std::string& text, const Origin& origin);
+// among the stock hooks. Refuses what is not found, or has no sound manifest. `packs` are names that the user may have
+// meant in its place, and are only for that refusal.
+HookFile find_hook(const std::string& text, const Origin& origin, const Names& packs = {});
 
 // Whether find_hook would find a file for this name.
 bool is_hook_name(const std::string& name);

@@ -233,7 +233,7 @@ class Chooser {
                               wish.node.origin.prefix(), in_quotes(wish.name)),
                   "write it as in mine: {use: ./mine.so}"});
     }
-    if (!wish.names_a_file()) return find_hook(wish.name, wish.node.origin);
+    if (!wish.names_a_file()) return find_hook(wish.name, wish.node.origin, packs_.names());
     if (!wish.file && wish.node["use"].is_null()) {
       if (wish.offers.size() > 1) refuse_both(wish.node.origin.prefix(), wish, wish.offers[0], wish.offers[1]);
       return wish.offers[0];

@@ -30,6 +30,9 @@ class PackSource {
 
   // Nothing for a stock or a loose hook. Refuses a pack that may not run.
   virtual std::optional<Packed> find(const Mention& mention) = 0;
+
+  // Of the installed packs, for the hint to a name that is no hook's.
+  virtual Names names() const = 0;
 };
 
 }  // namespace core

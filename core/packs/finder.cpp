@@ -41,6 +41,8 @@ std::optional<Packed> Finder::find(const Mention& mention) {
   return packed;
 }
 
+Names Finder::names() const { return installed_names(); }
+
 Pack& Finder::open(const Reference& reference) {
   const auto found = opened_.find(reference.spelt());
   if (found != opened_.end()) return found->second;

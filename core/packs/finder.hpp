@@ -15,6 +15,7 @@ class Finder : public PackSource {
 
   void hear(const Mention& mention) override;
   std::optional<Packed> find(const Mention& mention) override;
+  Names names() const override;
 
  private:
   struct Claim {

@@ -68,8 +68,7 @@ Installed find_installed(const Reference& wanted) {
   for (const Installed& each : all) labels.push_back(each.label());
   Problem problem{fmt::format("pack {} is not installed; installed packs: {}", wanted.spelt(), listed(labels)),
                   "run ssl-run pack install with its folder, tar or URL"};
-  if (const Names names = names_of(all, &Installed::name); std::ranges::count(names, wanted.name) == 0)
-    problem.notes = closest_note(wanted.name, names);
+  if (!is_installed(wanted.name)) problem.notes = closest_note(wanted.name, installed_names());
   if (std::error_code absent; fs::exists(fs::path(wanted.name) / kIndexFile, absent))
     problem.fix += fmt::format(", or write ./{} for the folder of that name", wanted.name);
   throw Refusal(problem);
@@ -100,7 +99,7 @@ bool is_same(const Pack& pack, const Pack& installed, const Trust& trust) {
                         {"installed: " + installed.digest, "this one:  " + pack.digest}});
 }
 
-bool is_installed(const Pack& pack, const Trust& trust) {
+bool is_in_store(const Pack& pack, const Trust& trust) {
   for (const Installed& each : list_installed()) {
     if (each.name != pack.index.name) continue;
     const std::optional<Pack> other = open_if_sound(each, trust);
@@ -132,6 +131,15 @@ std::vector<Installed> list_installed() {
   return all;
 }
 
+Names installed_names() {
+  Names names = names_of(list_installed(), &Installed::name);
+  const auto repeats = std::ranges::unique(names);
+  names.erase(repeats.begin(), repeats.end());
+  return names;
+}
+
+bool is_installed(const std::string& name) { return std::ranges::count(installed_names(), name) > 0; }
+
 Parcel find_parcel(const Reference& reference) {
   if (!reference.path.empty()) return read_parcel(reference.path);
   const Installed installed = find_installed(reference);
@@ -155,7 +163,7 @@ bool install(const Pack& pack, const Trust& trust) {
   const fs::path folder = user_store() / pack.index.label();
   std::error_code taken;
   const bool was_taken = fs::exists(fs::symlink_status(folder, taken));
-  if (is_installed(pack, trust)) return false;
+  if (is_in_store(pack, trust)) return false;
   const Stage stage;
   const fs::path draft = stage.path() / "pack";
   make_folder(draft);
@@ -165,7 +173,7 @@ bool install(const Pack& pack, const Trust& trust) {
     fs::rename(draft, folder, taken);
     if (!taken) return true;
   }
-  if (is_installed(pack, trust)) return false;
+  if (is_in_store(pack, trust)) return false;
   put_in_place(draft, folder);
   return true;
 }

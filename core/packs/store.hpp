@@ -16,6 +16,11 @@ struct Installed {
 // By name, and then the newest first. Of two copies, the site's comes first.
 std::vector<Installed> list_installed();
 
+// Their names, each once.
+Names installed_names();
+
+bool is_installed(const std::string& name);
+
 // The pack at the reference's path, or else the newest installed one that fits. Refuses if there is none.
 Parcel find_parcel(const Reference& reference);
 

@@ -2,16 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "core/hooks/catalog.hpp"
 #include "core/packs/source.hpp"
 #include "core/packs/store.hpp"
 
 namespace core::packs {
 namespace {
-
-bool is_installed(const std::string& name) { return std::ranges::count(list_installed(), name, &Installed::name) > 0; }
 
 fs::file_type type_of(const std::string& text, const Origin& origin) {
   std::error_code absent;

@@ -35,6 +35,14 @@ std::vector<Signer> entries_for(const Rules& rules, const PublicKey& key) {
   return entries;
 }
 
+// Whoever holds a public key can give it another ID, so one that is revoked by ID is also known by its bytes.
+bool is_revoked(const Revocation& revocation, const PublicKey& key, std::span<const Rules> all) {
+  const auto is_covered = [&](const Signer& each) { return revocation.covers(each.key); };
+  return revocation.covers(key) || std::ranges::any_of(all, [&](const Rules& rules) {
+           return std::ranges::any_of(entries_for(rules, key), is_covered);
+         });
+}
+
 Problem outside_policy(const Rules& policy, const std::string& subject, const std::string& signer) {
   Names allowed;
   for (const Signer& each : policy.signers) allowed.push_back(each.described());
@@ -70,8 +78,8 @@ std::optional<Problem> misuse_of_name(const Rules& rules, const Signer& signer, 
                   rules.file.string())};
 }
 
-// Otherwise a user could meet the demand with a pack of that name under a key of their own. A policy with no key in
-// or before its folder leaves it to the user whom to trust.
+// Otherwise a user could meet the demand with a pack of that name under a key of their own. Only keys in or before
+// the policy's folder count, and where there are none, only a pinned digest says which pack is meant.
 std::optional<Problem> false_substitute(std::span<const Rules> all, size_t policy, const Signer& signer,
                                         const std::string& pack, const std::string& subject) {
   const auto is_from_pack = [&](const Node& hook) {
@@ -83,8 +91,18 @@ std::optional<Problem> false_substitute(std::span<const Rules> all, size_t polic
     if (i <= policy || all[i].file.parent_path() == known.file.parent_path())
       std::ranges::copy(all[i].signers, std::back_inserter(known.signers));
   }
-  if (known.signers.empty() || !entries_for(known, signer.key).empty()) return std::nullopt;
-  return outside_policy(known, subject, signer.described());
+  if (!entries_for(known, signer.key).empty()) return std::nullopt;
+  if (!known.signers.empty()) return outside_policy(known, subject, signer.described());
+  const auto pins_it = [&](const Node& hook) {
+    return is_from_pack(hook) && hook["use"].text.find("@sha256:") != std::string::npos;
+  };
+  if (std::ranges::any_of(all[policy].required.children, pins_it)) return std::nullopt;
+  return Problem{fmt::format("{}: the policy {} requires it, and names neither a signer nor a digest, so any pack of "
+                             "that name would do",
+                             subject, known.file.string()),
+                 fmt::format("have the policy's owner list its key under signers, there or in the trust.yaml beside "
+                             "it, or write {}@sha256:HEX/HOOK",
+                             pack)};
 }
 
 }  // namespace
@@ -93,7 +111,7 @@ Trust Trust::load() {
   std::vector<Rules> all;
   Problems problems;
   for (const fs::path& home : all_homes()) {
-    for (const auto& [name, parse] : {std::pair{"policy.yaml", parse_policy}, {"trust.yaml", parse_trust}}) {
+    for (const auto& [name, parse] : {std::pair{"policy.yaml", &parse_policy}, {"trust.yaml", &parse_trust}}) {
       const fs::path file = home / name;
       const fs::path misnamed = fs::path(file).replace_extension(".yml");
       if (may_exist(file)) {
@@ -144,7 +162,7 @@ Problems Trust::objections(const Signer& signer, const std::string& subject) con
   Problems problems;
   for (const Rules& rules : all_) {
     for (const Revocation& revocation : rules.revoked) {
-      if (!revocation.covers(signer.key)) continue;
+      if (!is_revoked(revocation, signer.key, all_)) continue;
       problems.push_back({fmt::format("{}: {} is revoked", subject, signer.described()),
                           "get a pack that another key has signed", revocation_notes(revocation, rules)});
     }

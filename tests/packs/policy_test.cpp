@@ -61,6 +61,7 @@ TEST_F(SitePolicy, ARequiredHookCannotBeDroppedReplacedOrMuted) {
   publish_and_install({.version = "0.9"});
   publish_and_install({.name = "rival", .hooks = {"marker_2"}});
   set_site_policy("required: [nan_check, team@1.0/marker]");
+  write("site/etc/ssl-run/trust.yaml", signers());
   EXPECT_THAT(check({"--plugins", "team"}), Exits(0));
   for (const std::string hook : {"nan_check", "marker"}) {
     EXPECT_THAT(check({"--without", hook}), Exits(2, "policy.yaml:1: the policy requires hook '" + hook, "drops it"));
@@ -94,6 +95,33 @@ TEST_F(SitePolicy, AUsersOwnKeyCannotSupplyARequiredPack) {
   EXPECT_THAT(user({"trust", "add", "other.pub", "--for", "mine"}), Exits(0));
   publish("mine", {.name = "mine", .hooks = {"second"}}, other_key_);
   EXPECT_THAT(check({"--plugins", "./mine"}), Exits(0, "team@1.0, signed by site", "mine@1.0, signed by other"));
+}
+
+TEST_F(SitePolicy, ARequiredPackNeedsTheSitesKeyOrADigest) {
+  const std::string digest = publish_and_install();
+  EXPECT_THAT(user({"trust", "add", "other.pub"}), Exits(0));
+  publish("mine", {.hooks = {"marker_2"}}, other_key_);
+  set_site_policy("required: [team/marker]");
+  EXPECT_THAT(check({"--plugins", "./mine"}), Exits(2, "neither a signer nor a digest", "team@sha256:HEX/HOOK"));
+  set_site_policy("required:\n  - team@" + digest + "/marker\n");
+  EXPECT_THAT(check({}), Exits(0, "team@1.0, signed by platform"));
+  EXPECT_THAT(check({"--plugins", "./mine"}), Exits(2, "digest is pinned"));
+}
+
+TEST_F(SitePolicy, AKeyThatItRevokesByIdStaysRevokedUnderAnotherId) {
+  publish("pack");
+  packs::PublicKey disguised = key_.public_key();
+  disguised.id[0] ^= 1;
+  packs::Signature signature = key_.sign(read("pack/pack.yaml"), "a test");
+  signature.key = disguised.id;
+  write("pack/pack.yaml.minisig", signature.file_text());
+  EXPECT_THAT(user({"trust", "add", disguised.line()}), Exits(0));
+  set_site_policy(signers());
+  EXPECT_THAT(check({"--plugins", "./pack"}), Exits(0));
+
+  set_site_policy(signers() + "revoked:\n  " + packs::spelt(key_.public_key().id) + ": it has leaked\n");
+  EXPECT_THAT(check({"--plugins", "./pack"}), Exits(2, "reason: it has leaked"));
+  EXPECT_THAT(user({"trust", "add", disguised.line()}), Exits(2, "reason: it has leaked"));
 }
 
 TEST_F(SitePolicy, ItsRevocationsAndNamesAreNotTheUsersToLift) {

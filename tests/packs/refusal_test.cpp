@@ -165,6 +165,8 @@ TEST_F(PackRefusal, ARevokedVersionAndNoOther) {
   EXPECT_THAT(user({"trust", "list"}), Exits(0, "team@1.0: it drops checkpoints"));
   expect_folder_refused({"reason: it drops checkpoints", "version 1.0 is revoked"});
   publish_and_install({.version = "1.1"});
+  EXPECT_THAT(user({"trust", "revoke", "team@1.1.0", "--reason", "a slip"}),
+              Exits(0, "warning: team@1.1.0 is not installed; installed packs: team@1.1"));
   EXPECT_THAT(check({"--plugins", "team"}), Exits(0));
 }
 

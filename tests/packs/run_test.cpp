@@ -130,6 +130,10 @@ TEST_F(PackRun, MistakesInNamingOneAreExplained) {
   EXPECT_THAT(check({"--plugins", "team/markr"}), Exits(2, "no hook named 'markr'", "closest: marker"));
   EXPECT_THAT(check({"--set", "packs=taem", "--set", "plugins.marker.scale=2"}),
               Exits(2, "closest: team", "1 problem"));
+  EXPECT_THAT(check({"--plugins", "taem"}), Exits(2, "no hook named 'taem'", "closest: team"));
+  EXPECT_THAT(check({"--plugins", "grad_clp"}), Exits(2, "closest: grad_clip"));
+  EXPECT_THAT(user({"inspect", "taem"}), Exits(2, "closest: team"));
+  EXPECT_THAT(check({"--set", "plugins.team.scale=2"}), Exits(2, "'team' is a pack", "packs: [team]"));
   EXPECT_THAT(check({"--set", "plugins.a.use=team@1.0"}), Exits(2, "a whole pack", "team@1.0/HOOK"));
   EXPECT_THAT(user({"validate", "team"}), Exits(2, "a whole pack", "team/HOOK"));
   EXPECT_THAT(check({"--plugins", "./dist"}), Exits(2, "it has no pack.yaml"));

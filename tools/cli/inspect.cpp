@@ -181,7 +181,7 @@ int inspect(const Arguments& arguments) {
     list_hooks(as_json);
   } else if (const std::optional<packs::Target> target = packs::target_of({arguments.subject()})) {
     inspect_pack(*target, as_json);
-  } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}); as_json) {
+  } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}, packs::installed_names()); as_json) {
     print_json(describe(file));
   } else {
     print_hook(file);

@@ -79,9 +79,7 @@ int pack_verify(const Arguments& arguments) {
     core::collect(problems, [&] {
       packs::Reference reference = packs::parse_reference(arguments.subject(), {});
       // As the other commands of a publisher take a folder, so does this.
-      const bool is_installed =
-          std::ranges::count(packs::list_installed(), reference.name, &packs::Installed::name) > 0;
-      if (!is_installed && core::fs::is_directory(arguments.subject()))
+      if (!packs::is_installed(reference.name) && core::fs::is_directory(arguments.subject()))
         reference = {.path = core::resolve_path(arguments.subject(), {})};
       const packs::Pack pack = packs::open_pack(reference, packs::Trust::load());
       facts = describe_pack(pack);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/packs/store.hpp"
 #include "tools/cli/packs/commands.hpp"
 
 namespace cli {
@@ -49,6 +50,14 @@ std::string default_name(const std::string& source, const packs::PublicKey& key)
 
 std::string scope_of(const packs::Signer& signer) {
   return signer.packs.empty() ? "any pack" : core::listed(signer.packs);
+}
+
+// A version may be revoked before it is installed, but a slip here would leave the bad one running.
+void warn_unless_installed(const std::string& label) {
+  Names labels;
+  for (const packs::Installed& each : packs::list_installed()) labels.push_back(each.label());
+  if (std::ranges::count(labels, label) == 0)
+    core::tell(fmt::format("warning: {} is not installed; installed packs: {}", label, core::listed(labels)));
 }
 
 Json describe(const packs::Rules& rules) {
@@ -177,6 +186,7 @@ int trust_revoke(const Arguments& arguments) {
   });
   print(undo ? "lifted your revocation of " + revocation.described()
              : fmt::format("revoked {}: {}", revocation.described(), revocation.reason));
+  if (!undo && packs::is_label(text)) warn_unless_installed(text);
   return kDone;
 }
 
