@@ -1,4 +1,4 @@
-# What the CIFAR-10 configs share. They follow solo-learn's recipes, and have not been run to their end.
+# What the CIFAR-10 configs share. They follow solo-learn's recipes, and have not been trained here.
 data:
   train: ~/data/cifar-10-batches-bin
   test: ~/data/cifar-10-batches-bin/test_batch.bin

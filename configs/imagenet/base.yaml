@@ -1,4 +1,4 @@
-# What the ImageNet configs share. They follow lightly's 100-epoch benchmarks, and have not been run to their end.
+# What the ImageNet configs share. They follow lightly's 100-epoch benchmarks, and have not been trained here.
 # Each folder has a folder for each class.
 data: {train: ~/data/imagenet/train, test: ~/data/imagenet/val, image_size: 224, channels: 3, eval_crop: 0.875}
 

@@ -1,4 +1,4 @@
-# lightly has no such benchmark. This has MoCo's views and length.
+# No published score goes with this one. It has the views and the length of moco.yaml.
 extends: base.yaml
 method:
   name: simsiam

@@ -14,9 +14,9 @@ from typing import Any
 import numpy
 import timm
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download  # type: ignore[import-not-found]
 from losses import Outputs, loss_references
-from safetensors.torch import save_file
+from safetensors.torch import save, save_file
 from torch import Tensor, nn
 from trunks import Trunk, trunk_references, weights_for
 
@@ -27,7 +27,10 @@ FEATURE_TOLERANCE = 1e-4
 
 def record() -> None:
     kinds = {"tall": Outputs(6, 4), "wide": Outputs(3, 7), "huge": Outputs(4, 4, scale=2**14, constant_column=True)}
-    save_file(loss_references(kinds) | trunk_references(), ROOT / "tests/models/references.safetensors")
+    tensors = loss_references(kinds)
+    with torch.no_grad():
+        tensors |= trunk_references()
+    (ROOT / "tests/models/references.safetensors").write_bytes(save(tensors))
 
 
 def compare_losses(build: Path, folder: Path) -> bool:
@@ -49,7 +52,7 @@ class Bench:
         config = {
             "data": {"train": "images"},
             "trunk": trunk.keys | {"weights": str(weights)},
-            "optimizer": {"name": "sgd", "lr": 1e-3},
+            "optimizer": {"name": "adamw", "lr": 1e-5},  # a batch of 2 has huge gradients, on which SGD diverges
             "train": {"batch_size": 2, "max_steps": 1, "precision": "fp32"},
         }
         (folder / "run.yaml").write_text(json.dumps(config))
@@ -96,7 +99,6 @@ def compare_trunk(program: Path, title: str, trunk: Trunk, documented: str = "")
     return imported <= FEATURE_TOLERANCE and exported <= FEATURE_TOLERANCE
 
 
-@torch.no_grad()
 def compare_trunks(program: Path) -> bool:
     torch.manual_seed(0)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/trunks.md").read_text(), re.DOTALL)
@@ -114,7 +116,8 @@ def compare_trunks(program: Path) -> bool:
         ("vit_tiny, patches of 4, 3 blocks, mean", Trunk(small_vit, 32, 5), ""),
     ]
     print("| Trunk | Images | Largest error, imported | Trained and exported |\n|---|---|---|---|")
-    return all([compare_trunk(program, *case) for case in cases])
+    with torch.no_grad():
+        return all([compare_trunk(program, *case) for case in cases])
 
 
 def main() -> int:

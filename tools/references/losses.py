@@ -144,7 +144,7 @@ def as_bytes(data: bytes) -> Tensor:
 def loss_references(kinds: dict[str, Outputs]) -> dict[str, Tensor]:
     """Under the names that tests/models/losses_test.cpp reads."""
     torch.manual_seed(0)
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for kind, outputs in kinds.items():
         for name, case in cases_for(outputs):
             trained = [output.clone().requires_grad_() for output in case.trained]

@@ -104,7 +104,7 @@ def saved(script: torch.jit.ScriptModule) -> Tensor:
     return as_bytes(lean.getvalue())
 
 
-class Tied(nn.Module):
+class Tied(nn.Module):  # type: ignore[misc]
     """Two layers share a weight, and a third is never used."""
 
     def __init__(self) -> None:
@@ -130,7 +130,6 @@ def script_references() -> dict[str, Tensor]:
     }
 
 
-@torch.no_grad()
 def trunk_references() -> dict[str, Tensor]:
     trunks = {
         "resnet18": Trunk({"name": "resnet18"}, size=45),
