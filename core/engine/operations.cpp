@@ -73,17 +73,19 @@ Tensor convolve_as(const ConvolutionKernel<T>& kernel, const Tensor& images, con
 Tensor convolve_by_libtorch(const Tensor& images, const Tensor& weight, int64_t stride) {
   const Tensor x = images.detach();
   const int64_t padding = weight.size(2) / 2;
+  // Over a single pixel any stride means the same, and oneDNN's bf16 weight gradient is garbage for all but 1.
+  const Shape strides = {x.size(2) == 1 ? 1 : stride, x.size(3) == 1 ? 1 : stride};
   const auto cast = [weight, type = x.scalar_type()] {
     return weight.detach().to(type, false, false, at::MemoryFormat::ChannelsLast);
   };
   const std::array<bool, 3> wanted = {images.requires_grad(), weight.requires_grad(), false};
-  return with_derivative(
-      at::conv2d(x, cast(), {}, stride, padding), {images, weight}, [=](const Tensor& gradient) -> Tensors {
-        const auto [dx, dweight, dbias] =
-            at::convolution_backward(gradient, x, cast(), std::nullopt, {stride, stride}, {padding, padding}, {1, 1},
-                                     /*transposed=*/false, {0, 0}, 1, wanted);
-        return {dx, dweight};
-      });
+  return with_derivative(at::conv2d(x, cast(), {}, strides, Shape{padding, padding}), {images, weight},
+                         [=](const Tensor& gradient) -> Tensors {
+                           const auto [dx, dweight, dbias] = at::convolution_backward(
+                               gradient, x, cast(), std::nullopt, strides, {padding, padding}, {1, 1},
+                               /*transposed=*/false, {0, 0}, 1, wanted);
+                           return {dx, dweight};
+                         });
 }
 
 }  // namespace

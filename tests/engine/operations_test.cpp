@@ -128,6 +128,14 @@ TEST(Convolution, MatchesLibTorchWhicheverKernelItTakes) {
   }
 }
 
+TEST(Convolution, WithAStrideOverOnePixelHasTheRightGradients) {
+  for (const at::ScalarType type : kTypes) {
+    expect_same([](const Tensors& in) { return convolve(in[0], in[1], 2); },
+                [](const Tensors& in) { return at::conv2d(in[0], in[1], {}, 1, 1); },
+                {channels_last(noise_tensor({4, 8, 1, 1}, 1).to(type)), noise_tensor({16, 8, 3, 3}, 2)});
+  }
+}
+
 template <class T>
 void expect_kernel_right(const ConvolutionShape& shape, at::ScalarType type) {
   const Tensor x = channels_last(noise_tensor({shape.images, shape.inputs, shape.height, shape.width}, 1).to(type));
