@@ -52,7 +52,12 @@ fs::path find_named(const std::string& name, const std::string& subject) {
 ImageShape typical_of(std::vector<ImageShape> shapes) {
   std::ranges::stable_sort(shapes, {}, [](const ImageShape& shape) { return std::min(shape.height, shape.width); });
   ImageShape typical = shapes[shapes.size() / 2];
-  typical.channels = std::ranges::max(shapes, {}, &ImageShape::channels).channels;
+  // Those that most of them can become. Grey becomes any.
+  const auto support = [&](const ImageShape& shape) {
+    const auto fits = [&](const ImageShape& other) { return other.channels == 1 || other.channels == shape.channels; };
+    return std::pair(std::ranges::count_if(shapes, fits), shape.channels);
+  };
+  typical.channels = std::ranges::max(shapes, {}, support).channels;
   typical.depth = std::ranges::max(shapes, {}, &ImageShape::depth).depth;
   return typical;
 }
@@ -79,6 +84,7 @@ void Dataset::look_at_some() {
   std::set<int64_t> chosen(suspects.begin(), suspects.begin() + std::min(std::ssize(suspects), kSuspectsNamed));
   for (int64_t i = 0; i < kImagesLookedAt; ++i) chosen.insert(i * size() / kImagesLookedAt);
   std::vector<ImageShape> shapes;
+  std::vector<int64_t> readable;
   int64_t suspects_left = std::ssize(suspects);
   Buffer buffer;
   for (const int64_t index : chosen) {
@@ -86,6 +92,7 @@ void Dataset::look_at_some() {
       const Stored stored = read(index, buffer);
       holds_files_ |= stored.is_file();
       shapes.push_back(ImageReader(stored).shape());
+      readable.push_back(index);
     } catch (const BadImage& bad) {
       flaws_.push_back({starting_with(subject_, place(index) + " " + bad.what()), kBadImageFix});
       suspects_left -= std::ranges::binary_search(suspects, index) ? 1 : 0;
@@ -98,7 +105,13 @@ void Dataset::look_at_some() {
   }
   if (!flaws_.empty() && suspects_left > 0)
     flaws_.back().notes.push_back(fmt::format("and {} more that are empty or missing", suspects_left));
-  shape_ = typical_of(std::move(shapes));
+  shape_ = typical_of(shapes);
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i].channels == 1 || shapes[i].channels == shape_.channels) continue;
+    flaws_.push_back({starting_with(subject_, fmt::format("{} has {} channels, expected the {} of most others",
+                                                          place(readable[i]), shapes[i].channels, shape_.channels)),
+                      kBadImageFix});
+  }
 }
 
 std::string Dataset::passed_over() const {

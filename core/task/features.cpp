@@ -36,8 +36,18 @@ bool embed_together(Session& session, const Dataset& data, int64_t count, Embedd
   out.values.resize(static_cast<size_t>(count * width));
   std::vector<bool> is_there(count);
   for (int64_t round = divide_up(divide_up(count, team.size), batch_size); round > 0; --round) {
-    if (!holds_on_all(session, "the evaluation", pending_signal().empty())) return false;
-    const Batch* batch = loader.next();
+    const Batch* batch = nullptr;
+    std::string fault;
+    try {
+      batch = loader.next();
+    } catch (const std::runtime_error& error) {
+      fault = error.what();
+    }
+    if (!holds_on_all(session, "the evaluation", fault.empty() && pending_signal().empty())) {
+      fault = std::ranges::max(team.exchange(what, fault));
+      if (!fault.empty()) throw BadEvaluationData(fault);
+      return false;
+    }
     const auto features = exchange_values(team, what, features_of(session, batch));
     const auto indices = exchange_values(team, what, batch != nullptr ? batch->indices : std::vector<int64_t>());
     for (size_t rank = 0; rank < indices.size(); ++rank) {
@@ -55,7 +65,7 @@ bool embed_together(Session& session, const Dataset& data, int64_t count, Embedd
     out.indices.push_back(index);
     out.labels.push_back(data.label(index));
   }
-  if (out.labels.empty()) throw std::runtime_error(data.subject() + " has no good image to evaluate");
+  if (out.labels.empty()) throw BadEvaluationData(data.subject() + " has no good image to evaluate");
   return true;
 }
 

@@ -18,6 +18,11 @@ struct Embedded {
   }
 };
 
+// All ranks throw it together, and the model is sound.
+struct BadEvaluationData : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // Of the first `count` images. Each rank embeds its share, and all get every row. False if a signal has come on any.
 bool embed_together(Session& session, const Dataset& data, int64_t count, Embedded& out);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/task/evaluation.hpp"
+#include "core/task/features.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/state.hpp"
 #include "core/task/step.hpp"
@@ -94,9 +95,20 @@ class Loop {
     if (keeps_files) session_.timings.measure(Phase::kSave, [&] { session_.shelf.prune(); });
   }
 
+  // A bad test image is no reason to lose the epoch.
+  bool evaluate_or_save() {
+    try {
+      return evaluate(session_);
+    } catch (const BadEvaluationData&) {
+      save_if(wants_checkpoints());
+      announce_checkpoint(true);
+      throw;
+    }
+  }
+
   void end_epoch() {
     const Clock::time_point began = Clock::now();
-    if (!evaluate(session_)) return;
+    if (!evaluate_or_save()) return;
     since_ += Clock::now() - began;
     session_.fire(Event::on_epoch_end);
     position_.epoch_end_is_due = false;

@@ -120,11 +120,44 @@ TEST_F(Folders, ArePreviewedWithEveryViewAtItsSize) {
   const Words preview = Words{"data", "preview", "run.yaml", "--to", "views.png", "--images", "3"} + on("photos");
   const std::string views = "method.views=[[{flip: {p: 1}}, normalize], {size: 50%, operations: [resized_crop]}]";
   EXPECT_THAT(ssl_run(preview + Words{"--set", views}), Exits(0, "wrote views.png", "  photos/"));
+  EXPECT_THAT(ssl_run(preview), Exits(2, "views.png exists already", "--overwrite"));
   const reference::Picture sheet = decoded({read("views.png")});
   ASSERT_EQ(sheet.width, 4 + 100 + 100 + 52);
   ASSERT_EQ(sheet.height, 4 + (3 * 100));
   for (int64_t x = 0; x < 96; ++x) ASSERT_EQ(sheet.at(150, 4 + x, 1), sheet.at(150, 199 - x, 1));
   EXPECT_NE(sheet.at(150, 4, 1), sheet.at(150, 99, 1));
+}
+
+TEST_F(Folders, WithABadTestImageKeepWhatWasTrained) {
+  write("held-out/dog/half.jpg", sample("waves.jpg").substr(0, 4000));
+  for (const std::string ranks : {"1", "2"}) {
+    const Words flags = on("photos", {"--no-rehearsal", "--ranks", ranks});
+    EXPECT_THAT(train(flags, ranks), Exits(1, "half.jpg is cut off", "last good checkpoint"));
+    EXPECT_THAT(train(flags + Words{"--set", "data.on_bad_image=skip", "--resume", "auto"}, ranks),
+                Exits(0, "resuming after step 4"));
+  }
+}
+
+TEST_F(Folders, KeepPhotographsThatLieBesideTheSubFolders) {
+  for (const char* name : {"a", "b", "c"}) write("photos/" + std::string(name) + ".jpg", sample("waves.jpg"));
+  EXPECT_EQ(open("photos")->size(), 67);
+}
+
+TEST_F(Folders, InAListTakeNoIdForALabel) {
+  write("list.csv", "id,path\n1,photos/cat/10.png\n2,photos/cat/11.png\n");
+  EXPECT_EQ(open("list.csv")->why_unlabelled(), "of its further columns, none is headed label");
+}
+
+TEST_F(Folders, AreNotSpoiltByOneImageWithMoreChannels) {
+  // The header, one pixel of four samples, and a directory whose every value is one 16-bit number.
+  std::vector<uint16_t> tiff = {0x4949, 42, 12, 0, 0x0102, 0x0304, 8};
+  for (const auto& [tag, value] :
+       std::map<uint16_t, uint16_t>{{256, 1}, {257, 1}, {258, 8}, {259, 1}, {262, 1}, {273, 8}, {277, 4}, {279, 4}})
+    tiff.insert(tiff.end(), {tag, 3, 1, 0, value, 0});
+  tiff.insert(tiff.end(), {0, 0});
+  write("held-out/dog/bands.tif", {reinterpret_cast<const char*>(tiff.data()), 2 * tiff.size()});
+  EXPECT_THAT(ssl_run(Words{"check", "run.yaml"} + on("photos")),
+              Exits(2, "bands.tif has 4 channels, expected the 3", "1 problem"));
 }
 
 TEST_F(Folders, AreRefusedViewsThatMakeNoSense) {

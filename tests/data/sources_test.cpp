@@ -144,8 +144,9 @@ TEST_F(Sources, ShardsReadAlikeInEveryFormOfTar) {
   }
   write("in/" + deep + "._0.png", "from a Mac");
   for (const std::string format : {"ustar", "gnu", "pax"}) {
-    shell("mkdir " + format + "; cd in; tar --format=" + format + " -cf ../" + format +
-          "/s-09.tar */*/._* */*/[01].*;" + "tar --format=" + format + " -cf ../" + format + "/s-10.tar */*/2.*");
+    shell("F=" + format +
+          "; mkdir $F; cd in; tar --format=$F -cf ../$F/s-09.tar */*/._* */*/[01].*;"
+          "tar --format=$F -cf ../$F/s-10.tar */*/2.*");
     for (const char* way : {"", "/s-{09..10}.tar", "/*.tar"}) {
       const auto data = open(format + way);
       EXPECT_THAT(listing(*data), ElementsAre("s-09.tar#" + deep + "0.png=0", "s-09.tar#" + deep + "1.png=1",

@@ -124,7 +124,9 @@ class Folder : public ImageSource {
       loose += class_of(index).empty() ? 1 : 0;
       folders += class_of(index) != (index == 0 ? "" : class_of(index - 1)) ? 1 : 0;
     }
-    if (folders == 0 || (loose > 0 && (folders == 1 || loose * folders >= files_.size() - loose))) {
+    const int64_t classed = files_.size() - loose;
+    const bool are_strays = folders > 1 && loose * folders < classed && (loose <= 2 || loose * 100 <= classed);
+    if (folders == 0 || (loose > 0 && !are_strays)) {
       contents.labels = Labels::none(fmt::format("{} directly in {}, and not in one sub-folder for each class",
                                                  loose == 1 ? "1 image lies" : fmt::format("{} images lie", loose),
                                                  shown(contents.files[0])));

@@ -150,6 +150,10 @@ std::string as_heading(std::string text) {
   return lower_case(std::move(text));
 }
 
+// Columns that tell of an image, and are no classes.
+constexpr std::array<std::string_view, 12> kOtherHeadings = {"id",   "index", "idx",    "row",  "number", "caption",
+                                                             "text", "width", "height", "size", "split",  "url"};
+
 // The one that is so headed, or else the only other one in use. A column without a heading among columns that have one
 // holds a data frame's row numbers. `rows` is at the first image.
 std::optional<size_t> find_label_column(const Names& header, Rows rows, size_t path_column, std::string& why_not) {
@@ -162,11 +166,14 @@ std::optional<size_t> find_label_column(const Names& header, Rows rows, size_t p
   for (int tried = 0; tried == 0 || (tried < kRowsTried && rows.next()); ++tried) {
     for (size_t column = 0; column < rows.cells().size() && !rows.cell(path_column).empty(); ++column) {
       const bool numbers_rows = column == 0 && header.size() > 1 && header[0].empty();
-      if (column != path_column && !numbers_rows && !rows.cell(column).empty()) used.insert(column);
+      const bool is_other =
+          column < header.size() && std::ranges::count(kOtherHeadings, as_heading(header[column])) > 0;
+      if (column != path_column && !numbers_rows && !is_other && !rows.cell(column).empty()) used.insert(column);
     }
   }
   if (used.size() == 1) return *used.begin();
-  why_not = used.empty() ? "its lines hold paths alone" : "it has several further columns, and none is headed label";
+  why_not = used.empty() && header.size() <= 1 ? "its lines hold paths alone"
+                                               : "of its further columns, none is headed label";
   return std::nullopt;
 }
 

@@ -9,6 +9,7 @@
 namespace cli {
 
 Commands data_commands() {
+  constexpr Flag kOverwrite{"overwrite", nullptr, "replace the file"};
   return {{"data scan",
            scan_data,
            "PATH [--json]",
@@ -19,13 +20,15 @@ Commands data_commands() {
            pack_data,
            "PATH --to FILE [--skip-bad]",
            "check every image, and copy them all into one file",
-           {{"to", "FILE", "the packed file"}, {"skip-bad", nullptr, "leave bad images out, and do not refuse them"}},
+           {{"to", "FILE", "the packed file"},
+            {"skip-bad", nullptr, "leave bad images out, and do not refuse them"},
+            kOverwrite},
            "the path of the data"},
           {"data preview",
            preview_data,
            "CONFIG --to FILE.png",
            "draw the views of the first images that a run trains on",
-           {{"to", "FILE.png", "the picture"}, {"images", "N", "how many rows (default: 8)"}, kSetFlag},
+           {{"to", "FILE.png", "the picture"}, {"images", "N", "how many rows (default: 8)"}, kSetFlag, kOverwrite},
            "a config"}};
 }
 
@@ -64,6 +67,9 @@ core::fs::path output_file(const Arguments& arguments, std::string_view signatur
       !(core::fs::is_regular_file(path, unreadable) && core::MappedFile(path).bytes().starts_with(signature))) {
     problems.push_back({fmt::format("--to: {} exists, and is not {}", core::shown(path), kind),
                         "name another file, or remove that one"});
+  } else if (core::fs::exists(path, unreadable) && !arguments.has("overwrite")) {
+    problems.push_back(
+        {fmt::format("--to: {} exists already", core::shown(path)), "name another file, or add --overwrite"});
   } else if (const std::string why = core::why_unwritable(path.parent_path()); !why.empty()) {
     problems.push_back({"--to: " + why, "name a file in another folder"});
   }
