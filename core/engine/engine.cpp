@@ -210,15 +210,20 @@ class TorchEngine : public Engine {
 };
 
 // glibc gives large blocks back to the kernel at once, and every step would then fault all its activations in again.
-void keep_freed_memory() {
+// But gathered weights leave holes in a heap that is kept, which add up to the memory that sharding is there to save.
+void tune_allocator([[maybe_unused]] bool is_sharded) {
 #ifdef __GLIBC__
+  if (is_sharded) {
+    mallopt(M_MMAP_THRESHOLD, 512 << 10);
+    return;
+  }
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
 #endif
 }
 
 std::unique_ptr<Engine> make_engine(const Settings& settings, const EngineSpec& spec) {
-  keep_freed_memory();
+  tune_allocator(peers_of(spec.team).size > 1 && settings.train.text("parallel") == "shard");
   at::set_num_threads(spec.threads);
   return std::make_unique<TorchEngine>(settings, spec);
 }
