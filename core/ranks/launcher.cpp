@@ -1,6 +1,7 @@
 #include "core/ranks/launcher.hpp"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,6 +28,19 @@ sigset_t watched_signals() {
   struct sigaction hangup{};
   if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);
   return set;
+}
+
+void keep_to_own_cores(const Place& place, int threads) {
+  cpu_set_t cores;
+  if (threads == 0 || sched_getaffinity(0, sizeof cores, &cores) != 0 || threads * place.size > CPU_COUNT(&cores))
+    return;
+  const Share own = share_of(CPU_COUNT(&cores), place.rank, place.size);
+  for (int core = 0, index = 0; core < CPU_SETSIZE; ++core) {
+    if (!CPU_ISSET(core, &cores)) continue;
+    if (index < own.first || index >= own.first + own.count) CPU_CLR(core, &cores);
+    ++index;
+  }
+  sched_setaffinity(0, sizeof cores, &cores);
 }
 
 class Supervisor {
@@ -97,7 +111,7 @@ class Supervisor {
 
 }  // namespace
 
-std::optional<int> launch(const Network& network, Place& place) {
+std::optional<int> launch(const Network& network, Place& place, int threads) {
   const StoreProcess store(network, /*loopback_only=*/true, 0);
   place.host = "127.0.0.1";
   place.port = store.port();
@@ -111,6 +125,7 @@ std::optional<int> launch(const Network& network, Place& place) {
     ranks.push_back(fork_dependent());
     if (ranks.back() != 0) continue;
     place.rank = place.local_rank = rank;
+    keep_to_own_cores(place, threads);
     std::signal(SIGINT, [](int) {});
     sigprocmask(SIG_SETMASK, &before, nullptr);
     for (const char* name : {"GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"}) setenv(name, "lo", 1);

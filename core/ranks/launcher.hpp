@@ -8,6 +8,7 @@ namespace core {
 // Returns in each rank with nothing, and with `place` set to that rank's. In the process that called it, it returns
 // once all have ended, with their exit status, or 1 if they do not agree. The process must have no other thread.
 // The ranks are forks, so they share the memory of LibTorch and of the data. They listen on loopback alone.
-std::optional<int> launch(const Network& network, Place& place);
+// If `threads` for each fit in the cores, each rank is kept to its own share of them.
+std::optional<int> launch(const Network& network, Place& place, int threads = 0);
 
 }  // namespace core

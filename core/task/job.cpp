@@ -106,7 +106,7 @@ Job open_job(const Request& request, Place& place) {
   }
   prepare(job, request);
   if (job.start.is_done) return job;
-  if (place.is_to_launch()) job.status = launch(load_network(), place);
+  if (place.is_to_launch()) job.status = launch(load_network(), place, job.plan.threads);
   if (job.status) return job;
   job.plan.place = place;
   job.meeting = std::make_unique<Meeting>(load_network(), place, job.plan.settings.train.number("timeout_s"));

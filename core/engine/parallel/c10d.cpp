@@ -8,6 +8,7 @@
 
 #include "core/engine/gpu/backend.hpp"
 #include "core/engine/parallel/peers.hpp"
+#include "core/report/clock.hpp"
 
 namespace core {
 namespace {
@@ -18,6 +19,7 @@ using Work = c10::intrusive_ptr<c10d::Work>;
 // The waiter decides when a wait has been too long, since it knows whether any rank is still at work.
 constexpr std::chrono::milliseconds kNever = std::chrono::hours(24 * 14);
 constexpr std::chrono::milliseconds kBetweenChecks{200};
+constexpr double kSecondsAwake = 0.02;
 
 std::chrono::milliseconds in_milliseconds(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
@@ -184,6 +186,9 @@ class TorchPeers : public Peers {
   // A wait that runs out throws too, so it is the work's own state that tells a failure.
   void wait(const Work& work, Waiting how) {
     waiter_.set_waiting(how);
+    // Most waits are short, and a rank that sleeps through one may wake on another rank's core.
+    const Clock::time_point began = Clock::now();
+    while (!work->isCompleted() && seconds_since(began) < kSecondsAwake) std::this_thread::yield();
     for (bool is_done = false; !is_done;) {
       const bool was_complete = work->isCompleted();
       try {
