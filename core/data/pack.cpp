@@ -65,7 +65,7 @@ Stored read_again(const Dataset& data, int64_t index, Buffer& buffer) {
 }  // namespace
 
 int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out, const fs::path& path,
-                     const Progress& progress) {
+                     const OnProgress& progress) {
   std::string table;
   std::string text;
   const auto add_text = [&](const std::string& words) {

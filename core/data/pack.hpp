@@ -8,6 +8,6 @@ namespace core {
 // Copies each image's bytes as they are, but for the bad ones. The file is whole or absent, whenever this ends. Gives
 // its size, or throws FileError.
 int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out, const fs::path& path,
-                     const Progress& progress);
+                     const OnProgress& progress);
 
 }  // namespace core

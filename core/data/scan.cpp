@@ -123,7 +123,7 @@ class Tally {
 
 }  // namespace
 
-Scan scan(const Dataset& data, int64_t threads, const Progress& progress) {
+Scan scan(const Dataset& data, int64_t threads, const OnProgress& progress) {
   std::array<std::vector<Finding>, Conveyor::kSlots> slots;
   int64_t ordered = 0;
   const auto order = [&](size_t slot) {

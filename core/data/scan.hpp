@@ -8,7 +8,7 @@
 namespace core {
 
 // Hears how many images are done, now and then, on the caller's thread.
-using Progress = std::function<void(int64_t done)>;
+using OnProgress = std::function<void(int64_t done)>;
 
 struct Spread {
   int64_t least = 0;
@@ -37,6 +37,6 @@ struct Scan {
 };
 
 // The result does not depend on the number of threads.
-Scan scan(const Dataset& data, int64_t threads, const Progress& progress);
+Scan scan(const Dataset& data, int64_t threads, const OnProgress& progress);
 
 }  // namespace core

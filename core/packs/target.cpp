@@ -52,7 +52,8 @@ std::optional<Target> target_of(const Mention& mention) {
   if (mention.of != Mention::kPack && !is_plainly_a_pack(text, origin)) {
     if (std::optional<Target> one = as_hook_of_pack(text, origin)) return one;
     const bool is_pack = is_hook_path(text)
-                             ? mention.of == Mention::kEither && type_of(text, origin) == fs::file_type::directory
+                             ? mention.of == Mention::kEither && !text.ends_with(".so") &&
+                                   type_of(text, origin) == fs::file_type::directory
                              : (mention.of == Mention::kEither || !is_hook_name(text)) && is_bare_pack(text, origin);
     if (!is_pack) return std::nullopt;
   }

@@ -97,7 +97,7 @@ TEST_F(Folders, AreScannedForCountsSizesMeansAndEachBadFile) {
   write("mixed/b/bad.jpg", "text");
   write("mixed/b/notes.txt", "text");
   EXPECT_THAT(ssl_run({"data", "scan", "mixed"}),
-              Exits(1, "4 in class folders", "2: a (2), b (1)", "mixed/b/bad.jpg is not a JPEG", "read 4 images"));
+              Exits(1, "4 in class folders", "2: a (2), b (1)", "mixed/b/bad.jpg is not a JPEG", "reading: 4 images"));
   const Json report = Json::parse(ssl_run({"data", "scan", "mixed", "--json"}).out);
   EXPECT_EQ(report["bad"].size(), 1);
   EXPECT_EQ(report["bad"][0]["path"], "mixed/b/bad.jpg");

@@ -94,12 +94,12 @@ services! {
     FirstNonFinite = first_non_finite(tensors: &Tensors) -> String;
     /// The 2-norm of all the selected tensors together.
     Norm = norm(tensors: &Tensors) -> f64;
-    /// The selected tensors, whole, as a single rank would hold them. All ranks must call it.
-    Gather = gather<'h>(tensors: &Tensors) -> Vec<Tensor<'h>>;
     /// Multiplies the selected tensors.
     Scale = scale[mut](tensors: &MutableTensors, factor: f64) -> ();
     /// Moves the first selection towards the second, pairing them in order. A weight of 1 copies exactly.
     Lerp = lerp[mut](tensors: &MutableTensors, towards: &Tensors, weight: f64) -> ();
+    /// The selected tensors, whole, as a single rank would hold them. All ranks must call it.
+    Gather = gather<'h>(tensors: &Tensors) -> Vec<Tensor<'h>>;
     /// In `on_loss`, adds a term to the loss, given its gradient for one tensor, in that tensor's memory order.
     AddLoss = add_loss[mut](tensor: Tensor, value: f64, gradient: &[f32]) -> ();
 }

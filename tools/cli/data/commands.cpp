@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 #include <sched.h>
-#include <unistd.h>
 
-#include <chrono>
+#include "core/models/progress.hpp"
 
 namespace cli {
 
@@ -32,27 +31,19 @@ Commands data_commands() {
            "a config"}};
 }
 
-core::Progress progress_of(std::string verb, int64_t total) {
-  using Clock = std::chrono::steady_clock;
-  const bool is_terminal = isatty(STDERR_FILENO) != 0;
-  return [=, verb = std::move(verb), began = Clock::now(), shown = Clock::now()](int64_t done) mutable {
-    const Clock::time_point now = Clock::now();
-    const double seconds = std::chrono::duration<double>(now - began).count();
-    if (done == total)
-      return core::tell(fmt::format("{} {} in {:.1f} s", verb, core::counted(total, "image"), seconds));
-    if (now - shown < std::chrono::milliseconds(is_terminal ? 100 : 10'000)) return;
-    shown = now;
-    const double left = seconds * static_cast<double>(total - done) / static_cast<double>(done);
-    const std::string line = fmt::format("{} {} of {} images, {:.0f} s left", verb, done, total, left);
-    std::fprintf(stderr, is_terminal ? "\r\033[K%s" : "%s\n", line.c_str());
-  };
+core::OnProgress progress_of(std::string task, int64_t total) {
+  return
+      [progress = core::Progress(std::move(task), total, "image"), total, before = int64_t{0}](int64_t done) mutable {
+        progress.advance(done - std::exchange(before, done));
+        if (done == total) progress.finish();
+      };
 }
 
 core::Scan scan_with_progress(core::Dataset& data) {
   data.load();
   cpu_set_t cores;
   const int threads = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return core::scan(data, threads, progress_of("read", data.size()));
+  return core::scan(data, threads, progress_of("reading", data.size()));
 }
 
 core::fs::path output_file(const Arguments& arguments, std::string_view signature, std::string_view kind,

@@ -28,7 +28,7 @@ int pack_data(const Arguments& arguments) {
   core::refuse_if_any(problems);
   try {
     core::make_folder(to.parent_path());
-    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("copied", data->size()));
+    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", data->size()));
     print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), in_bytes(bytes)));
     return kDone;
   } catch (const core::FileError& error) {
