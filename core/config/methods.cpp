@@ -85,12 +85,12 @@ const std::vector<Description>& methods() {
        .default_views = kOneSolarized},
       {.name = "mae",
        .keys = {number("mask_ratio", "0.75", 0.01, 0.99), flag("normalize_pixels", "true"),
-                width("decoder_width", "128"), count("decoder_depth", "2", 1, 64),
-                count("decoder_heads", "4", 1, 256)},
+                width("decoder_width", "128"), count("decoder_depth", "2", 1, 64), count("decoder_heads", "4", 1, 256)},
        .default_views = "[[resized_crop, flip, normalize]]",
        .least_views = 1,
        .most_views = kMostViews,
-       .defaults = "{trunk: {name: vit_tiny}, optimizer: {name: adamw, lr: 1e-3, weight_decay: 0.05, betas: [0.9, 0.95]}}",
+       .defaults =
+           "{trunk: {name: vit_tiny}, optimizer: {name: adamw, lr: 1e-3, weight_decay: 0.05, betas: [0.9, 0.95]}}",
        .needs_vit = true},
   };
   return all;

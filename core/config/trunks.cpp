@@ -13,13 +13,15 @@ Description trunk(std::string name, std::vector<Key> keys) {
 Key flag(std::string name) { return {std::move(name), Type::kBool, "false"}; }
 
 Description resnet(std::string name) {
-  return trunk(std::move(name), {flag("small_stem"), count("width", "64", 1, 512), flag("zero_init_residual"), flag("checkpointing")});
+  return trunk(std::move(name),
+               {flag("small_stem"), count("width", "64", 1, 512), flag("zero_init_residual"), flag("checkpointing")});
 }
 
 Description vit(std::string name, std::string token_width, std::string heads) {
-  return trunk(std::move(name), {count("patch_size", "auto", 1, 256, {"auto"}), width("width", std::move(token_width)),
-                                 count("depth", "12", 1, 256), count("heads", std::move(heads), 1, 256),
-                                 number("drop_path", "0", 0, 0.99), choice("pool", {"token", "mean"}), flag("checkpointing")});
+  return trunk(std::move(name),
+               {count("patch_size", "auto", 1, 256, {"auto"}), width("width", std::move(token_width)),
+                count("depth", "12", 1, 256), count("heads", std::move(heads), 1, 256),
+                number("drop_path", "0", 0, 0.99), choice("pool", {"token", "mean"}), flag("checkpointing")});
 }
 
 }  // namespace
@@ -32,7 +34,8 @@ const std::vector<Description>& trunks() {
                          .min = 1,
                          .max = 4096,
                          .is_list = true,
-                         .length = 4}, flag("checkpointing")}),
+                         .length = 4},
+                        flag("checkpointing")}),
       resnet("resnet18"),
       resnet("resnet34"),
       resnet("resnet50"),

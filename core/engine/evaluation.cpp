@@ -63,7 +63,8 @@ class Probe {
     for (const int64_t label : train.labels)
       places.push_back(std::ranges::lower_bound(classes_, label) - classes_.begin());
     images_ = static_cast<double>(places.size());
-    targets_ = at::from_blob(places.data(), {1, std::ssize(places)}, at::kLong).clone().to(device).split(chunk_rows_, 1);
+    targets_ =
+        at::from_blob(places.data(), {1, std::ssize(places)}, at::kLong).clone().to(device).split(chunk_rows_, 1);
     measure();
     while (kept_.size() < std::min(chunks_.size(), kMostKeptBytes / chunks_.front().nbytes()))
       kept_.push_back(standardised(chunks_[kept_.size()]));
@@ -197,7 +198,8 @@ std::optional<Neighbours> score_knn(const LabelledFeatures& train, const Labelle
 }
 
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                         int64_t iterations, double weight_decay, const Abandon& abandon, at::Device device) {
+                                         int64_t iterations, double weight_decay, const Abandon& abandon,
+                                         at::Device device) {
   if (!can_score(train, test)) return kNan;
   const Probe probe(train, weight_decay, device);
   const Objective objective = [&](const Point& point) {

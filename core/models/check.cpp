@@ -14,9 +14,9 @@ void check_patches(const Settings& settings, int64_t image_size) {
   const std::string subject = fmt::format("{}trunk.patch_size is {}{}", trunk["patch_size"].origin.prefix(), patch,
                                           trunk.integer_if_given("patch_size") ? "" : " (auto)");
   if (image_size % patch != 0) {
-    throw Refusal(Problem{fmt::format("{}, expected it to divide data.image_size, {}", subject, image_size),
-                          fmt::format("change one of them, as in image_size: {}",
-                                      std::max<int64_t>(image_size / patch, 1) * patch)});
+    throw Refusal(Problem{
+        fmt::format("{}, expected it to divide data.image_size, {}", subject, image_size),
+        fmt::format("change one of them, as in image_size: {}", std::max<int64_t>(image_size / patch, 1) * patch)});
   }
   // Some patches must be left to see when others are hidden.
   const int64_t least = settings.method.name == "mae" ? 2 * patch : patch;

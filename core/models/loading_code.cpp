@@ -54,7 +54,8 @@ Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const
   // A string of JSON is one of Python too.
   const std::string literal = Json(file).dump(-1, ' ', false, Json::error_handler_t::replace);
   lines.push_back(fmt::format("model.load_state_dict(safetensors.torch.load_file({}))", literal));
-  lines.insert(lines.begin(), is_vit(name) ? "import safetensors.torch, timm" : "import safetensors.torch, torch, torchvision");
+  lines.insert(lines.begin(),
+               is_vit(name) ? "import safetensors.torch, timm" : "import safetensors.torch, torch, torchvision");
   return lines;
 }
 

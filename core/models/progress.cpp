@@ -20,9 +20,9 @@ void Progress::advance(int64_t count) {
   if (done_ == 0 || now - shown_at_ < (is_terminal ? 0.1 : 30)) return;
   shown_at_ = now;
   const double left = now * static_cast<double>(total_ - done_) / static_cast<double>(done_);
-  const std::string line =
-      total_ == 0 ? fmt::format("{}: {}", task_, counted(done_, unit_))
-                  : fmt::format("{}: {} of {}, {:.0f} s left", task_, done_, counted(total_, unit_), left);
+  const std::string line = total_ == 0
+                               ? fmt::format("{}: {}", task_, counted(done_, unit_))
+                               : fmt::format("{}: {} of {}, {:.0f} s left", task_, done_, counted(total_, unit_), left);
   if (!is_terminal) return tell(line);
   std::fprintf(stderr, "\r\033[K%s", printable(line).c_str());
 }

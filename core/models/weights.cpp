@@ -139,17 +139,19 @@ void check_weights(const Weights& weights, const Layout& layout) {
   }
   if (missing.empty() && unexpected.empty() && unlike.empty()) return;
 
-  Problem problem{fmt::format("{} does not fit the trunk: {} missing, {} unexpected, {} of another shape or type",
-                              weights.subject, counted(std::ssize(missing), "tensor"), unexpected.size(),
-                              unlike.size()),
-                  fix_for_first_layer(weights, layout)};
+  Problem problem{
+      fmt::format("{} does not fit the trunk: {} missing, {} unexpected, {} of another shape or type", weights.subject,
+                  counted(std::ssize(missing), "tensor"), unexpected.size(), unlike.size()),
+      fix_for_first_layer(weights, layout)};
   const std::optional<std::string> prefix = likely_prefix(keys_of(weights.tensors), layout);
-  if (prefix) problem.fix = fmt::format("the trunk's names follow {0}, so add {0} to trunk.weights_prefix", in_quotes(*prefix));
+  if (prefix)
+    problem.fix = fmt::format("the trunk's names follow {0}, so add {0} to trunk.weights_prefix", in_quotes(*prefix));
   // With a prefix every name is wrong in the same way, and a few of them show it.
   const size_t most = prefix ? 4 : kMostShown;
   if (!missing.empty()) problem.notes.push_back("missing: " + listed(missing, most));
   if (!unexpected.empty()) problem.notes.push_back("unexpected: " + listed(unexpected, most));
-  std::ranges::copy_n(unlike.begin(), std::min(std::ssize(unlike), static_cast<ptrdiff_t>(most)), std::back_inserter(problem.notes));
+  std::ranges::copy_n(unlike.begin(), std::min(std::ssize(unlike), static_cast<ptrdiff_t>(most)),
+                      std::back_inserter(problem.notes));
   throw Refusal(problem);
 }
 

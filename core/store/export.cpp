@@ -30,9 +30,10 @@ SafeTensors trunk_of(const Checkpoint& checkpoint, const std::string& from) {
     if (!copied.empty()) copies[std::string(owned.substr(0, owned.find('.')))].emplace(copied, tensor);
   }
   if (!from.empty() && !copies.contains(from)) {
-    throw Refusal(Problem{fmt::format("--from is {}, expected a teacher or a hook that keeps copies of the trunk, and {} has {}",
-                                      in_quotes(from), shown(checkpoint.folder), copies.empty() ? "none" : listed(keys_of(copies))),
-                          "correct the name, or leave out --from", closest_note(from, keys_of(copies))});
+    throw Refusal(Problem{
+        fmt::format("--from is {}, expected a teacher or a hook that keeps copies of the trunk, and {} has {}",
+                    in_quotes(from), shown(checkpoint.folder), copies.empty() ? "none" : listed(keys_of(copies))),
+        "correct the name, or leave out --from", closest_note(from, keys_of(copies))});
   }
   // What the hook did not copy comes from the model, so that the file is always a whole trunk.
   for (const auto& [name, tensor] : copies[from]) trunk.tensors[name] = tensor;

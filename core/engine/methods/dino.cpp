@@ -20,8 +20,8 @@ class Dino : public Method {
       : student_{trunk.layers, mlp(head, dino_head(options, trunk)),
                  prototypes(head.registry.add_module("prototypes"), options)},
         teacher_(head.registry, trunk, dino_head(options, trunk)),
-        center_(head.registry.add_buffer(head, "center", at::zeros({options.integer("prototypes")}),
-                                         Changes::kInUpdate)) {
+        center_(
+            head.registry.add_buffer(head, "center", at::zeros({options.integer("prototypes")}), Changes::kInUpdate)) {
     teacher_.add("prototypes", [&](const Scope& scope) { return prototypes(scope, options); });
   }
 

@@ -11,7 +11,9 @@ Tensor unit_rows(const Tensor& rows) {
 }
 
 Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets) {
-  const auto cosines = [&](size_t view) { return (unit_rows(predictions[view]) * unit_rows(targets[1 - view])).sum(1); };
+  const auto cosines = [&](size_t view) {
+    return (unit_rows(predictions[view]) * unit_rows(targets[1 - view])).sum(1);
+  };
   return (cosines(0) + cosines(1)) / -2;
 }
 

@@ -42,7 +42,8 @@ class Mae : public Method {
         normalizes_(options.flag("normalize_pixels")),
         narrow_(linear(head.child("embed"), trunk.features, width_, Bias::kYes, Start::kXavier)),
         mask_(std::make_shared<Mask>(head.child("mask"), width_)) {
-    const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"), trunk.spec.type};
+    const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"),
+                                 trunk.spec.type};
     const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.spec.channels;
     decoder_ = sequence(head, {transformer_blocks(head.child("blocks"), blocks),
                                layer_norm(head.child("norm"), width_, trunk.spec.type),
@@ -63,7 +64,8 @@ class Mae : public Method {
     for (size_t view = 0; view < outputs.fixed.size(); ++view) {
       Tensor target = outputs.fixed[view];
       if (normalizes_)
-        target = (target - target.mean(2, true)) * (target.var(2, /*unbiased=*/target.size(2) > 1, true) + 1e-6).rsqrt();
+        target =
+            (target - target.mean(2, true)) * (target.var(2, /*unbiased=*/target.size(2) > 1, true) + 1e-6).rsqrt();
       sum = sum + (outputs.trained[view] - target).square().mean({1, 2});
     }
     return {sum / static_cast<double>(outputs.fixed.size())};
@@ -73,7 +75,8 @@ class Mae : public Method {
   void paint(const Tensor& images, Pass& pass, Outputs& outputs) const {
     const int64_t side = images.size(2) / trunk_.patch_size;
     const int64_t count = side * side;
-    const auto seen = std::clamp(static_cast<int64_t>(static_cast<double>(count) * (1 - mask_ratio_)), int64_t{1}, count - 1);
+    const auto seen =
+        std::clamp(static_cast<int64_t>(static_cast<double>(count) * (1 - mask_ratio_)), int64_t{1}, count - 1);
     const Tensor shuffled = pass.noise(trunk_id_, images.size(0), count).argsort(/*stable=*/true, 1);
     const Tensor order = at::cat({shuffled.new_zeros({images.size(0), 1}), shuffled + 1}, 1);  // of tokens
 
@@ -81,7 +84,8 @@ class Mae : public Method {
     tokens = (*trunk_.norm)((*trunk_.blocks)(tokens, pass), pass);
     pass.keep(trunk_id_, (*trunk_.pool)(tokens, pass));
 
-    const Tensor positions = pick(wave_positions(side, width_, images.device()).expand({images.size(0), -1, -1}), order);
+    const Tensor positions =
+        pick(wave_positions(side, width_, images.device()).expand({images.size(0), -1, -1}), order);
     const Tensor known = (*narrow_)(tokens, pass) + positions.slice(1, 0, 1 + seen);
     const Tensor painted = (*decoder_)(at::cat({known, (*mask_)(positions.slice(1, 1 + seen), pass)}, 1), pass);
     outputs.trained.push_back(painted.slice(1, 1 + seen));

@@ -15,7 +15,8 @@ Layer mlp_layer(const Scope& scope, const MlpSpec& spec, size_t index) {
   const bool is_last = index + 2 == spec.sizes.size();
   const bool has_norm = spec.batch_norm && (!is_last || spec.ending != Ending::kPlain);
   const int64_t outputs = spec.sizes[index + 1];
-  std::vector<Layer> parts = {linear(scope.child("linear"), spec.sizes[index], outputs, has_norm ? Bias::kNo : Bias::kYes)};
+  std::vector<Layer> parts = {
+      linear(scope.child("linear"), spec.sizes[index], outputs, has_norm ? Bias::kNo : Bias::kYes)};
   if (has_norm && !is_last && spec.activation == Activation::kRelu) {
     const Scope norm = scope.child("bn");
     parts.push_back(batch_norm_relu(norm, scope.child("relu"), outputs));
@@ -23,7 +24,8 @@ Layer mlp_layer(const Scope& scope, const MlpSpec& spec, size_t index) {
   }
   const Gain gain = is_last && spec.ending == Ending::kNormWithoutGain ? Gain::kNone : Gain::kOne;
   if (has_norm) parts.push_back(batch_norm(scope.child("bn"), outputs, gain));
-  if (!is_last) parts.push_back(spec.activation == Activation::kRelu ? relu(scope.child("relu")) : gelu(scope.child("gelu")));
+  if (!is_last)
+    parts.push_back(spec.activation == Activation::kRelu ? relu(scope.child("relu")) : gelu(scope.child("gelu")));
   return sequence(scope, std::move(parts));
 }
 
@@ -60,7 +62,8 @@ Layer mlp(const Scope& scope, const MlpSpec& spec) {
 
 Layer predictor(Registry& registry, const Options& options) {
   const int64_t size = options.integer("output_size");
-  return mlp(registry.add_module("predictor"), {{size, options.integer("predictor_size"), size}, options.flag("batch_norm")});
+  return mlp(registry.add_module("predictor"),
+             {{size, options.integer("predictor_size"), size}, options.flag("batch_norm")});
 }
 
 Layer prototypes(const Scope& scope, const Options& options) {

@@ -20,7 +20,8 @@ class Swav : public Method {
   Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
     const Tensors& scores = outputs.trained;  // each [images, prototypes]
     const double epsilon = knobs.at("sinkhorn_epsilon");
-    return {crossed_entropies(scores, {assign(scores[0], epsilon), assign(scores[1], epsilon)}, knobs.at("temperature"))};
+    return {
+        crossed_entropies(scores, {assign(scores[0], epsilon), assign(scores[1], epsilon)}, knobs.at("temperature"))};
   }
 
  private:

@@ -28,7 +28,8 @@ class VicReg : public Method {
   Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
     const Tensor& a = outputs.trained[0];
     const Tensor& b = outputs.trained[1];
-    return {knobs.at("invariance_weight") * (a - b).square().mean(1) + regularisation(a, knobs) + regularisation(b, knobs)};
+    return {knobs.at("invariance_weight") * (a - b).square().mean(1) + regularisation(a, knobs) +
+            regularisation(b, knobs)};
   }
 
  private:

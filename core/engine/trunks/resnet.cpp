@@ -31,7 +31,8 @@ class Block : public Module {
       add_rectified(branch_, scope, std::to_string(i + 1), std::exchange(channels, filters[i].outputs), filters[i]);
     const std::string last = std::to_string(filters.size());
     const int64_t outputs = filters.back().outputs;
-    branch_.push_back(convolution(scope.child("conv" + last), channels, outputs, filters.back().kernel, 1, Start::kFanOut));
+    branch_.push_back(
+        convolution(scope.child("conv" + last), channels, outputs, filters.back().kernel, 1, Start::kFanOut));
     branch_.push_back(batch_norm(scope.child("bn" + last), outputs, last_gain));
     if (inputs == outputs) return;
     const Scope shortcut = scope.child("downsample");
@@ -59,7 +60,8 @@ Trunk make_resnet(const Component& trunk, const Scope& scope, const TrunkSpec& s
   int64_t width = options.integer("width");
   int64_t channels = width;
   std::vector<Layer> layers;
-  add_rectified(layers, scope, "1", spec.channels, options.flag("small_stem") ? Filter{width, 3, 1} : Filter{width, 7, 2});
+  add_rectified(layers, scope, "1", spec.channels,
+                options.flag("small_stem") ? Filter{width, 3, 1} : Filter{width, 7, 2});
   if (!options.flag("small_stem")) layers.push_back(max_pool(scope.child("maxpool")));
   for (size_t index = 0; index < counts.size(); ++index, width *= 2) {
     const Scope stage = scope.child("layer" + std::to_string(index + 1));
@@ -69,7 +71,8 @@ Trunk make_resnet(const Component& trunk, const Scope& scope, const TrunkSpec& s
       const std::vector<Filter> basic = {{width, 3, stride}, {width, 3, 1}};
       const std::vector<Filter> bottleneck = {{width, 1, 1}, {width, 3, stride}, {width * expansion, 1, 1}};
       const Scope place = stage.child(std::to_string(blocks.size()));
-      const Layer block = std::make_shared<Block>(place, channels, expansion == 1 ? basic : bottleneck, stride, last_gain);
+      const Layer block =
+          std::make_shared<Block>(place, channels, expansion == 1 ? basic : bottleneck, stride, last_gain);
       blocks.push_back(checkpointed_if(options.flag("checkpointing"), place, block));
       channels = width * expansion;
     }

@@ -52,7 +52,8 @@ class Scripted : public Module {
     std::map<const void*, Weight> known;
     take_tensors(script_, scope, known);
     if (parameters_.empty())
-      throw Refusal(Problem{subject + " has no parameters", "save it without torch.jit.freeze or optimize_for_inference"});
+      throw Refusal(
+          Problem{subject + " has no parameters", "save it without torch.jit.freeze or optimize_for_inference"});
   }
 
   int64_t features() const { return features_; }
@@ -79,7 +80,8 @@ class Scripted : public Module {
       const Tensor plain = tensor.detach().to(at::kCPU, tensor.is_floating_point() ? at::kFloat : tensor.scalar_type());
       if (plain.numel() == 0 || !plain.isfinite().all().item<bool>()) continue;
       if (tensor.requires_grad()) {
-        if (!known.contains(tensor.data_ptr())) known[tensor.data_ptr()] = scope.registry.add_parameter(scope, name, plain);
+        if (!known.contains(tensor.data_ptr()))
+          known[tensor.data_ptr()] = scope.registry.add_parameter(scope, name, plain);
         parameters_.push_back({module, i, known.at(tensor.data_ptr())});
       } else if (plain.is_floating_point() || plain.scalar_type() == at::kLong) {
         buffers_.push_back({module, i, scope.registry.add_buffer(scope, name, plain)});
@@ -97,9 +99,10 @@ class Scripted : public Module {
         return run(input, false);
       } catch (const std::exception& error) {
         const auto* own = dynamic_cast<const c10::Error*>(&error);
-        throw Refusal(Problem{subject + " fails on images of " + c10::str(images.sizes()) + ": " +
-                                  last_line(own != nullptr ? own->msg() : error.what()),
-                              "check data.channels and data.image_size, and that forward takes one tensor and gives one"});
+        throw Refusal(
+            Problem{subject + " fails on images of " + c10::str(images.sizes()) + ": " +
+                        last_line(own != nullptr ? own->msg() : error.what()),
+                    "check data.channels and data.image_size, and that forward takes one tensor and gives one"});
       }
     };
     const Tensor features = attempt(images);

@@ -41,7 +41,8 @@ class Embedding : public Module {
       : Module(scope),
         patch_(patch),
         class_token_(trunk.registry.add_parameter(trunk, "cls_token", draw(trunk, {1, 1, width}, 0.02))),
-        positions_(trunk.registry.add_parameter(trunk, "pos_embed", wave_positions(spec.image_size / patch, width, at::kCPU))),
+        positions_(
+            trunk.registry.add_parameter(trunk, "pos_embed", wave_positions(spec.image_size / patch, width, at::kCPU))),
         projection_(std::make_shared<PatchProjection>(scope.child("proj"), spec.channels, patch, width)) {}
 
  private:
