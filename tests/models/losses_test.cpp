@@ -24,7 +24,8 @@ class Case {
   explicit Case(const std::string& prefix)
       : prefix_(prefix), settings_(settings_for(prefix)), model_(settings_, 1, 12, at::kFloat, {}) {
     for (const auto& [name, buffer] : model_.registry().buffers()) {
-      if (has("before/" + name)) buffer.copy_(recorded(prefix + "before/" + name));
+      const std::string key = "before/" + name;
+      if (has(key)) buffer.copy_(recorded(prefix + key));
     }
   }
 
