@@ -6,6 +6,8 @@ dependencies:
   - pytorch=2.13.*=cpu_mkl*
   - torchvision=0.28
   - lightly
+  - lightning
+  - psutil
   - timm
   - safetensors
   - scikit-learn
