@@ -1,11 +1,13 @@
-"""The data that benchmarks read, made on the spot."""
+"""The images and hooks that benchmarks read, made on the spot."""
 
 import importlib.util
 import io
+import shutil
 import tarfile
 from pathlib import Path
 
 PHOTOGRAPH_SIZE = (500, 375)  # ImageNet's most common
+THUMBNAIL_SIZE = (32, 24)
 
 
 def photographs(size: tuple[int, int] = PHOTOGRAPH_SIZE) -> list[bytes]:
@@ -27,16 +29,20 @@ def photographs(size: tuple[int, int] = PHOTOGRAPH_SIZE) -> list[bytes]:
 
 
 def fill_folder(folder: Path, files: int, contents: list[bytes], classes: int = 1) -> Path:
-    """Names are as long as ImageNet's. Every hundred are links to one file, which spares the disk."""
+    """Names are as long as ImageNet's. Of every hundred, all but the first of each content are links to those."""
+    originals: dict[int, Path] = {}
     for number in range(files):
         name = f"n{number * classes // files:08}"
         place = folder / name if classes > 1 else folder
         file = place / f"{name}_{number:07}.JPEG"
-        place.mkdir(parents=True, exist_ok=True)
         if number % 100 == 0:
-            (original := file).write_bytes(contents[number // 100 % len(contents)])
+            place.mkdir(parents=True, exist_ok=True)
+            originals.clear()
+        kind = number % len(contents)
+        if originals.setdefault(kind, file) is file:
+            file.write_bytes(contents[kind])
         else:
-            file.hardlink_to(original)
+            file.hardlink_to(originals[kind])
     return folder
 
 
@@ -47,3 +53,9 @@ def fill_shard(shard: Path, images: int, content: bytes) -> Path:
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     return shard
+
+
+def copies_of_hook(hook: Path, count: int, folder: Path) -> dict[str, dict[str, str]]:
+    """A value for the key `plugins`. Each instance has a file of its own, so that each is opened, hashed and loaded."""
+    names = [f"hook{number}" for number in range(count)]
+    return {name: {"use": str(shutil.copy(hook, folder / f"{name}.so"))} for name in names}

@@ -1,12 +1,11 @@
-"""Measures what verifying a pack of ten hooks adds to the start of a run. Commands that are compared take turns."""
+"""What verifying a pack of ten hooks adds to the start of a run."""
 
-import argparse
 import os
 import shutil
-import tempfile
+from functools import partial
 from pathlib import Path
 
-from bench import seconds_of, show
+from measure import Bench, differences, heading, output_of, seconds_of, show
 
 # Stock hooks in C++ that are not loaded by default.
 HOOKS = [
@@ -31,10 +30,11 @@ def write_config(folder: Path) -> Path:
     return folder / "run.yaml"
 
 
-def measure(build: Path, rounds: int, folder: Path) -> None:
-    program = str(build / "bin" / "ssl-run")
+def packs(bench: Bench) -> None:
+    heading("Packs")
+    folder = bench.scratch
     os.environ["SSLRUN_HOME"] = str(folder / "home")
-    files = [str(shutil.copy(build / "lib/sslrun/plugins" / f"{hook}.so", folder)) for hook in HOOKS]
+    files = [str(shutil.copy(bench.stock_hook(hook), folder)) for hook in HOOKS]
     pack, key = str(folder / "ten"), str(folder / "key")
     for words in (
         ("pack", "keygen", key, "--no-password"),
@@ -43,25 +43,15 @@ def measure(build: Path, rounds: int, folder: Path) -> None:
         ("trust", "add", f"{key}.pub"),
         ("pack", "install", pack),
     ):
-        seconds_of([program, *words])
+        output_of(bench.command(*words))
+    config = write_config(folder)
 
-    check = [program, "check", str(write_config(folder)), "--out", str(folder / "out")]
-    commands = (check, [*check, "--plugins", ",".join(files)], [*check, "--plugins", "ten", "--require-signed"])
-    turns = [[1000 * seconds_of(command) for command in commands] for _ in range(rounds)]
+    def milliseconds(*flags: str) -> float:
+        return 1000 * seconds_of(bench.command("check", config, "--out", bench.out, *flags))
+
+    choices = ((), ("--plugins", ",".join(files)), ("--plugins", "ten", "--require-signed"))
+    plain, loose, packed = bench.in_turns({flags: partial(milliseconds, *flags) for flags in choices}).values()
     kilobytes = sum(Path(file).stat().st_size for file in files) // 1000
-    show("check, with the default hooks", [plain for plain, _, _ in turns], "ms", 1)
-    show(f"what a pack of ten hooks, {kilobytes} kB, adds", [packed - plain for plain, _, packed in turns], "ms", 1)
-    show("the same, over those ten as loose files", [packed - loose for _, loose, packed in turns], "ms", 1)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/bench packs", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=100)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        measure(arguments.build.resolve(), arguments.rounds, Path(folder))
-
-
-if __name__ == "__main__":
-    main()
+    show("check, with the default hooks", plain, "ms", 1)
+    show(f"what a pack of ten hooks, {kilobytes} kB, adds", differences(packed, plain), "ms", 1)
+    show("the same, over those ten as loose files", differences(packed, loose), "ms", 1)

@@ -3,27 +3,26 @@
 The record is of full-sized photographs and is thrown away. With --keep it is a small one, for the tests to use.
 """
 
-import argparse
 import io
 import json
 import os
 import random
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy
 import torch
-from images import photographs
+from inputs import photographs
+from measure import ROOT, Bench
 from PIL import Image
 from torchvision.io import decode_image
 from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional
 
-KEPT = Path(__file__).resolve().parents[2] / "tests/data/files/torchvision"
+KEPT = ROOT / "tests/data/files/torchvision"
 DRAWS = 40_000
 JITTER = ["brightness", "contrast", "saturation", "hue"]
 
@@ -123,17 +122,8 @@ def record(folder: Path, is_small: bool) -> None:
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(item) + "\n" for item in items))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/bench torchvision", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--keep", action="store_true", help=f"write the tests' record, in {KEPT}")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = KEPT if arguments.keep else Path(scratch)
-        record(folder, arguments.keep)
-        command = [arguments.build / "tests/data/data_tests", "--gtest_filter=Torchvision.*", "--gtest_brief=1"]
-        sys.exit(subprocess.run(command, env=os.environ | {"TORCHVISION_RECORD": str(folder)}, check=False).returncode)
-
-
-if __name__ == "__main__":
-    main()
+def hold_to_record(bench: Bench, keeps: bool) -> None:
+    folder = KEPT if keeps else bench.scratch
+    record(folder, keeps)
+    command = [str(bench.build / "tests/data/data_tests"), "--gtest_filter=Torchvision.*", "--gtest_brief=1"]
+    sys.exit(subprocess.run(command, env=os.environ | {"TORCHVISION_RECORD": str(folder)}, check=False).returncode)

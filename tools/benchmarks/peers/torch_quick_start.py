@@ -1,26 +1,25 @@
-"""The quick start's workload in hand-tuned PyTorch: no hooks, no checks, no checkpoints. Prints images/s.
+"""The quick start in hand-tuned PyTorch: no hooks, no checks, no checkpoints.
 
-Views are made for the whole batch in one resampling, the model is channels-last, the optimizer is fused, and the
-arithmetic is bf16 where the CPU has instructions for it.
+Views are made for the whole batch in one resampling, which is faster than any loader.
 """
 
 import math
-import sys
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .harness import Session, Views
+
 BATCH = 256
-WARM_STEPS = 10
-TIMED_STEPS = 50
+MEAN, STD = 0.286, 0.353
 
 
 def read_images(path: Path) -> Tensor:
-    pixels = torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8, offset=16)
-    return pixels.view(-1, 1, 28, 28) / 255
+    """[images, 28, 28] bytes."""
+    return torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8, offset=16).view(-1, 28, 28)
 
 
 def make_model() -> nn.Module:
@@ -34,7 +33,11 @@ def make_model() -> nn.Module:
     model.extend([nn.AdaptiveAvgPool2d(1), nn.Flatten()])
     model.extend([nn.Linear(channels, 256, bias=False), nn.BatchNorm1d(256), nn.ReLU(inplace=True)])
     model.extend([nn.Linear(256, 128, bias=False), nn.BatchNorm1d(128)])
-    return model.to(memory_format=torch.channels_last)
+    return model
+
+
+def make_optimizer(model: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(model.parameters(), lr=5e-3, weight_decay=1e-2, fused=True)
 
 
 def make_views(images: Tensor) -> Tensor:
@@ -52,7 +55,7 @@ def make_views(images: Tensor) -> Tensor:
     gains = (1 + 0.8 * (jitters < 0.8) * (torch.stack([brightness, contrast]) - 0.5))[:, :, None, None, None]
     views.mul_(gains[0]).clamp_(0, 1)
     views = torch.lerp(views.mean(dim=(2, 3), keepdim=True), views, gains[1]).clamp_(0, 1)
-    return views.sub_(0.286).div_(0.353).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
+    return views.sub_(MEAN).div_(STD).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
 
 
 def contrastive_loss(embeddings: Tensor) -> Tensor:
@@ -62,23 +65,23 @@ def contrastive_loss(embeddings: Tensor) -> Tensor:
     return functional.cross_entropy(logits.fill_diagonal_(-math.inf), partners)
 
 
+def batches_of(images: Tensor, batch: int) -> Iterator[Views]:
+    while True:
+        for indices in torch.randperm(len(images)).split(batch)[: len(images) // batch]:
+            chosen = images[indices, None] / 255
+            yield make_views(chosen), make_views(chosen)
+
+
 def main() -> None:
-    images = read_images(Path(sys.argv[1]))
-    model = make_model()
-    optimizer = torch.optim.AdamW(model.parameters(), lr=5e-3, weight_decay=1e-2, fused=True)
-    order = torch.randperm(len(images))
-    start = 0.0
-    for step in range(WARM_STEPS + TIMED_STEPS):
-        if step == WARM_STEPS:
-            start = time.perf_counter()
-        batch = images[order[step * BATCH : (step + 1) * BATCH]]
-        views = (make_views(batch), make_views(batch))
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+    session = Session(__doc__, BATCH)
+    model = session.place(make_model())
+
+    def loss_of(views: Views) -> Tensor:
+        with session.autocast():
             embeddings = torch.cat([model(view) for view in views])
-        contrastive_loss(embeddings).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    print(f"{BATCH * TIMED_STEPS / (time.perf_counter() - start):.0f} images/s")
+        return contrastive_loss(embeddings)
+
+    session.train(batches_of(read_images(session.options.data), session.options.batch), loss_of, make_optimizer(model))
 
 
 if __name__ == "__main__":
