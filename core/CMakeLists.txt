@@ -25,7 +25,8 @@ set(runtime_sources
   hooks/dispatch.cpp hooks/lender.cpp hooks/loss_term.cpp hooks/manifest.cpp hooks/maths.cpp hooks/method.cpp
   hooks/runtime.cpp hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp hooks/whole.cpp)
 add_core_library(core_hooks ${runtime_sources}
-  hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp hooks/ranks.cpp)
+  hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/instance.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp
+  hooks/ranks.cpp)
 target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE core_store Boost::headers ${CMAKE_DL_LIBS})
 target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
@@ -43,9 +44,9 @@ add_subdirectory(models)
 add_core_library(core_task
   task/conformance.cpp task/crash.cpp task/evaluation.cpp task/features.cpp task/fit.cpp task/inputs.cpp
   task/job.cpp task/linkage.cpp
-  task/loop.cpp task/plan.cpp task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/services.cpp
-  task/session.cpp task/signals.cpp task/situations.cpp task/start.cpp task/state.cpp task/step.cpp task/summary.cpp
-  task/together.cpp task/train.cpp task/trial.cpp task/votes.cpp)
+  task/loop.cpp task/plan.cpp task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/saver.cpp
+  task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp task/start.cpp task/state.cpp task/step.cpp
+  task/summary.cpp task/together.cpp task/train.cpp task/trial.cpp task/votes.cpp)
 target_link_libraries(core_task PUBLIC core_data core_hooks core_models core_packs core_ranks core_store)
 set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
 

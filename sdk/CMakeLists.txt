@@ -15,7 +15,7 @@ set(kit
   lib/pkgconfig/sslrun-testing.pc)
 configure_file(${DLPACK_HEADER} ${PROJECT_BINARY_DIR}/include/sslrun/dlpack.h COPYONLY)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/lib/cmake/sslrun/sslrun-config-version.cmake
-  COMPATIBILITY SameMajorVersion)
+  COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/sslrun.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/sslrun.pc @ONLY)
 configure_file(cmake/sslrun-testing.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/sslrun-testing.pc @ONLY)
 

@@ -77,7 +77,7 @@ int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out
   Draft draft(path);
   draft.append(bytes_of(header));
   Buffer buffer;
-  for (int64_t index = 0; index < data.size(); progress(++index)) {
+  for (int64_t index = 0; index < data.size(); ++index) {
     if (std::ranges::binary_search(left_out, index, {}, &Scan::Bad::index)) {
       header.identity = crc_of(bytes_of(index), header.identity);
       continue;
@@ -90,7 +90,7 @@ int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out
                                   static_cast<uint16_t>(shape.channels == 0 ? 0 : static_cast<int>(shape.depth))});
     draft.append(bytes);
     draft.align();
-    ++header.images;
+    progress(++header.images);
   }
   for (const std::string& name : data.classes()) table += bytes_of(add_text(name));
 

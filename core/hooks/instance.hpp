@@ -79,4 +79,13 @@ struct Instance {
 
 using Instances = std::vector<Instance>;
 
+// Reads its options and wiring from `given`, its mapping in the config, over those of its pack.
+Instance make_instance(const std::string& name, HookFile file, const Node& given, Problems& problems);
+
+// Those under `wiring`, but for `bind`.
+std::vector<Key> wiring_keys(const Manifest& manifest);
+
+// One mapping of options over another. A null `top` only says where the mapping would stand.
+Node laid_over(Node base, const Node& top);
+
 }  // namespace core

@@ -1,11 +1,13 @@
 #include "core/models/loading_code.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/config/components.hpp"
+#include "core/config/settings.hpp"
 #include "core/config/yaml.hpp"
 #include "core/store/json.hpp"
 
@@ -57,6 +59,19 @@ Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const
   lines.insert(lines.begin(),
                is_vit(name) ? "import safetensors.torch, timm" : "import safetensors.torch, torch, torchvision");
   return lines;
+}
+
+std::string expected_inputs(const Checkpoint& checkpoint) {
+  const CheckpointRecord& record = checkpoint.record;
+  Problems ignored;
+  const Settings settings =
+      read_settings(parse_yaml(record.config, std::make_shared<const Source>(), ignored), ignored);
+  const std::string images =
+      fmt::format("it takes images of {0}x{1}x{1} with white at 1", record.channels, record.image_size);
+  const Component* normalize = settings.views.empty() ? nullptr : settings.views.front().normalization();
+  if (normalize == nullptr) return images + ", not normalized";
+  return fmt::format("{}, normalized with mean {} and std {}", images, normalize->options.numbers("mean"),
+                     normalize->options.numbers("std"));
 }
 
 }  // namespace core

@@ -9,4 +9,7 @@ namespace core {
 // for a trunk that neither has.
 Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const std::string& file);
 
+// A line that says how the run made inputs of images when it evaluated.
+std::string expected_inputs(const Checkpoint& checkpoint);
+
 }  // namespace core

@@ -16,7 +16,7 @@ Progress::Progress(std::string task, int64_t total, std::string unit)
 void Progress::advance(int64_t count) {
   done_ += count;
   const bool is_terminal = isatty(STDERR_FILENO) != 0;
-  const double now = seconds();
+  const double now = seconds_since(began_);
   if (done_ == 0 || now - shown_at_ < (is_terminal ? 0.1 : 30)) return;
   shown_at_ = now;
   const double left = now * static_cast<double>(total_ - done_) / static_cast<double>(done_);
@@ -27,6 +27,8 @@ void Progress::advance(int64_t count) {
   std::fprintf(stderr, "\r\033[K%s", printable(line).c_str());
 }
 
-void Progress::finish() const { tell(fmt::format("{}: {} in {:.1f} s", task_, counted(done_, unit_), seconds())); }
+void Progress::finish() const {
+  tell(fmt::format("{}: {} in {:.1f} s", task_, counted(done_, unit_), seconds_since(began_)));
+}
 
 }  // namespace core

@@ -1,9 +1,10 @@
 // Progress on stderr for work outside the training loop.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
+
+#include "core/report/clock.hpp"
 
 namespace core {
 
@@ -19,10 +20,6 @@ class Progress {
   void finish() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - began_).count(); }
-
   std::string task_;
   int64_t total_;
   std::string unit_;

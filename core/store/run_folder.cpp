@@ -47,13 +47,20 @@ Earlier look_into(const fs::path& folder, const Names& outputs) {
   }
   std::ranges::sort(earlier.entries);
   std::ranges::sort(earlier.outputs);
+  int64_t format = 0;
   read_if_sound(folder / "run.json", [&](const std::string& text) {
     earlier.record_text = text;
     const Json json = parse_json(text);
+    format = json.at("format");
     earlier.record = {json.at("id"),          json.at("attempt"),     json.at("command"),
-                      json.at("identity"),    json.at("data"),        json.at("request"),
+                      json.at("config"),      json.at("data"),        json.at("request"),
                       json.at("resume_from"), json.at("reset_state"), json.at("foreign")};
   });
+  if (format > kRunFormat) {
+    throw Refusal(Problem{fmt::format("the output folder {} holds a run in format {}, and this ssl-run reads up to {}",
+                                      shown(folder), format, kRunFormat),
+                          "upgrade ssl-run, or give another --out"});
+  }
   read_if_sound(folder / "summary.json", [&](const std::string& text) {
     const Json json = parse_json(text);
     earlier.steps = json.at("steps");
@@ -99,16 +106,17 @@ fs::path set_aside(const fs::path& folder, const Names& paths) {
 }
 
 void write_run_record(const fs::path& folder, const RunRecord& record, const Json& hooks) {
-  write_file(folder / "run.json", {to_text({{"id", record.id},
+  write_file(folder / "run.json", {to_text({{"format", kRunFormat},
+                                            {"id", record.id},
                                             {"attempt", record.attempt},
                                             {"command", record.command},
-                                            {"identity", record.identity},
                                             {"data", record.data},
                                             {"request", record.request},
                                             {"resume_from", record.resume_from},
                                             {"reset_state", record.reset_state},
                                             {"foreign", record.foreign},
-                                            {"hooks", hooks}})});
+                                            {"hooks", hooks},
+                                            {"config", record.config}})});
 }
 
 }  // namespace core

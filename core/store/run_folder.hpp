@@ -10,14 +10,16 @@
 
 namespace core {
 
+constexpr int64_t kRunFormat = 1;
+
 // run.json
 struct RunRecord {
   std::string id;
   int64_t attempt = 1;
   Names command;
-  std::string identity;     // a digest of the config's keys that decide the result
+  std::string config;       // resolved, as YAML; config.yaml is the user's to edit
   std::string data;         // the training data's identity
-  std::string request;      // a digest of all that was asked for, the flags that apply once included
+  std::string request;      // a digest of the flags that apply once, and of the user's hook files
   std::string resume_from;  // the checkpoint that those flags were applied to, if any
   Names reset_state;
   Names foreign;  // the folder's entries that were there before the run
@@ -36,7 +38,7 @@ struct Earlier {
 
 Names host_outputs();
 
-// `outputs` are the names that this run would write.
+// `outputs` are the names that this run would write. Refuses the folder of a run in a newer format.
 Earlier look_into(const fs::path& folder, const Names& outputs);
 
 // Refuses a folder that is not writable, or that a living run holds.

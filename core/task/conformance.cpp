@@ -142,13 +142,7 @@ class Suite {
     return plan;
   }
 
-  static Instances players(const Plan& plan) {
-    Instances instances = plan.hooks;
-    std::erase_if(instances, [left_out = left_out_of_rehearsal(plan.hooks)](const Instance& each) {
-      return left_out.contains(each.name);
-    });
-    return instances;
-  }
+  static Instances players(const Plan& plan) { return without(plan.hooks, left_out_of_rehearsal(plan.hooks)); }
 
   static Findings run(const Plan& plan, const Instances& instances, const std::function<void(Play&, Trial&)>& body) {
     const MakeEngine make_engine = load_engine();

@@ -104,9 +104,9 @@ class Evaluation {
       copy(TensorView::row_major(&pictures_[cell * format.floats()], Element::kFloat32, made.shape), made);
       picture_labels_.push_back(data.label(index));
     }
-    session_.lent["eval.neighbours"] = TensorView::row_major(
+    session_.lent["eval.neighbors"] = TensorView::row_major(
         pictures_.data(), Element::kFloat32, {queries, across, format.channels, format.size, format.size});
-    session_.lent["eval.neighbour_labels"] =
+    session_.lent["eval.neighbor_labels"] =
         TensorView::row_major(picture_labels_.data(), Element::kInt64, {queries, across});
   }
 

@@ -35,6 +35,7 @@ bool embed_together(Session& session, const Dataset& data, int64_t count, Embedd
   const int64_t width = out.width = session.engine->feature_size();
   out.values.resize(static_cast<size_t>(count * width));
   std::vector<bool> is_there(count);
+  const std::vector<int64_t> halt = {-1};  // in place of its indices, from a rank that cannot go on
   for (int64_t round = divide_up(divide_up(count, team.size), batch_size); round > 0; --round) {
     const Batch* batch = nullptr;
     std::string fault;
@@ -43,13 +44,15 @@ bool embed_together(Session& session, const Dataset& data, int64_t count, Embedd
     } catch (const std::runtime_error& error) {
       fault = error.what();
     }
-    if (!holds_on_all(session, "the evaluation", fault.empty() && pending_signal().empty())) {
+    std::vector<int64_t> mine = batch != nullptr ? batch->indices : std::vector<int64_t>();
+    if (!fault.empty() || !pending_signal().empty()) mine = halt;
+    const auto indices = exchange_values(team, what, std::move(mine));
+    if (std::ranges::count(indices, halt) > 0) {
       fault = std::ranges::max(team.exchange(what, fault));
       if (!fault.empty()) throw BadEvaluationData(fault);
       return false;
     }
     const auto features = exchange_values(team, what, features_of(session, batch));
-    const auto indices = exchange_values(team, what, batch != nullptr ? batch->indices : std::vector<int64_t>());
     for (size_t rank = 0; rank < indices.size(); ++rank) {
       const float* row = features[rank].data();
       for (const int64_t index : indices[rank]) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/config/yaml.hpp"
-#include "core/files/digest.hpp"
 #include "core/hooks/tensor_table.hpp"
 
 namespace core {
@@ -25,9 +24,34 @@ bool is_fixed(const Difference& change) {
                    "method.decoder_*", "optimizer.name", "train.batch_size"});
 }
 
-Node parse_earlier(const std::string& config) {
-  Problems ignored;
-  return parse_yaml(config, std::make_shared<const Source>("the earlier config"), ignored);
+void add_new_options(Node& options, const Instance& instance) {
+  const std::vector<Key> keys = instance.manifest().keys();
+  size_t place = 0;
+  for (const Node& option : instance.written.children) {
+    const bool is_default =
+        std::ranges::count(keys, option.key, &Key::name) > 0 && !instance.options[option.key].origin.source;
+    if (options.find(option.key) == nullptr) {
+      if (!is_default) continue;
+      options.children.insert(options.children.begin() + static_cast<ptrdiff_t>(place), option);
+    }
+    ++place;
+  }
+}
+
+std::string identity_of(Node config) {
+  config.erase("rehearsal");
+  for (const auto& [section, key] : {std::pair{"data", "train"},
+                                     {"data", "test"},
+                                     {"data", "workers"},
+                                     {"train", "threads"},
+                                     {"train", "parallel"},
+                                     {"train", "device"},
+                                     {"train", "timeout_s"}}) {
+    Node rest = config[section];
+    rest.erase(key);
+    config.set(section, rest);
+  }
+  return to_yaml(config);
 }
 
 std::string described(const Difference& change) {
@@ -77,31 +101,25 @@ void check_hooks(const Plan& plan, const Checkpoint& checkpoint, const Names& re
 
 }  // namespace
 
-std::string identity_of(const Node& config) {
-  Node kept = config;
-  kept.erase("rehearsal");
-  for (const auto& [section, key] : {std::pair{"data", "train"},
-                                     {"data", "test"},
-                                     {"data", "workers"},
-                                     {"train", "threads"},
-                                     {"train", "parallel"},
-                                     {"train", "device"},
-                                     {"train", "timeout_s"}}) {
-    Node rest = kept[section];
-    rest.erase(key);
-    kept.set(section, rest);
+Node read_earlier(const std::string& config, const Instances& hooks) {
+  Problems problems;
+  Node earlier = parse_yaml(config, std::make_shared<const Source>("the earlier config"), problems);
+  Node plugins = earlier["plugins"];
+  // A key of a newer release stays, and so shows as a change.
+  if (Node written = read_settings(earlier, problems).written; problems.empty()) earlier = std::move(written);
+  for (Node& options : plugins.children) {
+    const auto instance = std::ranges::find(hooks, options.key, &Instance::name);
+    if (instance != hooks.end() && options.is_map()) add_new_options(options, *instance);
   }
-  return digest_of({to_yaml(kept)});
+  earlier.set("plugins", std::move(plugins));
+  return earlier;
 }
 
-bool is_same_run(const std::string& earlier_config, const Node& config) {
-  return identity_of(parse_earlier(earlier_config)) == identity_of(config);
-}
+bool is_same_run(const Node& earlier, const Node& config) { return identity_of(earlier) == identity_of(config); }
 
-Names describe_changes(const std::string& earlier_config, const Node& config) {
+Names describe_changes(const Node& earlier, const Node& config) {
   Names lines;
-  for (const Difference& change : differences(parse_earlier(earlier_config), config))
-    lines.push_back(described(change));
+  for (const Difference& change : differences(earlier, config)) lines.push_back(described(change));
   return lines;
 }
 
@@ -114,7 +132,8 @@ void check_fit(const Plan& plan, const Checkpoint& checkpoint, const Names& rese
                 "name one under checkpoints/"});
   }
   Problems problems;
-  for (const Difference& change : differences(parse_earlier(record.config), plan.config)) {
+  const Node earlier = read_earlier(record.config, plan.hooks);
+  for (const Difference& change : differences(earlier, plan.config)) {
     if (is_fixed(change)) {
       problems.push_back(
           {fmt::format("{} is {}, and {} was saved with {}", change.key, change.after, place, change.before),
@@ -134,11 +153,11 @@ void check_fit(const Plan& plan, const Checkpoint& checkpoint, const Names& rese
          fmt::format("set it back, {}", kStartAnew)});
   }
   const bool has_nothing_left = record.position.step == plan.schedule.steps && !record.position.epoch_end_is_due;
-  if (problems.empty() && has_nothing_left && !is_same_run(record.config, plan.config)) {
+  if (problems.empty() && has_nothing_left && !is_same_run(earlier, plan.config)) {
     problems.push_back({fmt::format("{} is at this run's last step, {}, so the changes would never take effect", place,
                                     record.position.step),
                         "raise train.epochs or train.max_steps too, or name an earlier checkpoint",
-                        describe_changes(record.config, plan.config)});
+                        describe_changes(earlier, plan.config)});
   }
   if (problems.empty() && record.position.step > plan.schedule.steps) {
     problems.push_back({fmt::format("this run has {}, and {} is past them, at step {}",

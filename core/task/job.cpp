@@ -54,7 +54,7 @@ Json facts_of(const Job& job, const Request& request) {
 
 void compare_with_first(const Job& job, const Json& mine, const Json& first) {
   Problems problems;
-  if (const std::string config = first.at("config"); !is_same_run(config, job.plan.config)) {
+  if (const Node config = read_earlier(first.at("config"), job.plan.hooks); !is_same_run(config, job.plan.config)) {
     problems.push_back({"the config differs from that of rank 0", "give every rank the same config and flags",
                         describe_changes(config, job.plan.config)});
   }

@@ -4,8 +4,8 @@
 
 #include "core/task/evaluation.hpp"
 #include "core/task/features.hpp"
+#include "core/task/saver.hpp"
 #include "core/task/signals.hpp"
-#include "core/task/state.hpp"
 #include "core/task/step.hpp"
 #include "core/task/votes.hpp"
 
@@ -27,6 +27,7 @@ class Loop {
     watch_together(session_);
     look_ahead();
     session_.fire(Event::on_start);
+    warn_of_little_room(session_);
     settle_votes(session_, Event::on_start);
     if (position_.epoch_end_is_due && votes_.fail.empty()) close_step();
     since_ = Clock::now();
@@ -38,7 +39,7 @@ class Loop {
       if (votes_.fail.empty()) close_step();
     }
     look_ahead();
-    announce_checkpoint(true);
+    saver_.announce(true);
     return outcome();
   }
 
@@ -67,32 +68,9 @@ class Loop {
     if (!votes_.fail.empty()) return;
     is_over_ = is_ending();
     // A stop that was voted in on_safe_point came too late for the hook that saves at the end.
-    const bool stops_unsaved = is_over_ && !session_.run.ending && wants_checkpoints();
+    const bool stops_unsaved = is_over_ && !session_.run.ending && wants_checkpoints(session_.plan);
     look_ahead();
-    save_if(std::exchange(votes_.save, false) || !votes_.interrupt.empty() || stops_unsaved);
-  }
-
-  // Only one checkpoint is written at a time.
-  void save_if(bool wanted) {
-    const Names labels = std::exchange(votes_.labels, {});
-    announce_checkpoint(wanted);
-    if (wanted) saving_ = session_.timings.measure(Phase::kSave, [&] { return begin_checkpoint(session_, labels); });
-    // What a rehearsal finds must not depend on the speed of the disk.
-    if (session_.stage.is_rehearsal) announce_checkpoint(true);
-  }
-
-  void announce_checkpoint(bool wait) {
-    if (!saving_) return;
-    const bool keeps_files = session_.stage.keeps_files;
-    const bool is_whole = session_.timings.measure(Phase::kSave, [&] {
-      return holds_on_all(session_, "the wait for the checkpoint", !keeps_files || session_.shelf.collect(wait));
-    });
-    if (!is_whole) return;
-    const std::string folder = *saving_;
-    saving_.reset();
-    session_.fire(Event::on_checkpoint, folder);
-    settle_votes(session_, Event::on_checkpoint);
-    if (keeps_files) session_.timings.measure(Phase::kSave, [&] { session_.shelf.prune(); });
+    saver_.save_if(std::exchange(votes_.save, false) || !votes_.interrupt.empty() || stops_unsaved);
   }
 
   // A bad test image is no reason to lose the epoch.
@@ -100,8 +78,8 @@ class Loop {
     try {
       return evaluate(session_);
     } catch (const BadEvaluationData&) {
-      save_if(wants_checkpoints());
-      announce_checkpoint(true);
+      saver_.save_if(wants_checkpoints(session_.plan));
+      saver_.announce(true);
       throw;
     }
   }
@@ -133,11 +111,6 @@ class Loop {
     return position_.step == schedule_.steps || !position_.stop.empty() || !votes_.interrupt.empty();
   }
 
-  bool wants_checkpoints() const {
-    return std::ranges::any_of(session_.plan.hooks,
-                               [](const Instance& each) { return each.manifest().needs("host.save"); });
-  }
-
   Outcome outcome() const {
     if (!votes_.fail.empty()) return {.status = Status::kFailed, .reason = votes_.fail, .is_voted = true};
     if (position_.epoch_end_is_due) return {Status::kInterrupted, votes_.interrupt};
@@ -152,7 +125,7 @@ class Loop {
   const Schedule& schedule_;
   Loader loader_;
   Clock::time_point since_;
-  std::optional<fs::path> saving_;          // the checkpoint that has not been announced yet
+  Saver saver_{session_};
   bool is_over_ = !position_.stop.empty();  // the checkpoint is that of a run that had stopped
 };
 

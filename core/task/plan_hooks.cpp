@@ -32,7 +32,7 @@ Choice choose_with_packs(const Plan& plan, const Node& config, const Request& re
   packs::Finder finder(trust, pins.by_name);
   Choice choice = choose_hooks(wanted, finder, problems);
   if (!pins.only_for_config || !problems.empty() ||
-      is_same_run(*pins.only_for_config, resolved(plan.settings.written, choice)))
+      is_same_run(read_earlier(*pins.only_for_config, choice.instances), resolved(plan.settings.written, choice)))
     return choice;
   packs::Finder afresh(trust, {});
   return choose_hooks(wanted, afresh, problems);

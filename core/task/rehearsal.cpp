@@ -11,8 +11,6 @@
 namespace core {
 namespace {
 
-using Reasons = std::map<std::string, std::string>;
-
 // A hook cannot play without those that it must call.
 void add_dependents(const Instances& instances, Reasons& left_out) {
   for (size_t known = 0; std::exchange(known, left_out.size()) != left_out.size();) {
@@ -34,7 +32,7 @@ Findings play_on_this_rank(const Plan& plan, const Instances& players, MakeEngin
     try {
       collect(trial.findings.problems, [&] { Play(plan, players, make_engine, trial, team.get()).all(); });
     } catch (const TeamBroken& broken) {
-      trial.findings.results.emplace_back(broken.what());
+      trial.findings.breakups.emplace_back(broken.what());
     }
     if (!trial.findings.problems.empty()) team->give_up(trial.findings.problems[0].text);
   });
@@ -53,6 +51,11 @@ Reasons left_out_of_rehearsal(const Instances& instances) {
   return left_out;
 }
 
+Instances without(Instances instances, const Reasons& left_out) {
+  std::erase_if(instances, [&](const Instance& each) { return left_out.contains(each.name); });
+  return instances;
+}
+
 // A hook that breaks ends the play, so it is played again without that one until all have been seen.
 void rehearse(const Plan& plan, MakeEngine make_engine, Meeting& meeting) {
   Reasons left_out = left_out_of_rehearsal(plan.hooks);
@@ -60,15 +63,14 @@ void rehearse(const Plan& plan, MakeEngine make_engine, Meeting& meeting) {
   std::set<std::string> warnings;
   int round = 0;
   for (bool again = true; again;) {
-    Instances players = on_rank(plan.hooks, plan.place.rank);
-    std::erase_if(players, [&](const Instance& each) { return left_out.contains(each.name); });
+    const Instances players = without(on_rank(plan.hooks, plan.place.rank), left_out);
     const Findings findings =
         pool_findings([&](const std::string& mine) { return meeting.exchange(mine); },
                       [&] { return play_on_this_rank(plan, players, make_engine, meeting, ++round); });
     problems.insert(problems.end(), findings.problems.begin(), findings.problems.end());
     // That the ranks broke up is news only if none of them knows a cause.
-    if (findings.problems.empty() && !findings.results.empty())
-      problems.push_back({"the rehearsal failed: " + findings.results[0], "mend what that names"});
+    if (findings.problems.empty() && !findings.breakups.empty())
+      problems.push_back({"the rehearsal failed: " + findings.breakups[0], "mend what that names"});
     warnings.insert(findings.warnings.begin(), findings.warnings.end());
     for (const std::string& culprit : findings.culprits) left_out.emplace(culprit, "it broke");
     add_dependents(plan.hooks, left_out);

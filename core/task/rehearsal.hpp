@@ -7,8 +7,11 @@
 
 namespace core {
 
-// The instances that are left out of the rehearsal, each with why.
-std::map<std::string, std::string> left_out_of_rehearsal(const Instances& instances);
+// By instance.
+using Reasons = std::map<std::string, std::string>;
+
+Reasons left_out_of_rehearsal(const Instances& instances);
+Instances without(Instances instances, const Reasons& left_out);
 
 // Refuses, naming every hook that breaks. No hook may have been loaded in this process, and the data must have been.
 // Throws Interrupted.

@@ -23,17 +23,20 @@ std::vector<Rule> make_rules(const Settings& settings, const Names& modules, con
     if (parameters[i].dimensions <= 1 && !settings.optimizer.options.flag("decay_biases_and_norms"))
       rules[i].weight_decay = 0;
   }
+  Names known = modules;
+  for (const Parameter& parameter : parameters) known.push_back(parameter.name);
   Problems problems;
   for (const Component& entry : settings.modules) {
-    Names matched = modules;
-    std::erase_if(matched, [&](const std::string& module) { return !matches(entry.name, module); });
+    Names matched = known;
+    std::erase_if(matched, [&](const std::string& name) { return !matches(entry.name, name); });
     if (matched.empty()) {
-      problems.push_back({fmt::format("{}modules has the pattern {}, which matches no module", entry.origin.prefix(),
-                                      in_quotes(entry.name)),
-                          "use names such as: " + listed(modules, 12), closest_note(entry.name, modules)});
+      problems.push_back({fmt::format("{}modules has the pattern {}, which matches no module or parameter",
+                                      entry.origin.prefix(), in_quotes(entry.name)),
+                          "use names such as: " + listed(known, 12), closest_note(entry.name, known)});
     }
     for (size_t i = 0; i < rules.size(); ++i) {
-      const auto holds = [&](const std::string& module) { return parameters[i].name.starts_with(module + "."); };
+      const std::string path = parameters[i].name + ".";
+      const auto holds = [&](const std::string& name) { return path.starts_with(name + "."); };
       if (std::ranges::any_of(matched, holds)) apply(entry.options, rules[i]);
     }
   }

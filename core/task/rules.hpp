@@ -17,7 +17,8 @@ struct Parameter {
   size_t dimensions;
 };
 
-// An attribute reaches all that lies within a module, and a later pattern wins. Refuses one that matches no module.
+// A pattern reaches the parameters that it matches, and all that lies within the modules that it matches. A later one
+// wins. Refuses one that matches nothing.
 std::vector<Rule> make_rules(const Settings& settings, const Names& modules, const std::vector<Parameter>& parameters);
 
 }  // namespace core

@@ -28,7 +28,7 @@ void list_tensors(Session& session) {
   Inputs& inputs = session.inputs;
   table.add("samples.index", [&inputs] { return inputs.indices(); }, {}, rows);
   table.add("samples.label", [&inputs] { return inputs.labels(); }, {}, rows);
-  for (const char* name : {"eval.features", "eval.labels", "eval.neighbours", "eval.neighbour_labels"}) {
+  for (const char* name : {"eval.features", "eval.labels", "eval.neighbors", "eval.neighbor_labels"}) {
     table.add(name, [&lent = session.lent, name] {
       return lent.contains(name) ? std::optional(lent.at(name)) : std::nullopt;
     });

@@ -157,7 +157,7 @@ void Play::review(Session& session, Outcome outcome, std::string_view situation)
   }
   if (outcome.is_passed_on) {
     if (!outcome.reason.ends_with(kForcedError))
-      findings.results.push_back(fmt::format("{}; with {}", outcome.reason, situation));
+      findings.breakups.push_back(fmt::format("{}; with {}", outcome.reason, situation));
     return;
   }
   const bool on_purpose = outcome.is_voted || outcome.reason == kForcedError;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <random>
 
-#include "core/config/yaml.hpp"
 #include "core/files/digest.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/task/fit.hpp"
@@ -35,26 +34,27 @@ Names without_secrets(Names command, const Instances& hooks) {
 std::string digest_of_request(const Plan& plan, const Request& request) {
   std::string text = fmt::format("{}\n{}\n{}\n", request.overwrite, request.resume, listed(request.reset_state, 1000));
   for (const Instance& instance : plan.hooks) text += instance.file.is_stock ? "" : instance.file.digest;
-  return digest_of({text, plan.config_text});
+  return digest_of({text});
 }
 
 class Decider {
  public:
   Decider(const Plan& plan, const Request& request)
       : plan_(plan), request_(request), earlier_(look_into(plan.out, plan.outputs())) {
+    if (earlier_.record) earlier_config_ = read_earlier(earlier_.record->config, plan.hooks);
     start_.record_seen = earlier_.record_text;
     RunRecord& record = start_.record;
     record.id = new_id();
     record.command = without_secrets(request.command, plan.hooks);
-    record.identity = identity_of(plan.config);
+    record.config = plan.config_text;
     record.request = digest_of_request(plan, request);
     record.reset_state = request.reset_state;
   }
 
   Start decide() {
     const bool names_path = !request_.resume.empty() && request_.resume != "auto" && request_.resume != "never";
-    const bool is_repeat = earlier_.record && earlier_.record->request == start_.record.request &&
-                           earlier_.record->data == plan_.train->identity();
+    const bool is_repeat = earlier_.record && earlier_.record->request == start_.record.request && holds_this_run() &&
+                           differences(earlier_config_, plan_.config).empty();
     const bool refused_at_start = earlier_.status == "failed" && earlier_.steps == 0 && own_checkpoints().empty();
     if (is_repeat && !has_ended() && !refused_at_start) {
       go_on(true);
@@ -73,7 +73,8 @@ class Decider {
       check_fit(plan_, *start_.checkpoint, start_.record.reset_state, start_.notes);
       // A run that had stopped goes on only as another run.
       CheckpointRecord& saved = start_.checkpoint->record;
-      if (took_named_ || !is_same_run(saved.config, plan_.config)) saved.position.stop.clear();
+      if (took_named_ || !is_same_run(read_earlier(saved.config, plan_.hooks), plan_.config))
+        saved.position.stop.clear();
     } else if (!request_.reset_state.empty() && !start_.is_done) {
       start_.notes.emplace_back("--reset-state does nothing here, since the run starts from its beginning");
     }
@@ -83,6 +84,10 @@ class Decider {
  private:
   bool has_ended() const { return earlier_.status == "finished" || earlier_.status == "stopped"; }
   std::vector<fs::path> own_checkpoints() const { return list_checkpoints(plan_.out / "checkpoints"); }
+
+  bool holds_this_run() const {
+    return is_same_run(earlier_config_, plan_.config) && earlier_.record.value().data == plan_.train->identity();
+  }
 
   bool is_own(const Checkpoint& checkpoint) const {
     std::error_code absent;
@@ -158,7 +163,7 @@ class Decider {
 
   void go_on(bool is_repeat) {
     const RunRecord& earlier = earlier_.record.value();
-    const bool is_same = earlier.identity == start_.record.identity && earlier.data == plan_.train->identity();
+    const bool is_same = holds_this_run();
     if (request_.resume.empty() && (!is_same || has_ended())) refuse_unasked(is_same);
     if (has_ended() && is_same) {
       start_.is_done = true;
@@ -200,12 +205,7 @@ class Decider {
 
   [[noreturn]] void refuse_unasked(bool is_same) const {
     if (is_same) refuse_to_touch(fmt::format("holds this run already, {}", earlier_.status), "", rebuilt_hooks());
-    Names notes;
-    try {
-      notes = describe_changes(read_file(plan_.out / "config.yaml", kMaxConfigBytes), plan_.config);
-    } catch (const std::exception&) {
-      notes = {"its config.yaml cannot be read"};
-    }
+    Names notes = describe_changes(earlier_config_, plan_.config);
     if (const std::string data = plan_.train->identity(); data != earlier_.record->data) {
       notes.insert(notes.begin(), fmt::format("data.train holds {}; that run's held {}", data, earlier_.record->data));
       refuse_to_touch("holds a run on other images", "", notes);
@@ -234,6 +234,7 @@ class Decider {
   const Plan& plan_;
   const Request& request_;
   Earlier earlier_;
+  Node earlier_config_;
   Start start_;
   bool took_named_ = false;
 };

@@ -16,6 +16,12 @@ std::vector<size_t> model_ids(const TensorTable& table) {
 
 std::vector<size_t> copy_ids(const TensorTable& table) { return table.starting_with({"copies.", "remembered."}); }
 
+std::vector<size_t> saved_ids(const TensorTable& table) {
+  std::vector<size_t> ids = model_ids(table);
+  std::ranges::copy(copy_ids(table), std::back_inserter(ids));
+  return ids;
+}
+
 std::vector<size_t> remembered_sources(const TensorTable& table) {
   return table.starting_with({"parameters.", "buffers.", "optimizer.", "copies."});
 }
@@ -164,8 +170,7 @@ void restore_hooks(Dispatcher& dispatcher, const Team& team, const Checkpoint& c
 
 std::optional<fs::path> begin_checkpoint(Session& session, const Names& labels) {
   const TensorTable& table = session.runtime.tensors;
-  std::vector<size_t> ids = model_ids(table);
-  std::ranges::copy(copy_ids(table), std::back_inserter(ids));
+  const std::vector<size_t> ids = saved_ids(table);
   const std::string bad = session.runtime.whole.first_non_finite(ids, at_step(session, "the checkpoint"));
   session.runtime.lender.end_event();
   if (!bad.empty()) {
@@ -182,12 +187,24 @@ std::optional<fs::path> begin_checkpoint(Session& session, const Names& labels) 
     if (session.frozen.contains(&selection)) record.frozen.push_back(owner);
   }
   const CheckpointFiles files = encode_checkpoint(record, listing.content, listing.fetch);
+  const bool is_gathered = is_sharded(table);
   if (session.stage.keeps_files) {
-    session.shelf.write(session.position.step, files, labels, !is_sharded(table));
-  } else if (is_sharded(table)) {
+    session.shelf.write(session.position.step, files, labels, !is_gathered);
+  } else if (is_gathered) {
     for (const auto& [name, writer] : files) writer([](std::string_view) {});
   }
   return session.shelf.path_for(session.position.step);
+}
+
+int64_t checkpoint_bytes(const Session& session) {
+  const TensorTable& table = session.runtime.tensors;
+  size_t bytes = 0;
+  for (const size_t id : saved_ids(table)) {
+    TensorView whole = table.state(id);
+    whole.shape = table.whole_shape(id);
+    bytes += whole.bytes();
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 void write_tensors(Session& session, const std::vector<size_t>& ids, const fs::path& file) {

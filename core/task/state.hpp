@@ -9,6 +9,9 @@ namespace core {
 // sharded state is gathered and written a tensor at a time, before this returns. Gives the folder.
 std::optional<fs::path> begin_checkpoint(Session& session, const Names& labels);
 
+// Of a checkpoint's tensors, which are nearly all of it.
+int64_t checkpoint_bytes(const Session& session);
+
 // These two write what this rank holds, and need no other.
 void write_tensors(Session& session, const std::vector<size_t>& ids, const fs::path& file);
 

@@ -47,6 +47,7 @@ Findings pool_findings(const Exchange& exchange, const std::function<Findings()>
     add_new(pooled.culprits, findings.culprits);
     add_new(pooled.warnings, findings.warnings);
     add_new(pooled.results, findings.results);
+    add_new(pooled.breakups, findings.breakups);
   }
   for (size_t i = 0; i < ranks.size(); ++i) {
     if (ranks[i].size() < reports.size()) pooled.problems[i].notes.push_back("on rank " + listed(ranks[i], 8));

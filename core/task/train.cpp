@@ -7,6 +7,7 @@
 #include "core/store/json.hpp"
 #include "core/task/crash.hpp"
 #include "core/task/rehearsal.hpp"
+#include "core/task/saver.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/state.hpp"
 #include "core/task/summary.hpp"
@@ -92,6 +93,7 @@ Result train(Job& job, bool with_rehearsal) {
   require_one_kind_of_device(session);
   together(exchange, [&] {
     if (!is_first) return;
+    require_room_to_save(session);
     lock.emplace(claim_folder(plan, start));
     has_folder = true;
     session.shelf.tidy(start.checkpoint ? &*start.checkpoint : nullptr);

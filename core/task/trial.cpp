@@ -131,12 +131,13 @@ Findings blame(const Instances& instances, Shared& shared, const std::string& en
 std::string encode_findings(const Findings& findings) {
   Json problems = Json::array();
   for (const Problem& problem : findings.problems) problems.push_back({problem.text, problem.fix, problem.notes});
-  return to_text({problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results)});
+  return to_text(
+      {problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results), Json(findings.breakups)});
 }
 
 Findings decode_findings(const std::string& text) {
   const Json json = parse_json(text);
-  Findings findings{{}, json.at(1), json.at(2), json.at(3)};
+  Findings findings{{}, json.at(1), json.at(2), json.at(3), json.at(4)};
   for (const Json& problem : json.at(0)) findings.problems.push_back({problem.at(0), problem.at(1), problem.at(2)});
   return findings;
 }

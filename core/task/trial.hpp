@@ -13,7 +13,8 @@ struct Findings {
   Problems problems{};
   Names culprits{};  // the instances that the problems are about, where that is known
   Names warnings{};
-  Names results{};  // whatever else the child has to tell
+  Names results{};   // whatever else the child has to tell
+  Names breakups{};  // why the ranks could no longer work together
 };
 
 std::string encode_findings(const Findings& findings);

@@ -25,15 +25,15 @@ struct Report {
   std::string title;
   double every_seconds{};
   sslrun::Tensors views;
-  sslrun::Tensors neighbours;
-  sslrun::Tensors neighbour_labels;
+  sslrun::Tensors neighbors;
+  sslrun::Tensors neighbor_labels;
   sslrun::host::Metrics metrics;
   sslrun::host::Hooks hooks;
 
   std::vector<std::string> names;  // of the curves
   std::vector<Curve> curves;
   std::string views_html;
-  std::string neighbours_html;
+  std::string neighbors_html;
 
   double seconds = 0;  // of this process's steps; saved state must not depend on the clock
   double images = 0;
@@ -66,13 +66,13 @@ struct Report {
   }
 
   void on_eval(const sslrun::Run& /*run*/) {
-    if (neighbours.get().empty()) return;
-    const sslrun::Tensor found = neighbours.one();  // [queries, 1 + k, channels, height, width]
-    const std::span<const int64_t> labels = neighbour_labels.one().ints();
+    if (neighbors.get().empty()) return;
+    const sslrun::Tensor found = neighbors.one();  // [queries, 1 + k, channels, height, width]
+    const std::span<const int64_t> labels = neighbor_labels.one().ints();
     if (found.shape().size() != 5 || std::ssize(labels) != found.shape()[0] * found.shape()[1]) {
-      throw sslrun::Error("neighbours and neighbour_labels must be shaped as the eval.* tensors of those names");
+      throw sslrun::Error("neighbors and neighbor_labels must be shaped as the eval.* tensors of those names");
     }
-    neighbours_html.clear();
+    neighbors_html.clear();
     for (int64_t query = 0; query < std::min<int64_t>(found.shape()[0], 8); ++query) {
       const int64_t first = query * found.shape()[1];
       std::string row;
@@ -81,7 +81,7 @@ struct Report {
         std::string attributes = labels[i] == labels[first] ? "alt=" : R"(class="other" alt=)";
         row += picture(found, i * found.strides()[1], {}, attributes.append(label).append(" title=").append(label));
       }
-      neighbours_html += element("div", row, R"(class="row")");
+      neighbors_html += element("div", row, R"(class="row")");
     }
   }
 
@@ -120,11 +120,11 @@ struct Report {
       body += section("Sample views", "Each column is one training image, as the model is given it.",
                       element("div", views_html, R"(class="card pictures views")"));
     }
-    if (!neighbours_html.empty()) {
+    if (!neighbors_html.empty()) {
       body += section(
           "Nearest neighbours",
           "A test image, then the training images nearest to it at the last evaluation. A frame marks another class.",
-          element("div", neighbours_html, R"(class="card pictures")"));
+          element("div", neighbors_html, R"(class="card pictures")"));
     }
     body += section("Hooks", "", element("div", hook_table(), R"(class="card")"));
     body += section("Config", "", element("pre", escaped(run.config), R"(class="card")"));
@@ -169,10 +169,10 @@ SSLRUN_HOOK(Report, "report", "1.0.0", "Writes one self-contained HTML page abou
             SSLRUN_OPTION(title, "", "The page's heading; empty for the name of the output folder."),
             SSLRUN_OPTION(every_seconds, "60", "The time between rewrites while the run goes.").min("0").max("86400"),
             SSLRUN_OPTION(views, "inputs.*", "The images to show from the first batch."),
-            SSLRUN_OPTION(neighbours, "eval.neighbours", "Test images with their nearest training images."),
-            SSLRUN_OPTION(neighbour_labels, "eval.neighbour_labels", "The classes of those images."),
+            SSLRUN_OPTION(neighbors, "eval.neighbors", "Test images with their nearest training images."),
+            SSLRUN_OPTION(neighbor_labels, "eval.neighbor_labels", "The classes of those images."),
             SSLRUN_REQUIRES(metrics), SSLRUN_REQUIRES(hooks),
-            SSLRUN_SAVED(names), SSLRUN_SAVED(curves), SSLRUN_SAVED(views_html), SSLRUN_SAVED(neighbours_html),
+            SSLRUN_SAVED(names), SSLRUN_SAVED(curves), SSLRUN_SAVED(views_html), SSLRUN_SAVED(neighbors_html),
             SSLRUN_OUTPUT("report.html"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_safe_point),
             SSLRUN_ON(on_error), SSLRUN_ON(on_end))

@@ -46,7 +46,8 @@ TEST_F(CommandLine, InspectsOneHookOrAll) {
 TEST_F(CommandLine, ExportsTheTrunkUnderPyTorchsNamesAndWritesOverNothing) {
   EXPECT_THAT(ssl_run({"export", "out", "--to", "trunk.safetensors"}), Exits(2, "out does not exist"));
   EXPECT_THAT(train({"--plugins", "ema"}), Exits(0));
-  EXPECT_THAT(ssl_run({"export", "out", "--to", "trunk.safetensors"}), Exits(0, "24 tensors", "step-8"));
+  EXPECT_THAT(ssl_run({"export", "out", "--to", "trunk.safetensors"}),
+              Exits(0, "24 tensors", "step-8", "images of 1x12x12", "mean [0.5] and std [0.25]"));
   const std::string bytes = read("trunk.safetensors");
   const core::TensorView weight = core::decode_safetensors(bytes).tensors.at("layer2.conv.weight");
   EXPECT_EQ(weight.shape, (core::Shape{8, 4, 3, 3}));

@@ -87,7 +87,7 @@ TEST_F(Folders, ArePackedWithoutLosingAFileOrHidingABadOne) {
                   path()),
               Exits(1, "cannot write p.images"));
   EXPECT_EQ(list(""), before);
-  EXPECT_THAT(ssl_run(pack + Words{"p.images", "--skip-bad"}), Exits(0, "63 images"));
+  EXPECT_THAT(ssl_run(pack + Words{"p.images", "--skip-bad"}), Exits(0, "packing: 63 images", "p.images: 63 images"));
   EXPECT_NE(open("p.images")->identity(), open("photos")->identity());
 }
 

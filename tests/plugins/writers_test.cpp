@@ -140,8 +140,8 @@ TEST(Report, EscapesAllThatUsersWriteAndLoadsNothing) {
 TEST(Report, KeepsItsCurvesAndPicturesOverAResume) {
   Stock hook("report");
   hook.set_floats("inputs.view0", {0, 1, 2, 3, 4, 5, 6, 7}, {2, 1, 2, 2});
-  hook.set_floats("eval.neighbours", std::vector<float>(9, 0.5), {1, 3, 3, 1, 1});
-  hook.set_ints("eval.neighbour_labels", {4, 4, 5}, {1, 3});
+  hook.set_floats("eval.neighbors", std::vector<float>(9, 0.5), {1, 3, 3, 1, 1});
+  hook.set_ints("eval.neighbor_labels", {4, 4, 5}, {1, 3});
   start_after(hook, 0);
   hook.fire("on_batch");
   make_step(hook, 1, 7.25);

@@ -171,6 +171,21 @@ TEST_F(Modules, TakeAttributesByPatternWhateverTheirKind) {
     EXPECT_NEAR(quarter_step[i] - start[i], (whole_step[i] - start[i]) / 4, 1e-6);
 }
 
+TEST_F(Modules, ReachAParameterThatLiesInNoModuleOfItsOwn) {
+  const auto one_step = [&](const std::string& out, const std::string& setting) {
+    EXPECT_THAT(train({"--set", "trunk={name: vit_tiny, widths: null, width: 8, depth: 1, heads: 2}", "--set", setting,
+                       "--set", "train.max_steps=1", "--set", "eval=off", "--no-rehearsal"},
+                      out),
+                Exits(0));
+  };
+  one_step("start", "optimizer.lr=0");
+  one_step("one", "modules.trunk.pos_embed.frozen=true");
+  one_step("all", "modules.trunk.*.frozen=true");
+  EXPECT_EQ(tensor("one", "parameters.trunk.pos_embed"), tensor("start", "parameters.trunk.pos_embed"));
+  EXPECT_NE(tensor("one", "parameters.trunk.cls_token"), tensor("start", "parameters.trunk.cls_token"));
+  EXPECT_EQ(tensor("all", "parameters.trunk.cls_token"), tensor("start", "parameters.trunk.cls_token"));
+}
+
 TEST_F(Modules, RefuseAPatternThatMatchesNothing) {
   write("run.yaml", read("run.yaml") + "modules:\n  trunk.layer7: {frozen: true}\n");
   EXPECT_THAT(train(), Exits(2, "run.yaml:7: modules has the pattern 'trunk.layer7', which matches no module",

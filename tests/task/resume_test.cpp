@@ -143,6 +143,20 @@ TEST_F(Resume, KeepsEarlierCheckpointsWholeWhenTheDiskFills) {
   EXPECT_EQ(fingerprint(), unbroken({}));
 }
 
+TEST_F(Resume, ADiskWithoutRoomForCheckpointsIsNamedAtStartUp) {
+  fs::create_directory(path("disk"));
+  const auto on_disk_of = [&](const std::string& size, const Words& command) {
+    const std::string script = "mount -t tmpfs -o size=" + size + " none disk && exec \"$@\"";
+    return run(Words{"unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"} + command, path());
+  };
+  if (on_disk_of("1m", {"true"}).status != 0) GTEST_SKIP() << "a small disk takes a mount namespace";
+  const Words large = train_command({"--no-rehearsal", "--set", "method.hidden_size=4096"}, "disk/out");
+  EXPECT_THAT(on_disk_of("1m", large), Exits(2, "has 1.0 MB free, expected at least 1.3 MB for a checkpoint"));
+  EXPECT_THAT(on_disk_of("1m", large + Words{"--without", "checkpoint,nan_check"}), Exits(0));
+  EXPECT_THAT(on_disk_of("3m", large), Exits(0, "has room for 2 checkpoints of 1.3 MB; the run keeps 3"));
+  EXPECT_THAT(on_disk_of("6m", large).err, testing::Not(testing::HasSubstr("warning")));
+}
+
 TEST_F(Resume, NeverStartsAfreshInSilenceOverADamagedCheckpoint) {
   const Words flags = cues("on_step 5 term");
   const auto damage = [&](const std::string& file) {

@@ -24,14 +24,6 @@ Exit status: 0 done, 1 failed while running, 2 refused before the first step,
 75 saved after a signal (run the same command to go on).
 )";
 
-std::vector<Flag> flags_of(const Command& command) {
-  std::vector<Flag> flags = command.flags;
-  flags.push_back({"help", nullptr, "show this"});
-  if (std::ranges::count(flags, std::string_view("version"), &Flag::name) > 0) return flags;
-  flags.push_back({"version", nullptr, "show the versions of ssl-run, its hook ABI and LibTorch"});
-  return flags;
-}
-
 std::string usage_of(const Command& command) {
   return command.name == "train" ? command.usage : fmt::format("{} {}", command.name, command.usage);
 }
@@ -105,14 +97,6 @@ void check_subjects(const Command& command, const Names& subjects, core::Problem
 }
 
 core::Request request_of(const Arguments& arguments, core::Problems& problems) {
-  constexpr double kMostRanks = 1024;
-  const double ranks = arguments.has("ranks") ? core::parse_number(arguments.one("ranks")).value_or(0) : 1;
-  const bool is_count = ranks >= 1 && ranks <= kMostRanks && ranks == std::floor(ranks);
-  if (!is_count) {
-    problems.push_back({fmt::format("--ranks is {}, expected a whole number from 1 to {}",
-                                    core::in_quotes(arguments.one("ranks")), kMostRanks),
-                        "write it as in: --ranks 2"});
-  }
   return {.config = arguments.subject(),
           .plugins = split_all(arguments.all("plugins")),
           .without = split_all(arguments.all("without")),
@@ -123,10 +107,28 @@ core::Request request_of(const Arguments& arguments, core::Problems& problems) {
           .overwrite = arguments.has("overwrite"),
           .rehearse = !arguments.has("no-rehearsal"),
           .require_signed = arguments.has("require-signed"),
-          .ranks = is_count ? static_cast<int>(ranks) : 1};
+          .ranks = count_of(arguments, "ranks", {.usual = 1, .most = 1024}, problems)};
 }
 
 }  // namespace
+
+std::vector<Flag> flags_of(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({"help", nullptr, "show this"});
+  if (std::ranges::count(flags, std::string_view("version"), &Flag::name) > 0) return flags;
+  flags.push_back({"version", nullptr, "show the versions of ssl-run, its hook ABI and LibTorch"});
+  return flags;
+}
+
+int count_of(const Arguments& arguments, const std::string& flag, CountRange range, core::Problems& problems) {
+  if (!arguments.has(flag)) return range.usual;
+  const double count = core::parse_number(arguments.one(flag)).value_or(0);
+  if (count >= 1 && count <= range.most && count == std::floor(count)) return static_cast<int>(count);
+  problems.push_back({fmt::format("--{} is {}, expected a whole number from 1 to {}", flag,
+                                  core::in_quotes(arguments.one(flag)), range.most),
+                      fmt::format("write it as in: --{} {}", flag, 2 * range.usual)});
+  return range.usual;
+}
 
 Arguments parse_arguments(const Names& words) {
   const std::string first = words.size() > 1 ? words[1] : "";

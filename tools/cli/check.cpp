@@ -93,14 +93,11 @@ int check(const Arguments& arguments) {
   try {
     const core::Plan plan = core::make_plan(arguments.request);
     const core::Start start = core::decide_start(plan, arguments.request);
-    if (arguments.has("json")) std::fputs(core::to_text(plan_as_json(plan, start)).c_str(), stdout);
+    if (arguments.has("json")) print_json(plan_as_json(plan, start));
     if (!arguments.has("json")) print_plan(plan, start);
     return kDone;
   } catch (const core::Refusal& refusal) {
-    Json problems = Json::array();
-    for (const core::Problem& each : refusal.problems())
-      problems.push_back({{"text", each.text}, {"notes", each.notes}, {"fix", each.fix}});
-    if (arguments.has("json")) std::fputs(core::to_text({{"ok", false}, {"problems", problems}}).c_str(), stdout);
+    if (arguments.has("json")) print_json(with_verdict({}, refusal.problems()));
     throw;
   }
 }

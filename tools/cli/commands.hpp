@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/task/plan.hpp"
+#include "tools/cli/output.hpp"
 
 namespace cli {
 
@@ -36,7 +37,7 @@ struct Flag {
 struct Command {
   std::string name;  // one word, or two as in "pack build"
   int (*run)(const Arguments&);
-  const char* usage;  // what follows the name
+  const char* usage;  // what follows the name; completion reads it too, and a flag's `value`
   const char* about;
   std::vector<Flag> flags;
   const char* subject;  // what the argument is; null if it may be left out
@@ -55,7 +56,18 @@ Commands data_commands();
 Commands model_commands();
 Commands pack_commands();
 
+// With --help and --version.
+std::vector<Flag> flags_of(const Command& command);
+
 Arguments parse_arguments(const core::Names& words);
+
+struct CountRange {
+  int usual;
+  int most;
+};
+
+// A flag's whole number, of at least 1. Gives the usual one if the flag is left out, or beside a problem.
+int count_of(const Arguments& arguments, const std::string& flag, CountRange range, core::Problems& problems);
 
 // Of one command, of a group such as "pack", or of all for "train".
 std::string help_text(const std::string& name);
@@ -65,8 +77,10 @@ int check(const Arguments& arguments);
 int inspect(const Arguments& arguments);
 int new_project(const Arguments& arguments);
 int validate(const Arguments& arguments);
+int completion(const Arguments& arguments);
 
-// One line on stdout, safe to show whatever it holds.
-void print(std::string_view line);
+// `ssl-run __complete SHELL WORD...`, which only the completion scripts call. Bash gives its line and the end of it
+// that is to be replaced; the others give the words after the program's name, the last of which is being typed.
+void answer_shell(const std::string& shell, const core::Names& words);
 
 }  // namespace cli

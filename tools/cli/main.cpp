@@ -48,8 +48,6 @@ const Commands& commands() {
   return all;
 }
 
-void print(std::string_view line) { std::printf("%s\n", core::printable(line).c_str()); }
-
 namespace {
 
 int run(const core::Names& words, std::string& command) {

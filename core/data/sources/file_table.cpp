@@ -62,8 +62,8 @@ uint32_t FileTable::checksum(const ImageSource& source) const {
     try {
       const std::string_view bytes = source.read(i * size() / std::min(size(), kFilesInChecksum), buffer).bytes;
       crc = crc_of(bytes.substr(bytes.size() - std::min(bytes.size(), kBytesInChecksum)), crc);
-    } catch (const BadImage& bad) {
-      crc = crc_of(bad.what(), crc);
+    } catch (const BadImage&) {
+      crc = crc_of("unreadable", crc);  // checkpoints keep this, so it cannot hang on a message's wording
     }
   }
   return crc;

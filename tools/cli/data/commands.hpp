@@ -16,12 +16,4 @@ core::OnProgress progress_of(std::string task, int64_t total);
 // Loads the data, and reads all of it on every core that this process may use.
 core::Scan scan_with_progress(core::Dataset& data);
 
-// What --to names. Adds a problem if it is missing or cannot be written, or would replace a file that does not start
-// with `signature`.
-core::fs::path output_file(const Arguments& arguments, std::string_view signature, std::string_view kind,
-                           core::Problems& problems);
-
-// "340 bytes", "12.5 MB".
-std::string in_bytes(int64_t bytes);
-
 }  // namespace cli

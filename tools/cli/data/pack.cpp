@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include "core/data/sources/packed_format.hpp"
+#include "core/report/bytes.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
 
 int pack_data(const Arguments& arguments) {
   core::Problems problems;
-  const core::fs::path to = output_file(arguments, core::kPackedMagic, "a packed file", problems);
+  const core::fs::path to = output_file(arguments, {"a packed file", core::kPackedMagic}, problems);
   std::unique_ptr<core::Dataset> data;
   core::collect(problems, [&] { data = core::open_dataset(arguments.subject(), ""); });
   core::refuse_if_any(problems);
@@ -28,8 +29,8 @@ int pack_data(const Arguments& arguments) {
   core::refuse_if_any(problems);
   try {
     core::make_folder(to.parent_path());
-    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", data->size()));
-    print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), in_bytes(bytes)));
+    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", good));
+    print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), core::in_bytes(bytes)));
     return kDone;
   } catch (const core::FileError& error) {
     core::tell(fmt::format("error: {}", error.what()));

@@ -2,31 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "core/config/layers.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
-namespace {
-
-int64_t images_asked_for(const Arguments& arguments, core::Problems& problems) {
-  constexpr double kUsual = 8;
-  constexpr double kMost = 256;
-  const double images = arguments.has("images") ? core::parse_number(arguments.one("images")).value_or(0) : kUsual;
-  if (images >= 1 && images <= kMost && images == std::floor(images)) return static_cast<int64_t>(images);
-  problems.push_back({fmt::format("--images is {}, expected a whole number from 1 to {}",
-                                  core::in_quotes(arguments.one("images")), kMost),
-                      "write it as in: --images 16"});
-  return 0;
-}
-
-}  // namespace
 
 int preview_data(const Arguments& arguments) {
   core::Problems problems;
-  const core::fs::path to = output_file(arguments, "\x89PNG", "a PNG file", problems);
-  const int64_t images = images_asked_for(arguments, problems);
+  const core::fs::path to = output_file(arguments, {"a PNG file", "\x89PNG"}, problems);
+  const int64_t images = count_of(arguments, "images", {.usual = 8, .most = 256}, problems);
   core::Settings settings;
   std::unique_ptr<core::Dataset> data;
   core::InputFormat format;

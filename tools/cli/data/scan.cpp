@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/store/json.hpp"
+#include "core/report/bytes.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
@@ -12,7 +12,7 @@ namespace {
 using core::Json;
 
 Json as_json(const core::Spread& spread) {
-  return {{"least", spread.least}, {"median", spread.median}, {"most", spread.most}};
+  return {{"min", spread.least}, {"median", spread.median}, {"max", spread.most}};
 }
 
 Json as_json(const core::Dataset& data, const core::Scan& scan) {
@@ -28,7 +28,7 @@ Json as_json(const core::Dataset& data, const core::Scan& scan) {
           {"bytes", scan.stored_bytes},
           {"identity", data.identity()},
           {"classes", classes},
-          {"why_unlabelled", data.why_unlabelled().empty() ? Json() : Json(data.why_unlabelled())},
+          {"why_unlabeled", data.why_unlabelled().empty() ? Json() : Json(data.why_unlabelled())},
           {"formats", scan.formats},
           {"width", as_json(scan.widths)},
           {"height", as_json(scan.heights)},
@@ -45,7 +45,7 @@ std::string described(const core::Spread& spread) {
 
 void print_scan(const core::Dataset& data, const core::Scan& scan) {
   const auto row = [](std::string_view name, const std::string& text) { print(fmt::format("{:<10}{}", name, text)); };
-  row("images", fmt::format("{} in {}, {}", data.size(), data.contents().kind, in_bytes(scan.stored_bytes)));
+  row("images", fmt::format("{} in {}, {}", data.size(), data.contents().kind, core::in_bytes(scan.stored_bytes)));
   if (!data.passed_over().empty()) row("", data.passed_over());
   core::Names classes;
   for (size_t i = 0; i < scan.per_class.size(); ++i)
@@ -69,7 +69,7 @@ int scan_data(const Arguments& arguments) {
   const std::unique_ptr<core::Dataset> data = core::open_dataset(arguments.subject(), "");
   const core::Scan scan = scan_with_progress(*data);
   if (arguments.has("json")) {
-    std::fputs(core::to_text(as_json(*data, scan)).c_str(), stdout);
+    print_json(as_json(*data, scan));
   } else {
     print_scan(*data, scan);
   }

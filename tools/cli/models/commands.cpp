@@ -13,23 +13,6 @@ core::TrunkRequest trunk_request(const Arguments& arguments) {
           arguments.one("data")};
 }
 
-core::fs::path target_of(const Arguments& arguments, const std::string& example) {
-  if (arguments.has("to")) return core::resolve_path(arguments.one("to"), {});
-  throw core::Refusal(core::Problem{"--to is missing, expected the file to write", "add --to " + example});
-}
-
-void check_free(const Arguments& arguments, const core::fs::path& file) {
-  const auto refuse = [&](const std::string& fault, const std::string& fix) {
-    throw core::Refusal(core::Problem{fmt::format("--to: {} {}", core::shown(file), fault), fix});
-  };
-  std::error_code absent;
-  if (core::fs::is_directory(file, absent)) refuse("is a folder, expected a file", "name a file in it");
-  if (core::fs::exists(file, absent) && !arguments.has("overwrite"))
-    refuse("exists already", "name another file, or add --overwrite");
-  if (const std::string why = core::why_unwritable(file.parent_path()); !why.empty())
-    refuse("cannot be written: " + why, "name another place");
-}
-
 int run_to_end(const std::function<void()>& work, bool tells) {
   core::watch_for_signals();
   std::string text;

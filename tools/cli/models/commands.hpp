@@ -12,12 +12,6 @@ int embed(const Arguments& arguments);
 
 core::TrunkRequest trunk_request(const Arguments& arguments);
 
-// Refuses a missing --to. `example` is a file's name.
-core::fs::path target_of(const Arguments& arguments, const std::string& example);
-
-// Refuses a folder, a place that cannot be written, and a file that is there unless --overwrite was given.
-void check_free(const Arguments& arguments, const core::fs::path& file);
-
 // For the part of a command that follows its checks: what `work` throws gives status 1, and is told if `tells`.
 int run_to_end(const std::function<void()>& work, bool tells = true);
 

@@ -27,11 +27,8 @@ struct Order {
 Order read_order(const Arguments& arguments) {
   Order order;
   core::Problems problems;
-  collect(problems, [&] {
-    order.array = target_of(arguments, "features.npy");
-    check_free(arguments, order.array);
-    check_free(arguments, names_beside(order.array));
-  });
+  order.array = output_file(arguments, {"a .npy file"}, problems);
+  if (problems.empty()) check_free(arguments, names_beside(order.array), {"a text file"}, problems);
   if (!arguments.has("data")) {
     problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});
   } else {
@@ -157,7 +154,7 @@ int embed_at(const Arguments& arguments, core::Place& place) {
 }  // namespace
 
 int embed(const Arguments& arguments) {
-  core::Place place = core::find_place(static_cast<int>(arguments.request.ranks));
+  core::Place place = core::find_place(arguments.request.ranks);
   try {
     return embed_at(arguments, place);
   } catch (const core::Refusal&) {

@@ -4,7 +4,6 @@
 
 #include "core/models/features.hpp"
 #include "core/models/progress.hpp"
-#include "core/store/json.hpp"
 #include "core/task/signals.hpp"
 #include "core/task/trial.hpp"
 #include "tools/cli/models/commands.hpp"
@@ -123,7 +122,7 @@ int evaluate(const Arguments& arguments) {
   const std::unique_ptr<core::Encoder> encoder = trunk.load();
   return run_to_end([&] {
     const Json result = score(trunk, *encoder, splits);
-    if (arguments.has("json")) return static_cast<void>(std::fputs(core::to_text(result).c_str(), stdout));
+    if (arguments.has("json")) return print_json(result);
     print(fmt::format("{} {} {}, on {}", trunk.settings.trunk.name, trunk.step ? "in" : "at the start of",
                       core::shown(trunk.source), core::counted(result["test_images"], "test image")));
     for (const char* metric : {"knn/top1", "linear/top1"}) {

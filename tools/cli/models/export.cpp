@@ -8,14 +8,16 @@
 namespace cli {
 
 int export_trunk(const Arguments& arguments) {
-  const core::fs::path file = target_of(arguments, "trunk.safetensors");
-  check_free(arguments, file);
+  core::Problems problems;
+  const core::fs::path file = output_file(arguments, {"a safetensors file"}, problems);
+  core::refuse_if_any(problems);
   const core::Checkpoint checkpoint = core::find_checkpoint(core::resolve_path(arguments.subject(), {}));
   const core::SafeTensors trunk = core::trunk_of(checkpoint, arguments.one("from"));
   core::make_folder(file.parent_path());
   core::write_file(file, {core::encode_safetensors(trunk)});
   print(fmt::format("wrote {}: {} of the trunk in {}", core::shown(file),
                     core::counted(std::ssize(trunk.tensors), "tensor"), core::shown(checkpoint.folder)));
+  print(core::expected_inputs(checkpoint));
   const core::Names code = core::loading_code(checkpoint, trunk, core::shown(file));
   if (!code.empty()) print("to load it in Python:");
   for (const std::string& line : code) print("  " + line);

@@ -99,8 +99,6 @@ void print_pack(const core::packs::Pack& pack) {
   print(fmt::format("  {:<10}{}", "hooks", core::listed(core::names_of(index.hooks, &core::packs::Entry::name))));
 }
 
-void print_json(const Json& json) { std::fputs(core::to_text(json).c_str(), stdout); }
-
 std::string read_key_file(const std::string& path) {
   try {
     return core::read_file(core::resolve_path(path, {}), core::packs::kMaxKeyFileBytes);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/packs/pack.hpp"
-#include "core/store/json.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -22,7 +21,6 @@ int trust_revoke(const Arguments& arguments);
 
 core::Json describe_pack(const core::packs::Pack& pack);
 void print_pack(const core::packs::Pack& pack);
-void print_json(const core::Json& json);
 
 // Refuses a file that cannot be read, or is too large to be a key.
 std::string read_key_file(const std::string& path);

@@ -20,13 +20,6 @@ packs::Reference by_name(const std::string& text) {
       Problem{fmt::format("found {}, expected a pack's name", core::in_quotes(text)), "write it as in team@1.2.0"});
 }
 
-Json with_verdict(Json facts, const core::Problems& problems) {
-  facts["ok"] = problems.empty();
-  Json& all = facts["problems"] = Json::array();
-  for (const Problem& each : problems) all.push_back({{"text", each.text}, {"notes", each.notes}, {"fix", each.fix}});
-  return facts;
-}
-
 // Shows every installed pack, and gives the problems of all.
 core::Problems survey(bool as_json) {
   const packs::Trust trust = packs::Trust::load();
