@@ -52,6 +52,10 @@ copy_file(${CMAKE_CURRENT_SOURCE_DIR}/rust/Cargo.toml share/sslrun/rust/Cargo.to
 copy_folder(${PROJECT_SOURCE_DIR}/configs share/sslrun/configs)
 copy_file(${PROJECT_SOURCE_DIR}/tools/fetch-fashion-mnist share/sslrun/fetch-fashion-mnist)
 copy_file(${PROJECT_SOURCE_DIR}/tools/train.sbatch share/sslrun/train.sbatch)
+set(completion ${PROJECT_SOURCE_DIR}/tools/cli/completion)
+copy_file(${completion}/ssl-run.bash share/bash-completion/completions/ssl-run)
+copy_file(${completion}/ssl-run.fish share/fish/vendor_completions.d/ssl-run.fish)
+copy_file(${completion}/ssl-run.zsh share/zsh/site-functions/_ssl-run)
 
 foreach(place IN LISTS kit)
   cmake_path(GET place PARENT_PATH folder)

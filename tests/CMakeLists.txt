@@ -26,11 +26,11 @@ if(SSLRUN_ENGINE)
   add_subdirectory(packs)
   add_subdirectory(ranks)
   add_tests(product_tests
-    cli/commands_test.cpp
+    cli/commands_test.cpp cli/completion_test.cpp
     config/config_test.cpp
     fuzz/property_test.cpp fuzz/targets.cpp
     hooks/link_test.cpp hooks/refusal_test.cpp
     task/loop_test.cpp task/rehearsal_test.cpp task/resume_test.cpp task/start_test.cpp
-    LINK test_support core_data core_hooks rapidcheck)
+    LINK test_support core_data core_hooks rapidcheck util)
   add_dependencies(product_tests product test_hooks)
 endif()

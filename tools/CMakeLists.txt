@@ -1,6 +1,7 @@
 add_executable(ssl-run
   cli/arguments.cpp cli/check.cpp cli/inspect.cpp cli/main.cpp cli/new.cpp cli/output.cpp cli/train.cpp
   cli/validate.cpp)
+add_subdirectory(cli/completion)
 add_subdirectory(cli/data)
 add_subdirectory(cli/models)
 add_subdirectory(cli/packs)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/config/key_kinds.hpp"
+#include "core/config/key_list.hpp"
 #include "core/config/sections.hpp"
 
 namespace core {
@@ -141,6 +142,23 @@ class Reader {
 };
 
 }  // namespace
+
+std::vector<ListedKey> every_key() {
+  std::vector<ListedKey> all;
+  const auto add = [&](const std::string& section, const std::vector<Key>& keys, const std::string& owner = "") {
+    for (const Key& key : keys) all.push_back({section.empty() ? key.name : section + "." + key.name, key, owner});
+  };
+  for (const auto& [section, keys] : fixed_sections()) add(section, keys);
+  add("data", data_keys());
+  for (const auto& [section, known] :
+       {std::pair{"method", &methods()}, {"trunk", &trunks()}, {"optimizer", &optimizers()}}) {
+    add(section, {choice("name", names_of(*known, &Description::name))});
+    for (const Description& each : *known) add(section, each.keys, each.name);
+  }
+  for (const Description& each : view_operations()) add("method.views.*." + each.name, each.keys);
+  add("modules.*", module_attributes());
+  return all;
+}
 
 Names Settings::metrics() const {
   Names names = {"loss", "lr", "images_per_s"};

@@ -43,6 +43,8 @@ const Commands& commands() {
                      {"validate", validate, "HOOK", "the conformance suite", of_hooks, "a hook's name or path"}};
     for (const Commands& group : {model_commands(), data_commands(), pack_commands()})
       list.insert(list.end(), group.begin(), group.end());
+    list.push_back(
+        {"completion", completion, "bash|zsh|fish", "a script that completes these commands", {}, "a shell"});
     return list;
   }();
   return all;
@@ -51,6 +53,10 @@ const Commands& commands() {
 namespace {
 
 int run(const core::Names& words, std::string& command) {
+  if (words.size() > 3 && words[1] == "__complete") {
+    answer_shell(words[2], {words.begin() + 3, words.end()});
+    return kDone;
+  }
   const Arguments arguments = parse_arguments(words);
   command = arguments.command;
   if (arguments.asks_version()) {

@@ -1,0 +1,1 @@
+target_sources(ssl-run PRIVATE candidates.cpp shells.cpp)
