@@ -75,8 +75,8 @@ enum {
 
 /* Made by the host alone, and borrowed until the handler returns. The `count` elements fill one block that starts at
  * `dl.data`: in host memory, unless the hook declares DEVICES. They are float32 or int64 whatever the run's precision,
- * and `dl.strides` is always set. With several ranks, what has a row per image holds this rank's images. Under sharding,
- * a parameter and all that is shaped like it hold some rows of their first axis, perhaps none. */
+ * and `dl.strides` is always set. With several ranks, what has a row per image holds this rank's images. Under
+ * sharding, a parameter and all that is shaped like it hold some rows of their first axis, perhaps none. */
 typedef struct sslrun_tensor {
   uint32_t size;
   uint32_t flags;

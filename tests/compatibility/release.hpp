@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tests/support/workspace.hpp"
+
+namespace support {
+
+// A workspace with a copy of tests/compatibility/v1, and of the frozen pack.
+class Version1 : public Workspace {
+ protected:
+  Version1() {
+    for (const char* folder : {"/tests/packs/v1", "/tests/compatibility/v1"}) {
+      fs::copy(SSLRUN_SOURCE_DIR + std::string(folder), path(),
+               fs::copy_options::recursive | fs::copy_options::copy_symlinks | fs::copy_options::overwrite_existing);
+    }
+  }
+
+  Finished user(const Words& arguments) const { return ssl_run(arguments, {"SSLRUN_HOME=" + home_}); }
+
+  // From here on the user has the stored trust and policy too.
+  void install_frozen_pack() {
+    home_ = "home";
+    ASSERT_THAT(user({"pack", "install", "./frozen"}), Exits(0));
+  }
+
+ private:
+  std::string home_ = "empty-home";
+};
+
+}  // namespace support
