@@ -10,8 +10,11 @@ class Version1 : public Workspace {
   Version1() {
     for (const char* folder : {"/tests/packs/v1", "/tests/compatibility/v1"}) {
       fs::copy(SSLRUN_SOURCE_DIR + std::string(folder), path(),
-               fs::copy_options::recursive | fs::copy_options::copy_symlinks | fs::copy_options::overwrite_existing);
+               fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     }
+    // The run had these links, which tools that read every file of the repository would stumble over.
+    fs::create_directory_symlink("step-4", path("run/checkpoints/best"));
+    fs::create_directory_symlink("step-5", path("run/checkpoints/last"));
   }
 
   Finished user(const Words& arguments) const { return ssl_run(arguments, {"SSLRUN_HOME=" + home_}); }
