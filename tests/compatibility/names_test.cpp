@@ -35,8 +35,10 @@ class Names : public Version1 {
     if (!path.empty() && !path.ends_with("[]") && !json.is_null())
       today_.insert(fmt::format("{}: {} {}", source, path, json.type_name()));
     if (!json.is_structured()) return;
-    for (const auto& [key, value] : json.items())
-      add_fields(source, value, path + (json.is_array() ? "[]" : path == ".hooks" ? ".*" : "." + key));
+    for (const auto& [key, value] : json.items()) {
+      const std::string step = json.is_array() ? "[]" : fmt::format(".{}", path == ".hooks" ? "*" : key);
+      add_fields(source, value, path + step);
+    }
   }
 
   void add_output(const Words& command, const Words& arguments) {
