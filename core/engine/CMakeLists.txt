@@ -2,17 +2,18 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
-  kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp kernels/tiles.cpp)
+  kernels/attention.cpp kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp
+  kernels/linear.cpp kernels/max_pool.cpp kernels/stem.cpp kernels/tiles.cpp kernels/tokens.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
 target_compile_options(engine_kernels PRIVATE ${OpenMP_CXX_FLAGS})
 target_link_options(engine_kernels INTERFACE ${OpenMP_CXX_FLAGS})
 # A loop that compares floats is vectorised only if a comparison may not trap. NaN and infinity keep their meaning.
-target_compile_options(engine_kernels PRIVATE -fno-trapping-math)
+target_compile_options(engine_kernels PRIVATE -fno-trapping-math -fno-math-errno)
 
 add_library(engine_objects OBJECT
-  autograd.cpp batch_norm.cpp engine.cpp evaluation.cpp layers.cpp operations.cpp optimizers.cpp pass.cpp precision.cpp
-  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp
+  autograd.cpp batch_norm.cpp engine.cpp evaluation.cpp layers.cpp optimizers.cpp pass.cpp precision.cpp
+  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp operations/images.cpp operations/rows.cpp
   parallel/blocks.cpp parallel/buckets.cpp parallel/c10d.cpp parallel/peers.cpp parallel/supply.cpp)
 add_subdirectory(methods)
 add_subdirectory(trunks)

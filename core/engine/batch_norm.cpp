@@ -52,6 +52,7 @@ class BatchNorm : public Module {
   BatchNorm(const Scope& norm, const Scope& last, int64_t channels, Gain gain)
       : Module(last), norm_id_(norm.id), relu_(last.id != norm.id) {
     Registry& registry = norm.registry;
+    registry.note_mixing(norm);
     if (gain != Gain::kNone) {
       weight_ = registry.add_parameter(norm, "weight", at::full({channels}, gain == Gain::kOne ? 1.0 : 0.0));
       bias_ = registry.add_parameter(norm, "bias", at::zeros({channels}));
@@ -61,19 +62,26 @@ class BatchNorm : public Module {
     batches_ = registry.add_buffer(norm, "num_batches_tracked", at::zeros({}, at::kLong));
   }
 
+ Tensor join(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
+    return as_call(pass, [&] { return compute(input, shortcut, pass); });
+  }
+
  private:
-  Tensor forward(const Tensor& input, Pass& pass) const override {
+  Tensor forward(const Tensor& input, Pass& pass) const override { return compute(input, {}, pass); }
+
+  // `shortcut` may be undefined.
+  Tensor compute(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
     const Tensor weight = weight_ ? pass.use(*weight_) : mean_.new_ones(mean_.sizes());
     const Tensor bias = bias_ ? pass.use(*bias_) : mean_.new_zeros(mean_.sizes());
     if (pass.statistics == Statistics::kBatchAndRecord) batches_.add_(1);
-    if (input.is_cpu()) return on_cpu(input, weight, bias, pass);
+    if (input.is_cpu()) return on_cpu(input, shortcut, weight, bias, pass);
     Tensor result = on_gpu(input, weight, bias, pass);
     if (!relu_) return result;
     pass.keep(norm_id_, result);
-    return result.relu();
+    return shortcut.defined() ? (result + shortcut).relu_() : result.relu();
   }
 
-  Tensor on_cpu(const Tensor& input, const Tensor& weight, const Tensor& bias, Pass& pass) const {
+  Tensor on_cpu(const Tensor& input, const Tensor& shortcut, const Tensor& weight, const Tensor& bias, Pass& pass) const {
     const Pooling pool = pooling_over(pass.peers());
     Moments moments = pass.is_training() ? moments_of(input) : running();
     if (pass.is_training()) {
@@ -83,6 +91,7 @@ class BatchNorm : public Module {
     }
     // What the fusion hides is computed on the side, so that watching it cannot change a bit of the result.
     if (relu_ && pass.watches(norm_id_)) pass.keep(norm_id_, normalize(input, moments, weight, bias, false, pool));
+    if (shortcut.defined()) return normalize_and_join(input, shortcut, moments, weight, bias, pool);
     return normalize(input, moments, weight, bias, relu_, pool);
   }
 
@@ -153,6 +162,10 @@ Layer batch_norm(const Scope& scope, int64_t channels, Gain gain) {
 
 Layer batch_norm_relu(const Scope& norm, const Scope& relu, int64_t channels) {
   return std::make_shared<BatchNorm>(norm, relu, channels, Gain::kOne);
+}
+
+Junction batch_norm_sum_relu(const Scope& norm, const Scope& relu, int64_t channels, Gain gain) {
+  return std::bind_front(&BatchNorm::join, std::make_shared<BatchNorm>(norm, relu, channels, gain));
 }
 
 }  // namespace core

@@ -24,7 +24,8 @@ Placement placement_of(const Settings& settings, at::Device device, const Peers&
     bool is_sharded = true;
     for (const Component& rule : rules) {
       if (!rule.options.has("shard")) continue;
-      for (size_t dot = parameter.find('.'); dot != std::string::npos; dot = parameter.find('.', dot + 1)) {
+      for (size_t dot = 0; dot != std::string::npos;) {
+        dot = parameter.find('.', dot + 1);
         if (fnmatch(rule.name.c_str(), parameter.substr(0, dot).c_str(), 0) == 0)
           is_sharded = rule.options.flag("shard");
       }

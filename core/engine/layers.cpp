@@ -1,9 +1,6 @@
 #include "core/engine/layers.hpp"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/gelu.h>
-#include <ATen/ops/linear.h>
-#include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
@@ -60,16 +57,18 @@ class Linear : public Module {
  public:
   // `bias` may be undefined.
   Linear(const Scope& scope, const Tensor& weight, const Tensor& bias)
-      : Module(scope), weight_(scope.registry.add_parameter(scope, "weight", weight)) {
-    if (bias.defined()) bias_ = scope.registry.add_parameter(scope, "bias", bias);
+      : Module(scope), outputs_(weight.size(0)), weight_(scope.registry.add_parameter(scope, "weight", weight)) {
+ if (bias.defined()) bias_ = scope.registry.add_parameter(scope, "bias", bias);
   }
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
-    const Tensor weight = pass.use(weight_, input.scalar_type());
-    return at::linear(input, weight, bias_ ? pass.use(*bias_, input.scalar_type()) : Tensor());
+    const at::ScalarType type = weight_type(input, outputs_);
+    const Tensor weight = pass.use(weight_, type);
+    return project(input, weight, bias_ ? pass.use(*bias_, type) : Tensor());
   }
 
+  int64_t outputs_;
   Weight weight_;
   std::optional<Weight> bias_;
 };
@@ -109,11 +108,11 @@ Layer relu(const Scope& scope) {
 }
 
 Layer gelu(const Scope& scope) {
-  return function(scope, [](const Tensor& input) { return at::gelu(input); });
+  return function(scope, apply_gelu);
 }
 
 Layer max_pool(const Scope& scope) {
-  return function(scope, [](const Tensor& images) { return at::max_pool2d(images, 3, 2, 1); });
+  return function(scope, largest_pixels);
 }
 
 Layer average_pool(const Scope& scope) { return function(scope, average_pixels); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -38,6 +39,12 @@ class Module {
 
   // Leaves the result in the pass too, if it is watched. The caller may not change it in place.
   at::Tensor operator()(const at::Tensor& input, Pass& pass) const;
+
+  size_t id() const { return id_; }
+
+ protected:
+  // What the call above does around `forward`, for a module that has another way in.
+  at::Tensor as_call(Pass& pass, const std::function<at::Tensor()>& compute) const;
 
  private:
   virtual at::Tensor forward(const at::Tensor& input, Pass& pass) const = 0;

@@ -23,8 +23,12 @@ Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
 uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
 
 Tensor Module::operator()(const Tensor& input, Pass& pass) const {
+  return as_call(pass, [&] { return forward(input, pass); });
+}
+
+Tensor Module::as_call(Pass& pass, const std::function<Tensor()>& compute) const {
   std::vector<Loan> outer = std::exchange(pass.loans_, {});
-  Tensor result = forward(input, pass);
+  Tensor result = compute();
   pass.supply_->put_away(std::exchange(pass.loans_, std::move(outer)), result);
   pass.keep(id_, result);
   return result;
@@ -32,15 +36,15 @@ Tensor Module::operator()(const Tensor& input, Pass& pass) const {
 
 class Checkpointed : public Module {
  public:
-  Checkpointed(const Scope& scope, Layer layer) : Module(scope), id_(scope.id), layer_(std::move(layer)) {}
+  Checkpointed(const Scope& scope, Layer layer) : Module(scope), layer_(std::move(layer)) {}
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
     const Names& modules = pass.supply_->registry().modules();
     const bool is_watched_inside = std::ranges::any_of(
-        pass.activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[id_] + "."); });
+        pass.activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[id()] + "."); });
     // The layer has this module's name too, and its result is to be kept once.
-    auto watched = pass.activations.extract(id_);
+    auto watched = pass.activations.extract(id());
     Tensor result = is_watched_inside || !at::GradMode::is_enabled() ? (*layer_)(input, pass) : twice(input, pass);
     pass.activations.insert(std::move(watched));
     return result;
@@ -68,7 +72,6 @@ class Checkpointed : public Module {
     return with_derivative(result, {input, pass.supply_->anchor()}, std::move(derivative));
   }
 
-  size_t id_;
   Layer layer_;
 };
 

@@ -18,6 +18,7 @@ class Pass {
 
   bool is_training() const { return statistics != Statistics::kRunning; }
   Peers& peers() const { return supply_->peers(); }
+  const Registry& registry() const { return supply_->registry(); }
 
   // The whole weight, to compute with until the asking module returns. It may not be changed.
   Tensor use(Weight weight, at::ScalarType type = at::kFloat) { return supply_->lend(weight, type, counting_, loans_); }

@@ -55,6 +55,10 @@ Tensor Registry::add_buffer(const Scope& owner, const std::string& leaf, const T
   return buffer;
 }
 
+void Registry::note_mixing(const Scope& module) {
+  for (size_t dot = 0; dot != std::string::npos;) mixing_.insert(module.name.substr(0, dot = module.name.find('.', dot + 1)));
+}
+
 void Registry::assign(const std::string& name, const Tensor& value) const {
   const std::string teachers = std::string(kTeacher) + name;
   bool is_known = false;

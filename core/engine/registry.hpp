@@ -3,6 +3,7 @@
 
 #include <map>
 #include <random>
+#include <set>
 
 #include "core/engine/module.hpp"
 #include "core/engine/tensor.hpp"
@@ -49,6 +50,10 @@ class Registry {
   Tensor add_buffer(const Scope& owner, const std::string& leaf, const Tensor& value,
                     Changes changes = Changes::kInForward);
 
+  // Notes that what a module makes of one image depends on the others in its batch. That holds for all around it too.
+  void note_mixing(const Scope& module);
+  bool mixes_images(size_t module) const { return mixing_.contains(modules_[module]); }
+
   // Sets a parameter or a buffer, and the teacher's copy of it. Throws std::out_of_range for another name.
   void assign(const std::string& name, const Tensor& value) const;
 
@@ -69,6 +74,7 @@ class Registry {
   std::mt19937_64 generator_;
   Placement placement_;
   Names modules_;
+  std::set<std::string> mixing_;
   std::vector<StoredWeight> weights_;
   std::vector<size_t> parameters_;
   std::vector<NamedTensor> buffers_;

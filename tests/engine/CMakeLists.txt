@@ -8,4 +8,14 @@ add_tests(engine_tests evaluation_test.cpp optimizers_test.cpp precision_test.cp
   LINK engine_rig engine_kernels)
 
 # These hold it to plain LibTorch.
-add_tests(engine_reference_tests operations_test.cpp reference_test.cpp LINK engine_rig engine_objects)
+add_tests(engine_reference_tests images_test.cpp reference_test.cpp rows_test.cpp LINK engine_rig engine_objects)
+
+# The kernels follow LibTorch's choice of instructions, so this gives them the other paths that this CPU can take.
+set(operations BatchNorm.* MaxPool.* Convolution.* Linear.* Attention.* LayerNorm.* Branch.* Gelu.* UnitRows.*)
+list(JOIN operations : operations)
+foreach(name_and_limit Plain:ATEN_CPU_CAPABILITY=default Avx2:ATEN_CPU_CAPABILITY=avx2)
+  string(REPLACE : ";" name_and_limit ${name_and_limit})
+  list(POP_FRONT name_and_limit name limit)
+  add_test(NAME Operations.AreRightOn${name} COMMAND engine_reference_tests --gtest_filter=${operations})
+  set_tests_properties(Operations.AreRightOn${name} PROPERTIES ENVIRONMENT ${limit})
+endforeach()

@@ -99,6 +99,35 @@ struct Affine {
   float floor;  // a y that is at most this becomes 0; nothing is at most NaN
 };
 
+// The backward pass goes over the elements twice. Each reader gives the gradient behind the ReLU, and x - mean.
+template <class T, class First, class Again>
+void differentiate(const BatchNormKernel<T>& kernel, const Lines& lines, const Normalization& norm, const Affine& affine,
+                   const First& read_first, const Again& read_again, T* dx, float* dweight, float* dbias) {
+  const int64_t channels = kernel.channels;
+  const auto sums = lines.sum([read_first](int64_t at, int64_t i) {
+    const auto [gradient, centred] = read_first(at, i);
+    return Lines::Terms{gradient, gradient * centred};
+  });
+  for (int64_t c = 0; c < channels; ++c) {
+    dbias[c] = static_cast<float>(sums[c].first);
+    dweight[c] = static_cast<float>(sums[c].second * inverse_deviation(norm, c));
+  }
+
+  std::vector<double> pooled(dbias, dbias + channels);  // then dweight, and then the rows
+  pooled.insert(pooled.end(), dweight, dweight + channels);
+  pooled.push_back(static_cast<double>(kernel.rows));
+  if (norm.pool) norm.pool(pooled);
+  const double count = pooled.back();
+  const auto shifts = lines.spread([&](int64_t c) { return pooled[c] / count; });
+  const auto slopes =
+      lines.spread([&](int64_t c) { return pooled[channels + c] * inverse_deviation(norm, c) / count; });
+  lines.each([read_again, dx, gain = affine.gain.data(), shift = shifts.data(), slope = slopes.data()](
+                 int64_t at, int64_t i, int64_t /*block*/) {
+    const auto [gradient, centred] = read_again(at, i);
+    store(dx[at], (gradient - shift[i] - (centred * slope[i])) * gain[i]);
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -132,39 +161,45 @@ void BatchNormKernel<T>::forward(const Normalization& norm, const T* x, T* y) co
 }
 
 template <class T>
+void BatchNormKernel<T>::forward_joining(const Normalization& norm, const T* x, const T* shortcut, T* y) const {
+  const Lines lines(cpu, rows, channels);
+  const Affine affine(lines, norm);
+  lines.each([x, shortcut, y, mean = affine.mean.data(), gain = affine.gain.data(), bias = affine.bias.data()](
+                 int64_t at, int64_t i, int64_t /*block*/) {
+    const float value = ((widened(x[at]) - mean[i]) * gain[i]) + bias[i] + widened(shortcut[at]);
+    store(y[at], value <= 0 ? 0 : value);
+  });
+}
+
+template <class T>
 void BatchNormKernel<T>::backward(const Normalization& norm, const T* x, const T* dy, T* dx, float* dweight,
                                   float* dbias) const {
   const Lines lines(cpu, rows, channels);
   const Affine affine(lines, norm);
-  // The gradient behind the ReLU, and x - mean.
   const auto read = [x, dy, mean = affine.mean.data(), gain = affine.gain.data(), bias = affine.bias.data(),
                      floor = affine.floor](int64_t at, int64_t i) {
     const float centred = widened(x[at]) - mean[i];
     const float gradient = widened(dy[at]);
     return Lines::Terms{(centred * gain[i]) + bias[i] <= floor ? 0 : gradient, centred};
   };
-  const auto sums = lines.sum([read](int64_t at, int64_t i) {
-    const auto [gradient, centred] = read(at, i);
-    return Lines::Terms{gradient, gradient * centred};
-  });
-  for (int64_t c = 0; c < channels; ++c) {
-    dbias[c] = static_cast<float>(sums[c].first);
-    dweight[c] = static_cast<float>(sums[c].second * inverse_deviation(norm, c));
-  }
+  differentiate(*this, lines, norm, affine, read, read, dx, dweight, dbias);
+}
 
-  std::vector<double> pooled(dbias, dbias + channels);  // then dweight, and then the rows
-  pooled.insert(pooled.end(), dweight, dweight + channels);
-  pooled.push_back(static_cast<double>(rows));
-  if (norm.pool) norm.pool(pooled);
-  const double count = pooled.back();
-  const auto shifts = lines.spread([&](int64_t c) { return pooled[c] / count; });
-  const auto slopes =
-      lines.spread([&](int64_t c) { return pooled[channels + c] * inverse_deviation(norm, c) / count; });
-  lines.each([read, dx, gain = affine.gain.data(), shift = shifts.data(), slope = slopes.data()](int64_t at, int64_t i,
-                                                                                                 int64_t /*block*/) {
-    const auto [gradient, centred] = read(at, i);
-    store(dx[at], (gradient - shift[i] - (centred * slope[i])) * gain[i]);
-  });
+template <class T>
+void BatchNormKernel<T>::backward_joining(const Normalization& norm, const T* x, const T* y, const T* dy, T* dx,
+                                          T* dshortcut, float* dweight, float* dbias) const {
+  const Lines lines(cpu, rows, channels);
+  const Affine affine(lines, norm);
+  const auto read_first = [x, y, dy, dshortcut, mean = affine.mean.data()](int64_t at, int64_t i) {
+    const float outer = widened(dy[at]);
+    const float gradient = widened(y[at]) <= 0 ? 0 : outer;
+    store(dshortcut[at], gradient);
+    return Lines::Terms{gradient, widened(x[at]) - mean[i]};
+  };
+  const auto read_again = [x, dshortcut, mean = affine.mean.data()](int64_t at, int64_t i) {
+    return Lines::Terms{widened(dshortcut[at]), widened(x[at]) - mean[i]};
+  };
+  differentiate(*this, lines, norm, affine, read_first, read_again, dx, dweight, dbias);
 }
 
 template struct BatchNormKernel<float>;

@@ -1,4 +1,4 @@
-// BatchNorm with an optional ReLU, over a row-major [rows, channels] matrix, which channels-last images are too.
+// BatchNorm with an optional shortcut and ReLU, over a row-major [rows, channels] matrix, which channels-last images are too.
 // Each direction reads its input twice and keeps nothing but the moments. Results do not depend on the thread count.
 #pragma once
 
@@ -41,6 +41,11 @@ struct BatchNormKernel {
   // For a `norm` that holds the moments of x, or of the batch that it is pooled into. Each d is the gradient of what
   // follows it.
   void backward(const Normalization& norm, const T* x, const T* dy, T* dx, float* dweight, float* dbias) const;
+
+  // The end of a residual block: y = ReLU(norm(x) + shortcut), for a `norm` without a ReLU of its own.
+  void forward_joining(const Normalization& norm, const T* x, const T* shortcut, T* y) const;
+  void backward_joining(const Normalization& norm, const T* x, const T* y, const T* dy, T* dx, T* dshortcut,
+                        float* dweight, float* dbias) const;
 };
 
 }  // namespace core

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "core/engine/kernels/packing.hpp"
 #include "core/engine/kernels/tasks.hpp"
-#include "core/engine/kernels/tiles.hpp"
 
 namespace core {
 namespace {
@@ -13,7 +13,6 @@ struct Side {
   int64_t height;
   int64_t width;
   int64_t channels;
-  int64_t weight_stride;  // between its channels
 
   int64_t elements() const { return height * width * channels; }
 };
@@ -56,18 +55,43 @@ std::vector<std::vector<Run>> runs_of_pixels(const ConvolutionShape& shape, bool
   return pixels;
 }
 
-// A panel for each `columns` channels written: [taps, words read, columns, elements of a word].
+// Both directions have a panel for each `columns` channels written: [taps, words read, columns].
 template <class T>
-auto pack_weight(const Cpu& cpu, const float* weight, int64_t taps, const Side& from, const Side& to, int64_t columns) {
-  auto packed = aligned<T>(taps * from.channels * to.channels);
-  run_tasks(cpu, to.channels / columns, [&](int64_t panel) {
-    for (int64_t read = 0; read < from.channels; ++read) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t word = ((((panel * taps) + tap) * from.channels) + read) / kPerWord<T>;
-        T* line = packed.get() + (read % kPerWord<T>)+(word * columns * kPerWord<T>);
-        const float* source = weight + (panel * columns * to.weight_stride) + (read * from.weight_stride) + tap;
-        for (int64_t i = 0; i < columns; ++i) store(line[i * kPerWord<T>], source[i * to.weight_stride]);
+Aligned<Word> pack_for_forward(const Cpu& cpu, const ConvolutionShape& shape, const float* weight, int64_t columns) {
+  const int64_t taps = shape.taps();
+  const int64_t words = shape.inputs / kPerWord<T>;
+  const int64_t strips = shape.inputs / kLineWords;
+  auto packed = aligned<Word>(taps * words * shape.outputs);
+  const auto make_room = [&] { return aligned<float>(kLineWords * taps * columns); };
+  run_tasks(cpu, shape.outputs / columns * strips, make_room, [&](int64_t task, const Aligned<float>& room) {
+    const int64_t panel = task / strips;
+    const int64_t first = task % strips * kLineWords;
+    transpose(weight + (((panel * columns * shape.inputs) + first) * taps), shape.inputs * taps, columns,
+              kLineWords * taps, room.get(), columns);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t input = 0; input < kLineWords; input += kPerWord<T>) {
+        const float* line = room.get() + (((input * taps) + tap) * columns);
+        const int64_t word = (((panel * taps) + tap) * words) + ((first + input) / kPerWord<T>);
+        pair_up<T>(line, line + (taps * columns), columns, packed.get() + (word * columns));
       }
+    }
+  });
+  return packed;
+}
+
+template <class T>
+Aligned<Word> pack_for_backward(const Cpu& cpu, const ConvolutionShape& shape, const float* weight, int64_t columns) {
+  const int64_t taps = shape.taps();
+  const int64_t words = shape.outputs / kPerWord<T>;
+  const int64_t filter = shape.inputs * taps;
+  auto packed = aligned<Word>(words * filter);
+  const auto make_room = [&] { return aligned<Word>(filter); };
+  run_tasks(cpu, words, make_room, [&](int64_t word, const Aligned<Word>& room) {
+    const float* first = weight + (word * kPerWord<T> * filter);
+    pair_up<T>(first, first + filter, filter, room.get());
+    for (int64_t input = 0; input < shape.inputs; input += columns) {
+      transpose(room.get() + (input * taps), taps, columns, taps,
+                packed.get() + (input * taps * words) + (word * columns), words * columns);
     }
   });
   return packed;
@@ -76,19 +100,18 @@ auto pack_weight(const Cpu& cpu, const float* weight, int64_t taps, const Side& 
 template <class T>
 void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T* read, const float* weight,
             T* written) {
-  const Side input{shape.height, shape.width, shape.inputs, shape.taps()};
-  const Side output{shape.output_height(), shape.output_width(), shape.outputs, shape.inputs * shape.taps()};
+  const Side input{shape.height, shape.width, shape.inputs};
+  const Side output{shape.output_height(), shape.output_width(), shape.outputs};
   const Side& from = forward ? input : output;
   const Side& to = forward ? output : input;
   const Multiplier multiply = multiplier<T>(cpu.isa, to.channels);
-  const auto panels = pack_weight<T>(cpu, weight, shape.taps(), from, to, multiply.columns);
+  const auto panels = (forward ? pack_for_forward<T> : pack_for_backward<T>)(cpu, shape, weight, multiply.columns);
   const auto runs = runs_of_pixels(shape, forward, from.width, from.channels / kPerWord<T>, multiply.columns);
   const int64_t groups = divide_up(shape.images, kTileRows);
   // A task writes one row of a few images, so what it reads stays in the cache for all the panels.
   run_tasks(cpu, groups * to.height, [&](int64_t task) {
-    const int64_t first = share_start(task / to.height, groups, shape.images);
-    const int64_t images = share_start((task / to.height) + 1, groups, shape.images) - first;
-    const int64_t row_start = task % to.height * to.width;
+    const auto [first, images] = portion_of(task / to.height, groups, shape.images);
+const int64_t row_start = task % to.height * to.width;
     for (int64_t channel = 0; channel < to.channels; channel += multiply.columns) {
       for (int64_t pixel = row_start; pixel < row_start + to.width; ++pixel) {
         multiply.store({.rows = images,
@@ -96,7 +119,7 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
                         .a = read + (first * from.elements()),
                         .a_row = from.elements() / kPerWord<T>,
                         .a_step = 1,
-                        .b = panels.get() + (channel * shape.taps() * from.channels),
+                        .b = panels.get() + (channel * shape.taps() * from.channels / kPerWord<T>),
                         .c = written + (first * to.elements()) + (pixel * to.channels) + channel,
                         .c_row = to.elements()});
       }

@@ -33,7 +33,7 @@ struct ConvolutionKernel {
 
   // The rest may be called only if this holds.
   bool fits() const {
-    return cpu.isa >= (sizeof(T) == sizeof(float) ? Isa::kAvx2 : Isa::kAvx512Bf16) && shape.kernel % 2 == 1 &&
+    return has_tiles<T>(cpu.isa) && shape.images > 0 && shape.kernel % 2 == 1 &&
            shape.inputs % 32 == 0 && shape.outputs % 32 == 0;
   }
 

@@ -22,13 +22,22 @@ struct Bf16 {
 inline float widened(float value) { return value; }
 inline float widened(Bf16 value) { return std::bit_cast<float>(uint32_t{value.bits} << 16); }
 
-inline void store(float& to, float value) { to = value; }
-
 // Rounds to the nearest, and to even on a tie. A NaN stays one.
-inline void store(Bf16& to, float value) {
+inline uint32_t bf16_bits(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1);
-  to.bits = static_cast<uint16_t>((__builtin_isnan(value) ? 0x7fc00000 : rounded) >> 16);
+  return (__builtin_isnan(value) ? 0x7fc00000 : rounded) >> 16;
+}
+inline uint32_t bf16_bits(Bf16 value) { return value.bits; }
+
+inline void store(float& to, float value) { to = value; }
+inline void store(Bf16& to, float value) { to.bits = static_cast<uint16_t>(bf16_bits(value)); }
+inline void store(Bf16& to, const Bf16& value) { to.bits = value.bits; }
+
+// Whether there is a matrix product for T, which convolutions, linear layers and attention are made of.
+template <class T>
+bool has_tiles(Isa isa) {
+  return isa >= (sizeof(T) == sizeof(float) ? Isa::kAvx2 : Isa::kAvx512Bf16);
 }
 
 }  // namespace core

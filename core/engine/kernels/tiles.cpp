@@ -69,12 +69,12 @@ template <class Set>
 constexpr int64_t kLanes = sizeof(typename Set::Vector) / sizeof(float);
 
 // Words are carried as floats, whose bits no move changes. The loops must unroll for the sums to stay in registers.
-template <class Set, int64_t kVectors, bool kAdd, int64_t kRows = kTileRows>
+template <class Set, int64_t kVectors, class Result, int64_t kRows = kTileRows>
 void multiply(const Tile& tile) {
   if constexpr (kRows > 1) {
-    if (tile.rows < kRows) return multiply<Set, kVectors, kAdd, kRows - 1>(tile);
+    if (tile.rows < kRows) return multiply<Set, kVectors, Result, kRows - 1>(tile);
   }
-  auto* const c = static_cast<std::conditional_t<kAdd, float, typename Set::Element>*>(tile.c);
+  auto* const c = static_cast<Result*>(tile.c);
   const auto place = [c, c_row = tile.c_row](int64_t i) {
     return c + (i / kVectors * c_row) + (i % kVectors * kLanes<Set>);
   };
@@ -100,21 +100,22 @@ void multiply(const Tile& tile) {
       }
     }
   }
+if (const Addend addend = tile.addend; addend.data != nullptr) {
 #pragma GCC unroll 24
-  for (int64_t i = 0; i < kRows * kVectors; ++i) {
-    if constexpr (kAdd) {
+    for (int64_t i = 0; i < kRows * kVectors; ++i) {
       typename Set::Vector before;
-      Set::load(before, place(i));
+      Set::load(before, addend.data + (i / kVectors * addend.row) + (i % kVectors * kLanes<Set>));
       sums[i] += before;
     }
-    Set::store(place(i), sums[i]);
   }
+#pragma GCC unroll 24
+  for (int64_t i = 0; i < kRows * kVectors; ++i) Set::store(place(i), sums[i]);
 }
 
 template <class Set, int64_t kVectors>
 Multiplier with() {
-  return {kVectors * kLanes<Set>, Set::template run<multiply<Set, kVectors, false>>,
-          Set::template run<multiply<Set, kVectors, true>>};
+  return {kVectors * kLanes<Set>, Set::template run<multiply<Set, kVectors, typename Set::Element>>,
+          Set::template run<multiply<Set, kVectors, float>>};
 }
 
 }  // namespace

@@ -1,14 +1,6 @@
 #include "core/engine/methods/losses.hpp"
 
-#include <ATen/ops/linalg_vector_norm.h>
-
 namespace core {
-
-Tensor unit_rows(const Tensor& rows) {
-  // The result does not depend on this divisor, which keeps the squares from overflowing.
-  const Tensor scaled = rows / rows.detach().abs().amax(1, true).clamp_min(1);
-  return scaled / at::linalg_vector_norm(scaled, 2, 1, true).clamp_min(1e-12);
-}
 
 Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets) {
   const auto cosines = [&](size_t view) {

@@ -1,12 +1,9 @@
 // Terms that several losses share. All take and give float32, and have a row per image.
 #pragma once
 
-#include "core/engine/tensor.hpp"
+#include "core/engine/operations.hpp"
 
 namespace core {
-
-// Each row over its length, however large it is. A row of zeros stays one.
-Tensor unit_rows(const Tensor& rows);
 
 // [images]: minus the cosine of each of two views' predictions with the other's target, averaged.
 Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets);

@@ -1,6 +1,7 @@
 #include "core/engine/methods/networks.hpp"
 
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
 
 #include <algorithm>
 #include <cmath>
@@ -38,11 +39,40 @@ class Prototypes : public Module {
 
  private:
   Tensor forward(const Tensor& embeddings, Pass& pass) const override {
-    return unit_rows(embeddings.to(at::kFloat)).mm(unit_rows(pass.use(weight_)).t());
+    return project(unit_rows(embeddings.to(at::kFloat)), unit_rows(pass.use(weight_)), {});
   }
 
   Weight weight_;
 };
+
+// The rows of some views, one view after another.
+struct Together {
+  Tensor rows;
+  int64_t views;
+};
+
+std::vector<Together> apart(const std::vector<Together>& batches) {
+  std::vector<Together> results;
+  for (const auto& [rows, views] : batches) {
+    for (const Tensor& view : views == 1 ? Tensors{rows} : rows.chunk(views)) results.push_back({view, 1});
+  }
+  return results;
+}
+
+// Neighbours of one shape become one batch, for which each weight is packed, and its gradient is summed, just once.
+std::vector<Together> joined(const std::vector<Together>& batches) {
+  std::vector<Together> results;
+  for (auto next = batches.begin(); next != batches.end();) {
+    Tensors alike;
+    int64_t views = 0;
+    for (; next != batches.end() && (alike.empty() || next->rows.sizes().slice(1) == alike[0].sizes().slice(1)); ++next) {
+      alike.push_back(next->rows);
+      views += next->views;
+    }
+    results.push_back({alike.size() == 1 ? alike[0] : at::cat(alike), views});
+  }
+  return results;
+}
 
 }  // namespace
 
@@ -71,12 +101,18 @@ Layer prototypes(const Scope& scope, const Options& options) {
 }
 
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first) {
-  Tensors results;
-  for (const Tensor& view : views) {
-    pass.view = first + results.size();
-    Tensor& result = results.emplace_back(view);
-    for (const Layer& layer : layers) result = (*layer)(result, pass);
+  std::vector<Together> batches;
+  for (const Tensor& view : views) batches.push_back({view, 1});
+  for (const Layer& layer : layers) {
+    batches = pass.registry().mixes_images(layer->id()) ? apart(batches) : joined(batches);
+    pass.view = first;
+    for (Together& batch : batches) {
+      batch.rows = (*layer)(batch.rows, pass);
+      pass.view += batch.views;
+    }
   }
+  Tensors results;
+  for (const Together& batch : apart(batches)) results.push_back(batch.rows);
   return results;
 }
 

@@ -30,8 +30,8 @@ Layer predictor(Registry& registry, const Options& options);
 // An embedding's cosine with each of `prototypes` learnt directions, in float32.
 Layer prototypes(const Scope& scope, const Options& options);
 
-// Each view's result from the layers, one after another. Views go through one at a time, so each has BatchNorm's
-// statistics to itself. `first` is the number of the first of them.
+// Each view's result from the layers, one after another. Each view has BatchNorm's statistics to itself; through a
+// layer without any, views of one size go together. `first` is the number of the first of them.
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first = 0);
 
 // A moving average of the trunk and of what follows it.

@@ -33,7 +33,8 @@ class Block : public Module {
     const int64_t outputs = filters.back().outputs;
     branch_.push_back(
         convolution(scope.child("conv" + last), channels, outputs, filters.back().kernel, 1, Start::kFanOut));
-    branch_.push_back(batch_norm(scope.child("bn" + last), outputs, last_gain));
+    const Scope norm = scope.child("bn" + last);
+    end_ = batch_norm_sum_relu(norm, scope.child("relu" + last), outputs, last_gain);
     if (inputs == outputs) return;
     const Scope shortcut = scope.child("downsample");
     shortcut_ = sequence(shortcut, {convolution(shortcut.child("0"), inputs, outputs, 1, stride, Start::kFanOut),
@@ -44,10 +45,11 @@ class Block : public Module {
   Tensor forward(const Tensor& input, Pass& pass) const override {
     Tensor result = input;
     for (const Layer& layer : branch_) result = (*layer)(result, pass);
-    return (result + (shortcut_ ? (*shortcut_)(input, pass) : input)).relu_();
+    return end_(result, shortcut_ ? (*shortcut_)(input, pass) : input, pass);
   }
 
   std::vector<Layer> branch_;
+  Junction end_;
   Layer shortcut_;  // null where the input has the result's shape
 };
 

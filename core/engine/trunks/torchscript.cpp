@@ -38,7 +38,8 @@ std::string last_line(std::string text) {
 class Scripted : public Module {
  public:
   Scripted(const Scope& scope, const Setting& file, const TrunkSpec& spec)
-      : Module(scope), id_(scope.id), device_(scope.registry.device()) {
+      : Module(scope), device_(scope.registry.device()) {
+    scope.registry.note_mixing(scope);  // as it may
     const std::string& path = std::get<std::string>(file.items.front());
     const std::string subject = file.origin.prefix() + "trunk.file: " + shown(path);
     try {
@@ -135,7 +136,7 @@ class Scripted : public Module {
     for (const Slot<Tensor>& slot : buffers_) slot.set(copies.emplace_back(slot.held.clone()));
     if (pass.is_training()) {  // for dropout
       at::Generator generator = at::globalContext().defaultGenerator(device_);
-      generator.set_current_seed(pass.seed(id_));
+      generator.set_current_seed(pass.seed(id()));
     }
     Tensor result = run(images, pass.is_training());
     if (pass.statistics == Statistics::kBatchAndRecord) record(copies, pass.peers());
@@ -156,7 +157,6 @@ class Scripted : public Module {
     }
   }
 
-  size_t id_;
   at::Device device_;
   jit::Module script_;
   int64_t features_ = 0;

@@ -4,14 +4,13 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
-#include <ATen/ops/layer_norm.h>
 #include <ATen/ops/ones.h>
-#include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
 
 #include "core/engine/layers.hpp"
+#include "core/engine/operations.hpp"
 #include "core/engine/pass.hpp"
 #include "core/models/architecture.hpp"
 
@@ -33,7 +32,7 @@ class LayerNorm : public Module {
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
     const Tensor weight = pass.use(weight_);
-    return at::layer_norm(tokens, tokens.size(-1), weight, pass.use(bias_), 1e-6).to(type_);
+    return standardize(tokens, weight, pass.use(bias_), type_);
   }
 
   Weight weight_;
@@ -51,12 +50,7 @@ class Attention : public Module {
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    // LibTorch's fused attention for the CPU is up to four times slower in 16 bits than in 32.
-    const Tensor joined = (*qkv_)(tokens, pass).to(tokens.is_cpu() ? at::kFloat : tokens.scalar_type());
-    const Tensors qkv = joined.unflatten(2, {3, heads_, -1}).unbind(2);  // each [images, tokens, heads, size]
-    const Tensor mixed =
-        at::scaled_dot_product_attention(qkv[0].transpose(1, 2), qkv[1].transpose(1, 2), qkv[2].transpose(1, 2));
-    return (*projection_)(mixed.transpose(1, 2).flatten(2).to(tokens.scalar_type()), pass);
+    return (*projection_)(attend((*qkv_)(tokens, pass), heads_), pass);
   }
 
   Layer qkv_;
@@ -73,7 +67,6 @@ class Block : public Module {
  public:
   Block(const Scope& scope, const TransformerSpec& spec, double drop_path)
       : Module(scope),
-        id_(scope.id),
         branches_{{{layer_norm(scope.child("norm1"), spec.width, spec.type),
                     std::make_shared<Attention>(scope.child("attn"), spec.width, spec.heads)},
                    {layer_norm(scope.child("norm2"), spec.width, spec.type), mlp(scope.child("mlp"), spec.width)}}},
@@ -88,16 +81,15 @@ class Block : public Module {
   Tensor forward(const Tensor& input, Pass& pass) const override {
     Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
     if (drop_path_ > 0 && pass.is_training())
-      gates = pass.noise(id_, input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
+      gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
     Tensor tokens = input;
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {
       const Tensor change = (*branches_.at(i).body)((*branches_.at(i).norm)(tokens, pass), pass);
-      tokens = gates.defined() ? tokens.addcmul(change, gates.select(1, i).view({-1, 1, 1})) : tokens + change;
+      tokens = add_branch(tokens, change, gates.defined() ? gates.select(1, i) : gates);
     }
     return tokens;
   }
 
-  size_t id_;
   std::array<Branch, 2> branches_;
   double drop_path_;
 };

@@ -1,12 +1,12 @@
 // timm's VisionTransformer, without the classifier.
 #include <ATen/ops/cat.h>
-#include <ATen/ops/linear.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
 
 #include "core/engine/catalog.hpp"
 #include "core/engine/layers.hpp"
+#include "core/engine/operations.hpp"
 #include "core/engine/pass.hpp"
 #include "core/engine/trunks/transformer.hpp"
 #include "core/models/architecture.hpp"
@@ -17,7 +17,7 @@ namespace {
 // Its weight is shaped as a convolution's. Patches do not overlap, so that is one matrix product.
 class PatchProjection : public Module {
  public:
-  PatchProjection(const Scope& scope, int64_t channels, int64_t patch, int64_t width) : Module(scope), patch_(patch) {
+  PatchProjection(const Scope& scope, int64_t channels, int64_t patch, int64_t width) : Module(scope), patch_(patch), width_(width) {
     const double xavier = std::sqrt(6 / static_cast<double>((channels * patch * patch) + width));
     weight_ = scope.registry.add_parameter(scope, "weight", draw(scope, {width, channels, patch, patch}, xavier));
     bias_ = scope.registry.add_parameter(scope, "bias", at::zeros({width}));
@@ -25,11 +25,14 @@ class PatchProjection : public Module {
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
-    const Tensor weight = pass.use(weight_, images.scalar_type()).permute({0, 2, 3, 1}).flatten(1);
-    return at::linear(patches_of(images, patch_), weight, pass.use(bias_, images.scalar_type()));
+    const Tensor patches = patches_of(images, patch_);
+    const at::ScalarType type = weight_type(patches, width_);
+    const Tensor weight = pass.use(weight_, type).permute({0, 2, 3, 1}).flatten(1);
+    return project(patches, weight, pass.use(bias_, type));
   }
 
   int64_t patch_;
+  int64_t width_;
   Weight weight_{};
   Weight bias_{};
 };
