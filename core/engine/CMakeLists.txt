@@ -3,7 +3,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
   kernels/attention.cpp kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp
-  kernels/linear.cpp kernels/max_pool.cpp kernels/stem.cpp kernels/tiles.cpp kernels/tokens.cpp)
+  kernels/linear.cpp kernels/max_pool.cpp kernels/stem.cpp kernels/tiles.cpp kernels/tokens.cpp
+  kernels/winograd.cpp kernels/winograd_points.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
 target_compile_options(engine_kernels PRIVATE ${OpenMP_CXX_FLAGS})

@@ -22,6 +22,11 @@ Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
 
 uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
 
+bool Pass::watches_within(size_t module) const {
+  const Names& modules = registry().modules();
+  return std::ranges::any_of(activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[module] + "."); });
+}
+
 Tensor Module::operator()(const Tensor& input, Pass& pass) const {
   return as_call(pass, [&] { return forward(input, pass); });
 }
@@ -40,9 +45,7 @@ class Checkpointed : public Module {
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
-    const Names& modules = pass.supply_->registry().modules();
-    const bool is_watched_inside = std::ranges::any_of(
-        pass.activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[id()] + "."); });
+    const bool is_watched_inside = pass.watches_within(id());
     // The layer has this module's name too, and its result is to be kept once.
     auto watched = pass.activations.extract(id());
     Tensor result = is_watched_inside || !at::GradMode::is_enabled() ? (*layer_)(input, pass) : twice(input, pass);

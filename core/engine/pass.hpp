@@ -31,6 +31,7 @@ class Pass {
   uint64_t seed(size_t module) const;
 
   bool watches(size_t module) const { return activations.contains(module); }
+  bool watches_within(size_t module) const;
   void keep(size_t module, const Tensor& activation) {
     if (watches(module)) activations[module].push_back(activation);
   }

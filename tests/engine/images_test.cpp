@@ -113,7 +113,7 @@ struct Case {
 };
 
 // With `is_first`, the images need no gradient, as those of a trunk's first layer.
-void expect_convolution_right(const Case& shape, bool is_first) {
+void expect_convolution_right(const Case& shape, bool is_first, double (*of_weight)(at::ScalarType) = weight_tolerance) {
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     const Tensor images = channels_last(noise_tensor(shape.images, 1).to(type));
     const Tensor weight = rounded(noise_tensor({shape.outputs, shape.images[1], shape.kernel, shape.kernel}, 2), type);
@@ -121,7 +121,7 @@ void expect_convolution_right(const Case& shape, bool is_first) {
     const std::vector<double> errors = expect_same(
         [&](const Tensors& in) { return convolve(x(in), in[1], shape.stride); },
         [&](const Tensors& in) { return at::conv2d(x(in), in[1], {}, shape.stride, shape.kernel / 2); }, {images, weight});
-    EXPECT_LT(errors.back(), weight_tolerance(type)) << weight.sizes();
+    EXPECT_LT(errors.back(), of_weight(type)) << weight.sizes();
   }
 }
 
@@ -135,6 +135,15 @@ TEST(Convolution, IsRightAtEveryEdge) {
                             {{35, 160, 3, 3}, 192, 3, 1},
                             {{7, 32, 14, 14}, 64, 3, 2}})
     expect_convolution_right(shape, false);
+}
+
+// Its points are rounded, on the way to the weight's gradient too.
+TEST(Convolution, ByWinogradIsRightAtEveryEdge) {
+  for (const Case& shape : {Case{{1, 32, 4, 4}, 32, 3, 1},
+                            {{1, 64, 5, 5}, 96, 3, 1},
+                            {{3, 96, 7, 12}, 128, 3, 1},
+                            {{5, 32, 23, 18}, 64, 3, 1}})
+    expect_convolution_right(shape, false, tolerance);
 }
 
 TEST(Convolution, OfFewChannelsIsRightAtEveryEdge) {

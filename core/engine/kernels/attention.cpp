@@ -35,11 +35,6 @@ void fill_transposed(Panels<T>& panels, const Matrix<const T>& matrix) {
   for (int64_t panel = 0; panel < panels.count(); ++panel) panels.fill_transposed(panel, matrix);
 }
 
-template <class T, class To>
-void multiply(const Matrix<const T>& a, const Panels<T>& b, const Matrix<To>& c) {
-  for (int64_t panel = 0; panel < b.count(); ++panel) b.multiply(panel, a, c);
-}
-
 // What a thread needs to work on one head of one image after another. A row of scores is padded to `keys`.
 template <class T>
 class Head {
@@ -54,6 +49,7 @@ class Head {
         shares_(kQueries, keys_) {}
 
   void forward(int64_t task, const T* qkv, T* y) {
+    look_ahead(task, qkv, 2);
     fill_transposed(turned_, part_of(qkv, task, kKey));
     fill(upright_, part_of(qkv, task, kValue));
     each_block([&](int64_t first, int64_t count) {
@@ -63,6 +59,18 @@ class Head {
   }
 
  protected:
+  // Fetches the next task's input during this one's products, of which each block of queries has so many.
+  void look_ahead(int64_t task, const T* qkv, int64_t products, const T* dy = nullptr) {
+    ahead_ = Lookahead(products * divide_up(kernel_.tokens, kTileRows) * upright_.count());
+    if (task + 1 == kernel_.images * kernel_.heads) return;
+    for (const Part part : {kQuery, kKey, kValue}) part_of(qkv, task + 1, part).want(ahead_);
+    if (dy != nullptr) result_of(dy, task + 1).want(ahead_);
+  }
+
+  template <class To>
+  void multiply(const Matrix<const T>& a, const Panels<T>& b, const Matrix<To>& c) {
+    for (int64_t panel = 0; panel < b.count(); ++panel) b.multiply(panel, a, c, nullptr, ahead_);
+  }
   template <class U>
   Matrix<U> part_of(U* qkv, int64_t task, Part part) const {
     return head_of(qkv + (part * kernel_.heads * kernel_.size), task, 3);
@@ -114,6 +122,7 @@ class Head {
   Panels<T> upright_;  // [tokens, size]
   Owned<float> scores_;
   Owned<T> shares_;
+  Lookahead ahead_;
 
  private:
   template <class U>
@@ -136,6 +145,7 @@ class HeadWithGradients : Head<T> {
         dvalues_(this->keys_, kernel.size) {}
 
   void backward(int64_t task, const T* qkv, const T* dy, T* dqkv) {
+    this->look_ahead(task, qkv, 5, dy);
     const int64_t filled = divide_up(this->kernel_.tokens, kLineWords) * kLineWords;
     fill_transposed(this->turned_, this->part_of(qkv, task, kKey));
     fill(this->upright_, this->part_of(qkv, task, kKey));
@@ -145,11 +155,11 @@ class HeadWithGradients : Head<T> {
       const Matrix<const T> slopes = this->result_of(dy, task).some_rows(first, count);
       const Matrix<const T> shares = this->shares_.top(count).some_columns(0, filled).read_only();
       this->share_out(queries);
-      product_.compute(shares, slopes, dvalues_.top(filled), first > 0);
-      multiply(slopes, values_, dshares_.top(count));
+      product_.compute(shares, slopes, dvalues_.top(filled), first > 0, this->ahead_);
+      this->multiply(slopes, values_, dshares_.top(count));
       through_softmax(count);
-      product_.compute(shares, queries, dkeys_.top(filled), first > 0);
-      multiply(shares, this->upright_, this->part_of(dqkv, task, kQuery).some_rows(first, count));
+      product_.compute(shares, queries, dkeys_.top(filled), first > 0, this->ahead_);
+      this->multiply(shares, this->upright_, this->part_of(dqkv, task, kQuery).some_rows(first, count));
     });
     for (const Part part : {kKey, kValue}) {
       const Matrix<T> result = this->part_of(dqkv, task, part);
@@ -184,16 +194,20 @@ class HeadWithGradients : Head<T> {
 
 template <class T>
 void AttentionKernel<T>::forward(const T* qkv, T* y) const {
-  run_tasks(
+  run_portions(
       cpu, images * heads, [&] { return Head<T>(*this); },
-      [&](int64_t task, Head<T>& head) { head.forward(task, qkv, y); });
+      [&](const Portion& own, Head<T>& head) {
+ for (int64_t task = own.first; task < own.end(); ++task) head.forward(task, qkv, y);
+});
 }
 
 template <class T>
 void AttentionKernel<T>::backward(const T* qkv, const T* dy, T* dqkv) const {
-  run_tasks(
+  run_portions(
       cpu, images * heads, [&] { return HeadWithGradients<T>(*this); },
-      [&](int64_t task, HeadWithGradients<T>& head) { head.backward(task, qkv, dy, dqkv); });
+      [&](const Portion& own, HeadWithGradients<T>& head) {
+ for (int64_t task = own.first; task < own.end(); ++task) head.backward(task, qkv, dy, dqkv);
+});
 }
 
 template struct AttentionKernel<float>;

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "core/engine/kernels/packing.hpp"
-#include "core/engine/kernels/tasks.hpp"
+#include "core/engine/kernels/filters.hpp"
 
 namespace core {
 namespace {
@@ -55,43 +54,16 @@ std::vector<std::vector<Run>> runs_of_pixels(const ConvolutionShape& shape, bool
   return pixels;
 }
 
-// Both directions have a panel for each `columns` channels written: [taps, words read, columns].
+// A panel for each `columns` channels written: [taps, words read, columns].
 template <class T>
-Aligned<Word> pack_for_forward(const Cpu& cpu, const ConvolutionShape& shape, const float* weight, int64_t columns) {
+Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight, int64_t columns) {
   const int64_t taps = shape.taps();
-  const int64_t words = shape.inputs / kPerWord<T>;
-  const int64_t strips = shape.inputs / kLineWords;
-  auto packed = aligned<Word>(taps * words * shape.outputs);
-  const auto make_room = [&] { return aligned<float>(kLineWords * taps * columns); };
-  run_tasks(cpu, shape.outputs / columns * strips, make_room, [&](int64_t task, const Aligned<float>& room) {
-    const int64_t panel = task / strips;
-    const int64_t first = task % strips * kLineWords;
-    transpose(weight + (((panel * columns * shape.inputs) + first) * taps), shape.inputs * taps, columns,
-              kLineWords * taps, room.get(), columns);
+  const int64_t words = (forward ? shape.inputs : shape.outputs) / kPerWord<T>;
+  auto packed = aligned<Word>(taps * shape.inputs * shape.outputs / kPerWord<T>);
+  each_word_of_filters<T>(cpu, shape, forward, weight, columns, [&](int64_t panel, int64_t word, const float* filters) {
     for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t input = 0; input < kLineWords; input += kPerWord<T>) {
-        const float* line = room.get() + (((input * taps) + tap) * columns);
-        const int64_t word = (((panel * taps) + tap) * words) + ((first + input) / kPerWord<T>);
-        pair_up<T>(line, line + (taps * columns), columns, packed.get() + (word * columns));
-      }
-    }
-  });
-  return packed;
-}
-
-template <class T>
-Aligned<Word> pack_for_backward(const Cpu& cpu, const ConvolutionShape& shape, const float* weight, int64_t columns) {
-  const int64_t taps = shape.taps();
-  const int64_t words = shape.outputs / kPerWord<T>;
-  const int64_t filter = shape.inputs * taps;
-  auto packed = aligned<Word>(words * filter);
-  const auto make_room = [&] { return aligned<Word>(filter); };
-  run_tasks(cpu, words, make_room, [&](int64_t word, const Aligned<Word>& room) {
-    const float* first = weight + (word * kPerWord<T> * filter);
-    pair_up<T>(first, first + filter, filter, room.get());
-    for (int64_t input = 0; input < shape.inputs; input += columns) {
-      transpose(room.get() + (input * taps), taps, columns, taps,
-                packed.get() + (input * taps * words) + (word * columns), words * columns);
+      const float* line = filters + (tap * columns);
+      pair_up<T>(line, line + (taps * columns), columns, packed.get() + (((((panel * taps) + tap) * words) + word) * columns));
     }
   });
   return packed;
@@ -105,15 +77,22 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
   const Side& from = forward ? input : output;
   const Side& to = forward ? output : input;
   const Multiplier multiply = multiplier<T>(cpu.isa, to.channels);
-  const auto panels = (forward ? pack_for_forward<T> : pack_for_backward<T>)(cpu, shape, weight, multiply.columns);
+  const auto panels = pack_weight<T>(cpu, shape, forward, weight, multiply.columns);
   const auto runs = runs_of_pixels(shape, forward, from.width, from.channels / kPerWord<T>, multiply.columns);
   const int64_t groups = divide_up(shape.images, kTileRows);
-  // A task writes one row of a few images, so what it reads stays in the cache for all the panels.
+  // A task writes one row of a few images, so what it reads stays in the cache for all the panels. Meanwhile it fetches
+  // that row's share of the next few.
   run_tasks(cpu, groups * to.height, [&](int64_t task) {
     const auto [first, images] = portion_of(task / to.height, groups, shape.images);
-const int64_t row_start = task % to.height * to.width;
+    const int64_t row_start = task % to.height * to.width;
+    const int64_t next = task + 2;
+    const auto [next_first, next_images] = portion_of(next / to.height, groups, shape.images);
+    const Portion wanted = portion_of(next % to.height, to.height, from.height * from.width) * from.channels;
+    Lookahead ahead(to.channels / multiply.columns * to.width);
+    if (next < groups * to.height) ahead.add(read + (next_first * from.elements()) + wanted.first, next_images, wanted.count, from.elements());
     for (int64_t channel = 0; channel < to.channels; channel += multiply.columns) {
       for (int64_t pixel = row_start; pixel < row_start + to.width; ++pixel) {
+        ahead.fetch();
         multiply.store({.rows = images,
                         .runs = runs[pixel],
                         .a = read + (first * from.elements()),

@@ -55,16 +55,13 @@ class WeightSum {
 
   // Writes a unit's terms for some outputs into `sums`, or adds them. That is [outputs / columns, inputs, taps, columns].
   void compute(const T* x, const T* dy, int64_t unit, const Portion& outputs, float* sums, bool adds) {
-    const int64_t image = unit / bands(shape_) * kImages;
-    const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
-      return Patch<T>{all + (((image * height) + rows.first) * width * channels),
-                      std::min(kImages, shape_.images - image), height * width * channels, rows.count * width, channels};
-    };
-    const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
-    const int64_t top = std::max<int64_t>(shape_.source(out.first, 0), 0);
-    const Portion in{top, std::min(shape_.source(out.end() - 1, shape_.kernel), shape_.height) - top};
-    const Patch<T> read = patch(x, shape_.height, shape_.width, shape_.inputs, in);
-    const Patch<T> written = patch(dy, shape_.output_height(), shape_.output_width(), shape_.outputs, out);
+    const auto [out, in, read, written] = locate(x, dy, unit);
+    Lookahead ahead(shape_.taps() * (outputs.count / tiles_.columns) * (shape_.inputs / kLineWords) * kTilesPerLine);
+    if (unit + 1 < units(shape_)) {
+      const Unit next = locate(x, dy, unit + 1);
+      for (const Patch<T>& patch : {next.read, next.written})
+        ahead.add(patch.first, patch.images, patch.pixels * patch.channels, patch.image_stride);
+    }
     read.pack({0, shape_.inputs}, kLineWords, x_.get());
     written.pack(outputs, tiles_.columns, dy_.get());
     const int64_t filter = shape_.taps() * tiles_.columns;
@@ -74,7 +71,7 @@ class WeightSum {
         float* panel = sums + ((outputs.first + output) * shape_.inputs * shape_.taps()) + (tap * tiles_.columns);
         for (int64_t input = 0; input < shape_.inputs; input += kLineWords) {
           multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * read.depth()),
-                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter, adds);
+                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter, adds, ahead);
         }
       }
     }
@@ -85,6 +82,26 @@ class WeightSum {
 
   static int64_t band_rows(const ConvolutionShape& shape) { return divide_up(kBandPixels, shape.output_width()); }
   static int64_t bands(const ConvolutionShape& shape) { return divide_up(shape.output_height(), band_rows(shape)); }
+
+  struct Unit {
+    Portion out;  // these two are rows of pixels
+    Portion in;
+    Patch<T> read;
+    Patch<T> written;
+  };
+
+  Unit locate(const T* x, const T* dy, int64_t unit) const {
+    const int64_t image = unit / bands(shape_) * kImages;
+    const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
+      return Patch<T>{all + (((image * height) + rows.first) * width * channels),
+                      std::min(kImages, shape_.images - image), height * width * channels, rows.count * width, channels};
+    };
+    const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
+    const int64_t top = std::max<int64_t>(shape_.source(out.first, 0), 0);
+    const Portion in{top, std::min(shape_.source(out.end() - 1, shape_.kernel), shape_.height) - top};
+    return {out, in, patch(x, shape_.height, shape_.width, shape_.inputs, in),
+            patch(dy, shape_.output_height(), shape_.output_width(), shape_.outputs, out)};
+  }
 
   // Neighbours in both patches make one run.
   void list_runs(int64_t tap, const Portion& in, const Portion& out, int64_t depth) {

@@ -7,23 +7,38 @@
 namespace core {
 namespace {
 
-constexpr int64_t kTasksPerThread = 8;    // where the rows alone give fewer, the panels are split too
-constexpr int64_t kDepth = 256;           // rows that are summed into the weight's gradient at once
+constexpr int64_t kTasksPerThread = 8;  // where the rows alone give fewer, the panels are split too
+constexpr int64_t kDepth = 128;         // rows that are summed into the weight's gradient at once
 
+template <class T>
+Aligned<T> room_for(const RowSource<T>& source, int64_t rows, int64_t columns) {
+  return aligned<T>(source.stored != nullptr ? 0 : (rows + 1) * columns);
+}
 
-// c = a * panels + bias. `rows_of(first, count, room)` gives a's rows as a matrix.
-template <class T, class Rows>
-void multiply(const Cpu& cpu, const Rows& rows_of, int64_t room_columns, const Panels<T>& panels, const float* bias,
+template <class T>
+Matrix<const T> rows_of(const RowSource<T>& source, const Portion& rows, int64_t columns, const Aligned<T>& room) {
+  if (source.stored != nullptr) return dense(source.stored + (rows.first * columns), rows.count, columns);
+  source.make(rows.first, rows.count, room.get());
+  return dense<const T>(room.get(), rows.count, columns);
+}
+
+// c = a * panels + bias, where a has `depth` columns.
+template <class T>
+void multiply(const Cpu& cpu, const RowSource<T>& a, int64_t depth, const Panels<T>& panels, const float* bias,
               const Matrix<T>& c) {
   const int64_t blocks = divide_up(c.rows, Panels<T>::kBlockRows);
   const int64_t groups = std::min(panels.count(), divide_up(kTasksPerThread * cpu.threads, blocks));
-  const auto make_room = [&] { return aligned<T>((Panels<T>::kBlockRows + 1) * room_columns); };
-  run_tasks(cpu, blocks * groups, make_room, [&](int64_t task, const Aligned<T>& room) {
-    const auto [first, count] = portion_of(task % blocks, blocks, c.rows);
-    const Matrix<const T> a = rows_of(first, count, room.get());
-    const Portion group = portion_of(task / blocks, groups, panels.count());
-    for (int64_t panel = group.first; panel < group.end(); ++panel)
-      panels.multiply(panel, a, c.some_rows(first, count), bias);
+  const auto make_room = [&] { return room_for(a, Panels<T>::kBlockRows, depth); };
+  run_portions(cpu, blocks * groups, make_room, [&](const Portion& own, const Aligned<T>& room) {
+    for (int64_t unit = own.first; unit < own.end(); ++unit) {
+      const Portion rows = portion_of(unit % blocks, blocks, c.rows);
+      const Portion group = portion_of(unit / blocks, groups, panels.count());
+      const Matrix<const T> block = rows_of(a, rows, depth, room);
+      Lookahead ahead(group.count * divide_up(rows.count, kTileRows));
+      if (a.stored != nullptr) dense(a.stored, c.rows, depth).some_rows(rows.end(), rows.count).want(ahead);
+      for (int64_t panel = group.first; panel < group.end(); ++panel)
+        panels.multiply(panel, block, c.some_rows(rows.first, rows.count), bias, ahead);
+    }
   });
 }
 
@@ -42,43 +57,48 @@ template <class T>
 void LinearKernel<T>::forward(const RowSource<T>& x, const float* weight, const float* bias, T* y) const {
   Panels<T> panels(cpu.isa, inputs, outputs);
   run_tasks(cpu, panels.count(), [&](int64_t panel) { panels.fill_transposed(panel, dense(weight, outputs, inputs)); });
-  const auto rows_of = [&](int64_t first, int64_t count, T* room) { return dense(x(first, count, room), count, inputs); };
-  multiply(cpu, rows_of, inputs, panels, bias, dense(y, rows, outputs));
+  multiply(cpu, x, inputs, panels, bias, dense(y, rows, outputs));
 }
 
 template <class T>
 void LinearKernel<T>::backward_input(const T* dy, const float* weight, T* dx) const {
   Panels<T> panels(cpu.isa, outputs, inputs);
   run_tasks(cpu, panels.count(), [&](int64_t panel) { panels.fill(panel, dense(weight, outputs, inputs)); });
-  const auto rows_of = [&](int64_t first, int64_t count, T* /*room*/) {
-    return dense(dy, rows, outputs).some_rows(first, count);
-  };
-  multiply(cpu, rows_of, 0, panels, nullptr, dense(dx, rows, inputs));
+  multiply(cpu, {dy}, outputs, panels, nullptr, dense(dx, rows, inputs));
 }
 
-// A task sums a slice of the outputs over a share of the rows. The first share writes the result itself.
+// A task sums a slice of the weight, cut across its longer side, over a share of the rows. The first share writes the
+// result itself.
 template <class T>
 void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float* dweight, float* dbias) const {
+  const bool cuts_inputs = inputs > outputs && inputs % kMostTileColumns == 0;
+  const int64_t grain = cuts_inputs ? kMostTileColumns : 32;
+  const int64_t grains = (cuts_inputs ? inputs : outputs) / grain;
   const int64_t blocks = divide_up(rows, kDepth);
-  const SplitSum split(cpu, outputs * inputs, outputs / 32, blocks);
-  const int64_t slices = split.slices;
+  const SplitSum split(cpu, outputs * inputs, grains, blocks);
   const int64_t shares = split.shares;
   const Aligned<float> further = aligned<float>((shares - 1) * outputs * inputs);
   std::vector<float> biases(shares * outputs);
   const auto make_room = [&] {
-    return std::pair(TransposedProduct<T>(cpu.isa, kDepth, inputs), aligned<T>((kDepth + 1) * inputs));
+    return std::pair(TransposedProduct<T>(cpu.isa, kDepth, inputs), room_for(x, kDepth, inputs));
   };
-  run_tasks(cpu, slices * shares, make_room, [&](int64_t task, auto& room) {
-    const int64_t share = task / slices;
-    const Portion slice = portion_of(task % slices, slices, outputs / 32) * 32;
+  run_tasks(cpu, split.slices * shares, make_room, [&](int64_t task, auto& room) {
+    const int64_t share = task / split.slices;
+    const Portion slice = portion_of(task % split.slices, split.slices, grains) * grain;
+    const Portion in = cuts_inputs ? slice : Portion{0, inputs};
+    const Portion out = cuts_inputs ? Portion{0, outputs} : slice;
     float* whole = share == 0 ? dweight : further.get() + ((share - 1) * outputs * inputs);
+    const Matrix<float> sums = dense(whole, outputs, inputs).some_rows(out.first, out.count).some_columns(in.first, in.count);
+    const Matrix<const T> slopes = dense(dy, rows, outputs).some_columns(out.first, out.count);
     const Portion own = portion_of(share, shares, blocks);
     for (int64_t block = own.first; block < own.end(); ++block) {
-      const auto [first, count] = portion_of(block, blocks, rows);
-      const auto slopes = dense(dy, rows, outputs).some_rows(first, count).some_columns(slice.first, slice.count);
-      if (dbias != nullptr) add_rows(slopes, &biases[(share * outputs) + slice.first]);
-      room.first.compute(slopes, dense(x(first, count, room.second.get()), count, inputs),
-                         dense(whole + (slice.first * inputs), slice.count, inputs), block > own.first);
+      const Portion part = portion_of(block, blocks, rows);
+      Lookahead ahead(room.first.tiles_for(sums));
+      slopes.some_rows(part.end(), kDepth).want(ahead);
+      if (x.stored != nullptr) dense(x.stored, rows, inputs).some_rows(part.end(), kDepth).some_columns(in.first, in.count).want(ahead);
+      const Matrix<const T> left = slopes.some_rows(part.first, part.count);
+      if (dbias != nullptr && in.first == 0) add_rows(left, &biases[(share * outputs) + out.first]);
+      room.first.compute(left, rows_of(x, part, inputs, room.second).some_columns(in.first, in.count), sums, block > own.first, ahead);
     }
   });
   run_tasks(cpu, shares > 1 ? outputs / 32 : 0, [&](int64_t part) {

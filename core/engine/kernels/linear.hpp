@@ -7,9 +7,14 @@
 
 namespace core {
 
-// Gives `count` rows of a matrix from `first` on: where they lie, or written into `room`, which has a row to spare.
+// A matrix that is stored, or else one whose rows are made as they are needed.
 template <class T>
-using RowSource = std::function<const T*(int64_t first, int64_t count, T* room)>;
+struct RowSource {
+  const T* stored;
+
+  // Writes `count` rows from `first` on. `room` has a row to spare.
+  std::function<void(int64_t first, int64_t count, T* room)> make{};
+};
 
 // T is float or Bf16. The weight is rounded to T, and sums are floats. `bias` and `dbias` may be null.
 template <class T>
@@ -21,10 +26,6 @@ struct LinearKernel {
 
   // The rest may be called only if this holds.
   bool fits() const { return has_tiles<T>(cpu.isa) && rows > 0 && inputs % 32 == 0 && outputs % 32 == 0; }
-
-  RowSource<T> stored(const T* x) const {
-    return [x, stride = inputs](int64_t first, int64_t /*count*/, T* /*room*/) { return x + (first * stride); };
-  }
 
   void forward(const RowSource<T>& x, const float* weight, const float* bias, T* y) const;
   void backward_input(const T* dy, const float* weight, T* dx) const;

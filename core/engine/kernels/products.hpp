@@ -25,6 +25,7 @@ struct Matrix {
   }
 
   Matrix<const T> read_only() const { return {data, rows, columns, stride}; }
+  void want(Lookahead& ahead) const { ahead.add(data, rows, columns, stride); }
 };
 
 template <class T>
@@ -80,7 +81,7 @@ class Panels {
   // Writes one panel's columns of c = a * this + bias. `a` has at most kBlockRows rows of whole words, c holds T or
   // floats, and `bias` may be null.
   template <class To>
-  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias = nullptr) const {
+  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias, Lookahead& ahead) const {
     const int64_t column = panel * tiles_.columns;
     const int64_t groups = divide_up(a.rows, kTileRows);
     // A long sum is made in stretches, so that each stretch of the panel stays in the cache for all the tiles.
@@ -93,6 +94,7 @@ class Panels {
         Tile tile{rows, {&run, 1}, a.row(first), a.stride / kPerWord<T>, 1, start_of(panel), so_far, tiles_.columns};
         if (word > 0) tile.addend = {so_far, tiles_.columns};
         if (word == 0 && bias != nullptr) tile.addend = {bias + column, 0};
+        ahead.fetch();
         const bool is_last = word + kStretchWords >= words_;
         if (is_last) std::tie(tile.c, tile.c_row) = std::pair(c.row(first) + column, c.stride);
         (is_last && std::is_same_v<To, T> ? tiles_.store : tiles_.store_floats)(tile);
@@ -123,16 +125,17 @@ class TransposedProduct {
         a_(aligned<Word>(divide_up(depth, kPerWord<T>) * kLineWords)),
         b_(aligned<Word>(divide_up(depth, kPerWord<T>) * width)) {}
 
+  int64_t tiles_for(const Matrix<float>& c) const { return c.rows / kLineWords * kTilesPerLine * (c.columns / tiles_.columns); }
+
   // With `adds`, the product is added to what c holds.
-  void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds) {
+  void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds, Lookahead& ahead) {
     const Run run{0, 0, divide_up(a.rows, kPerWord<T>)};
     for (int64_t column = 0; column < b.columns; column += tiles_.columns)
       pack_rows<T>(b.some_columns(column, tiles_.columns), b_.get() + (column * run.length));
     for (int64_t row = 0; row < a.columns; row += kLineWords) {
       pack_rows<T>(a.some_columns(row, kLineWords), a_.get());
       for (int64_t column = 0; column < b.columns; column += tiles_.columns) {
-        multiply_lines(tiles_, {&run, 1}, a_.get(), b_.get() + (column * run.length), c.row(row) + column, c.stride,
-                       adds);
+        multiply_lines(tiles_, {&run, 1}, a_.get(), b_.get() + (column * run.length), c.row(row) + column, c.stride, adds, ahead);
       }
     }
   }

@@ -33,7 +33,7 @@ class Patches {
   const LinearKernel<T>& linear() const { return linear_; }
 
   RowSource<T> rows() const {
-    return [this](int64_t first, int64_t count, T* room) { return gather(first, count, room); };
+    return {nullptr, [this](int64_t first, int64_t count, T* room) { gather(first, count, room); }};
   }
 
   // Calls visit(place in the convolution's weight, place in the linear layer's).
@@ -52,14 +52,14 @@ class Patches {
   static constexpr int64_t kPiece = 16;
 
   // Copies go by whole pieces. What one writes too much is written over by the next.
-  const T* gather(int64_t first, int64_t count, T* room) const {
+  void gather(int64_t first, int64_t count, T* patch) const {
     const ConvolutionShape shape = shape_;
     const int64_t width = shape.output_width();
     const int64_t height = shape.output_height();
     const int64_t length = shape.kernel * shape.inputs;
     const int64_t line = line_;
     const int64_t columns = linear_.inputs;
-    T* patch = room;
+    
     for (int64_t row = first / width, x = first % width; count > 0; ++row, x = 0) {
       const T* start = padded_.get() + (row / height * image_) + (row % height * shape.stride * line);
       for (; x < width && count > 0; ++x, --count, patch += columns) {
@@ -71,7 +71,7 @@ class Patches {
         std::memset(patch + (shape.kernel * length), 0, 32 * sizeof(T));
       }
     }
-    return room;
+    
   }
 
   ConvolutionShape shape_;

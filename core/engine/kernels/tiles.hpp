@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/engine/kernels/cpu.hpp"
+#include "core/engine/kernels/lookahead.hpp"
 
 namespace core {
 
@@ -54,12 +55,15 @@ struct Multiplier {
 template <class T>
 Multiplier multiplier(Isa isa, int64_t width);
 
+constexpr int64_t kTilesPerLine = 3;
+
 // Tiles for a left-hand side that is packed the other way round: each term has a line of `a`, a word for each of the
 // kLineWords rows of c. With `adds`, the product is added to what c holds.
 inline void multiply_lines(const Multiplier& tiles, std::span<const Run> runs, const Word* a, const Word* b, float* c,
-                           int64_t c_row, bool adds) {
+                           int64_t c_row, bool adds, Lookahead& ahead) {
   for (const auto& [first, rows] : {std::pair(0, 6), {6, 5}, {11, 5}}) {
     float* part = c + (first * c_row);
+    ahead.fetch();
     tiles.store_floats({rows, runs, a + first, 1, kLineWords, b, part, c_row, {adds ? part : nullptr, c_row}});
   }
 }

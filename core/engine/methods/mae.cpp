@@ -45,7 +45,7 @@ class Mae : public Method {
     const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"),
                                  trunk.spec.type};
     const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.spec.channels;
-    decoder_ = sequence(head, {transformer_blocks(head.child("blocks"), blocks),
+    decoder_ = sequence(head, {transformer_blocks(head.child("blocks"), blocks).all_tokens,
                                layer_norm(head.child("norm"), width_, trunk.spec.type),
                                linear(head.child("predict"), width_, pixels, Bias::kYes, Start::kXavier)});
   }

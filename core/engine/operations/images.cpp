@@ -7,6 +7,7 @@
 
 #include "core/engine/kernels/max_pool.hpp"
 #include "core/engine/kernels/stem.hpp"
+#include "core/engine/kernels/winograd.hpp"
 #include "core/engine/operations/bridge.hpp"
 #include "core/engine/precision.hpp"
 
@@ -89,6 +90,7 @@ Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
   return with_element(images.scalar_type(), [&]<class T>() {
     const ConvolutionKernel<T> wide{this_cpu(), shape};
     const StemKernel<T> stem{this_cpu(), shape};
+    if (const WinogradKernel<T> winograd{this_cpu(), shape}; winograd.fits()) return convolve_by(winograd, images, weight);
     if (wide.fits()) return convolve_by(wide, images, weight);
     if (stem.fits() && !images.requires_grad()) return convolve_by(stem, images, weight);
     return convolve_by_libtorch(images, weight, stride);

@@ -56,7 +56,7 @@ Tensor project(const Tensor& input, const Tensor& weight, const Tensor& bias) {
     const Tensor x = row_major(input);
     const Tensor matrix = row_major(weight);
     const Tensor y = room_of_width(x, kernel.outputs);
-    kernel.forward(kernel.stored(elements<T>(x)), elements(matrix), elements(bias), elements<T>(y));
+    kernel.forward({elements<T>(x)}, elements(matrix), elements(bias), elements<T>(y));
     Tensors inputs = {input, weight};
     if (bias.defined()) inputs.push_back(bias);
     const bool to_input = input.requires_grad();
@@ -66,7 +66,7 @@ Tensor project(const Tensor& input, const Tensor& weight, const Tensor& bias) {
       const Tensor dy = row_major(gradient);
       Tensors slopes = {room_for(x, to_input), room_for(matrix, to_weight), room_for(bias, to_bias)};
       if (to_weight)
-        kernel.backward_weight(kernel.stored(elements<T>(x)), elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
+        kernel.backward_weight({elements<T>(x)}, elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
       if (to_input) kernel.backward_input(elements<T>(dy), elements(matrix), elements<T>(slopes[0]));
       slopes.resize(count);
       return slopes;

@@ -21,6 +21,10 @@ Layer dense(const Scope& scope, int64_t inputs, int64_t outputs) {
   return linear(scope, inputs, outputs, Bias::kYes, Start::kXavier);
 }
 
+Tensor first_tokens(const Tensor& tokens, int64_t count) {
+  return count == tokens.size(1) ? tokens : tokens.narrow(1, 0, count);
+}
+
 class LayerNorm : public Module {
  public:
   LayerNorm(const Scope& scope, int64_t width, at::ScalarType type)
@@ -48,14 +52,21 @@ class Attention : public Module {
         projection_(dense(scope.child("proj"), width, width)),
         heads_(heads) {}
 
+  Layer for_class_token() const {
+    auto copy = std::make_shared<Attention>(*this);
+    copy->kept_ = 1;
+    return copy;
+  }
+
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    return (*projection_)(attend((*qkv_)(tokens, pass), heads_), pass);
+    return (*projection_)(first_tokens(attend((*qkv_)(tokens, pass), heads_), kept_.value_or(tokens.size(1))), pass);
   }
 
   Layer qkv_;
   Layer projection_;
   int64_t heads_;
+  std::optional<int64_t> kept_;  // of the tokens
 };
 
 Layer mlp(const Scope& scope, int64_t width) {
@@ -72,6 +83,12 @@ class Block : public Module {
                    {layer_norm(scope.child("norm2"), spec.width, spec.type), mlp(scope.child("mlp"), spec.width)}}},
         drop_path_(drop_path) {}
 
+  Layer for_class_token() const {
+    auto copy = std::make_shared<Block>(*this);
+    copy->branches_[0].body = dynamic_cast<const Attention&>(*branches_[0].body).for_class_token();
+    return copy;
+  }
+
  private:
   struct Branch {
     Layer norm;
@@ -85,7 +102,7 @@ class Block : public Module {
     Tensor tokens = input;
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {
       const Tensor change = (*branches_.at(i).body)((*branches_.at(i).norm)(tokens, pass), pass);
-      tokens = add_branch(tokens, change, gates.defined() ? gates.select(1, i) : gates);
+      tokens = add_branch(first_tokens(tokens, change.size(1)), change, gates.defined() ? gates.select(1, i) : gates);
     }
     return tokens;
   }
@@ -96,15 +113,17 @@ class Block : public Module {
 
 }  // namespace
 
-Layer transformer_blocks(const Scope& scope, const TransformerSpec& spec) {
-  std::vector<Layer> blocks;
+TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& spec) {
+  std::vector<Layer> whole;
+  std::vector<Layer> narrowing;
   for (int64_t i = 0; i < spec.depth; ++i) {
-    const Scope block = scope.child(std::to_string(i));
+    const Scope place = scope.child(std::to_string(i));
     const double share = static_cast<double>(i) / static_cast<double>(std::max<int64_t>(spec.depth - 1, 1));
-    blocks.push_back(
-        checkpointed_if(spec.checkpointing, block, std::make_shared<Block>(block, spec, share * spec.drop_path)));
+    const auto block = std::make_shared<Block>(place, spec, share * spec.drop_path);
+    whole.push_back(checkpointed_if(spec.checkpointing, place, block));
+    narrowing.push_back(i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, place, block->for_class_token()));
   }
-  return sequence(scope, std::move(blocks));
+  return {sequence(scope, std::move(whole)), sequence(scope, std::move(narrowing))};
 }
 
 Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type) {

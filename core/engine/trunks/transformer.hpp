@@ -18,7 +18,14 @@ struct TransformerSpec {
   bool checkpointing = false;
 };
 
-Layer transformer_blocks(const Scope& scope, const TransformerSpec& spec);
+struct TransformerBlocks {
+  Layer all_tokens;
+
+  // The same modules, giving [images, 1, width]. After its attention the last block computes the class token alone.
+  Layer class_token;
+};
+
+TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& spec);
 Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type);
 
 // Images to [images, patches, patch * patch * channels], row by row. Pixels that fill no patch are left out.

@@ -61,6 +61,22 @@ class Embedding : public Module {
   Layer projection_;
 };
 
+// It gives the class token, and so leaves out the patches' last steps unless a hook could see them.
+class PooledByToken : public Module {
+ public:
+  PooledByToken(const Scope& scope, Stages stages, Layer narrowing)
+      : Module(scope), stages_(std::move(stages)), narrowing_(std::move(narrowing)) {}
+
+ private:
+  Tensor forward(const Tensor& images, Pass& pass) const override {
+    const Module& blocks = pass.watches_within(id()) ? *stages_.blocks : *narrowing_;
+    return (*stages_.pool)((*stages_.norm)(blocks((*stages_.embed)(images, pass), pass), pass), pass);
+  }
+
+  Stages stages_;
+  Layer narrowing_;
+};
+
 Tensor class_token(const Tensor& tokens) { return tokens.select(1, 0).contiguous(); }
 Tensor mean_of_patches(const Tensor& tokens) { return tokens.slice(1, 1).mean(1); }
 
@@ -76,11 +92,13 @@ Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkSpec& spec
                                spec.type,
                                scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
                                options.flag("checkpointing")};
-  const Stages stages{
-      std::make_shared<Embedding>(scope.child("patch_embed"), scope, spec, patch, width),
-      transformer_blocks(scope.child("blocks"), blocks), layer_norm(scope.child("norm"), width, spec.type),
-      function(scope.child("pool"), options.text("pool") == "mean" ? mean_of_patches : class_token), patch};
-  return {sequence(scope, {stages.embed, stages.blocks, stages.norm, stages.pool}), width, stages};
+  const Layer embed = std::make_shared<Embedding>(scope.child("patch_embed"), scope, spec, patch, width);
+  const auto [whole, narrowing] = transformer_blocks(scope.child("blocks"), blocks);
+  const bool by_mean = options.text("pool") == "mean";
+  const Stages stages{embed, whole, layer_norm(scope.child("norm"), width, spec.type),
+                      function(scope.child("pool"), by_mean ? mean_of_patches : class_token), patch};
+  if (by_mean) return {sequence(scope, {embed, whole, stages.norm, stages.pool}), width, stages};
+  return {std::make_shared<PooledByToken>(scope, stages, narrowing), width, stages};
 }
 
 }  // namespace core
