@@ -62,7 +62,7 @@ class BatchNorm : public Module {
     batches_ = registry.add_buffer(norm, "num_batches_tracked", at::zeros({}, at::kLong));
   }
 
- Tensor join(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
+  Tensor join(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
     return as_call(pass, [&] { return compute(input, shortcut, pass); });
   }
 
@@ -81,7 +81,8 @@ class BatchNorm : public Module {
     return shortcut.defined() ? (result + shortcut).relu_() : result.relu();
   }
 
-  Tensor on_cpu(const Tensor& input, const Tensor& shortcut, const Tensor& weight, const Tensor& bias, Pass& pass) const {
+  Tensor on_cpu(const Tensor& input, const Tensor& shortcut, const Tensor& weight, const Tensor& bias,
+                Pass& pass) const {
     const Pooling pool = pooling_over(pass.peers());
     Moments moments = pass.is_training() ? moments_of(input) : running();
     if (pass.is_training()) {

@@ -58,7 +58,7 @@ class Linear : public Module {
   // `bias` may be undefined.
   Linear(const Scope& scope, const Tensor& weight, const Tensor& bias)
       : Module(scope), outputs_(weight.size(0)), weight_(scope.registry.add_parameter(scope, "weight", weight)) {
- if (bias.defined()) bias_ = scope.registry.add_parameter(scope, "bias", bias);
+    if (bias.defined()) bias_ = scope.registry.add_parameter(scope, "bias", bias);
   }
 
  private:
@@ -107,13 +107,9 @@ Layer relu(const Scope& scope) {
   return function(scope, [](const Tensor& input) { return input.relu(); });
 }
 
-Layer gelu(const Scope& scope) {
-  return function(scope, apply_gelu);
-}
+Layer gelu(const Scope& scope) { return function(scope, apply_gelu); }
 
-Layer max_pool(const Scope& scope) {
-  return function(scope, largest_pixels);
-}
+Layer max_pool(const Scope& scope) { return function(scope, largest_pixels); }
 
 Layer average_pool(const Scope& scope) { return function(scope, average_pixels); }
 

@@ -24,7 +24,8 @@ uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : key
 
 bool Pass::watches_within(size_t module) const {
   const Names& modules = registry().modules();
-  return std::ranges::any_of(activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[module] + "."); });
+  return std::ranges::any_of(
+      activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[module] + "."); });
 }
 
 Tensor Module::operator()(const Tensor& input, Pass& pass) const {

@@ -56,7 +56,8 @@ Tensor Registry::add_buffer(const Scope& owner, const std::string& leaf, const T
 }
 
 void Registry::note_mixing(const Scope& module) {
-  for (size_t dot = 0; dot != std::string::npos;) mixing_.insert(module.name.substr(0, dot = module.name.find('.', dot + 1)));
+  for (size_t dot = 0; dot != std::string::npos;)
+    mixing_.insert(module.name.substr(0, dot = module.name.find('.', dot + 1)));
 }
 
 void Registry::assign(const std::string& name, const Tensor& value) const {

@@ -35,8 +35,8 @@ TEST(BatchNorm, WithAShortcutMatchesLibTorch) {
     for (const at::ScalarType type : kTypes) {
       expect_same([](const Tensors& in) { return normalize_and_join(in[0], in[3], moments_of(in[0]), in[1], in[2]); },
                   [](const Tensors& in) { return (plain_batch_norm(in, false) + in[3]).relu(); },
-                  {(noise_tensor(shape, 1) + 2).to(type), noise_tensor({shape[1]}, 2),
-                   noise_tensor({shape[1]}, 3) / 4, noise_tensor(shape, 4).to(type)});
+                  {(noise_tensor(shape, 1) + 2).to(type), noise_tensor({shape[1]}, 2), noise_tensor({shape[1]}, 3) / 4,
+                   noise_tensor(shape, 4).to(type)});
     }
   }
 }
@@ -113,14 +113,16 @@ struct Case {
 };
 
 // With `is_first`, the images need no gradient, as those of a trunk's first layer.
-void expect_convolution_right(const Case& shape, bool is_first, double (*of_weight)(at::ScalarType) = weight_tolerance) {
+void expect_convolution_right(const Case& shape, bool is_first,
+                              double (*of_weight)(at::ScalarType) = weight_tolerance) {
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     const Tensor images = channels_last(noise_tensor(shape.images, 1).to(type));
     const Tensor weight = rounded(noise_tensor({shape.outputs, shape.images[1], shape.kernel, shape.kernel}, 2), type);
     const auto x = [&](const Tensors& in) { return is_first ? in[0].detach() : in[0]; };
-    const std::vector<double> errors = expect_same(
-        [&](const Tensors& in) { return convolve(x(in), in[1], shape.stride); },
-        [&](const Tensors& in) { return at::conv2d(x(in), in[1], {}, shape.stride, shape.kernel / 2); }, {images, weight});
+    const std::vector<double> errors =
+        expect_same([&](const Tensors& in) { return convolve(x(in), in[1], shape.stride); },
+                    [&](const Tensors& in) { return at::conv2d(x(in), in[1], {}, shape.stride, shape.kernel / 2); },
+                    {images, weight});
     EXPECT_LT(errors.back(), of_weight(type)) << weight.sizes();
   }
 }

@@ -144,6 +144,35 @@ TEST(Trunks, DropPathSkipsBranchesOfTheStudentInTrainingOnly) {
   EXPECT_EQ(rig.embed(rig.views[0]), make("0").embed(rig.views[0]));
 }
 
+TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastPatchesAreComputed) {
+  const std::string config = "{method: " + tiny_method("dino") + ", trunk: " + kTinyVit + "}";
+  Rig lean(config);
+  Rig watched(config);
+  watched.engine->watch(watched.id("activations.trunk.norm"));
+  EXPECT_NEAR(lean.run_backward().loss, watched.run_backward().loss, 1e-5);
+  EXPECT_EQ(watched.view("activations.trunk.norm").shape, (Shape{16, 10, 8}));
+  EXPECT_TRUE(is_near(lean.snapshot({"gradients."}), watched.snapshot({"gradients."}), 1e-5));
+}
+
+TEST(Trunks, ViewsThatGoThroughAVitTogetherKeepTheirOwnFeaturesAndOrder) {
+  Rig rig("{method: " + tiny_method("dino") +
+          ", trunk: {name: vit_tiny, patch_size: 4, width: 32, depth: 2, heads: 1}}");
+  rig.run_backward();
+  Values alone;
+  for (const TensorView& view : rig.views) std::ranges::copy(rig.embed(view), std::back_inserter(alone));
+  EXPECT_THAT(rig.values("outputs.features"), testing::Pointwise(testing::DoubleNear(1e-5), alone));
+}
+
+TEST(Trunks, EachViewHasBatchNormsStatisticsToItself) {
+  Rig rig("{trunk: {name: resnet18, width: 4}}");
+  rig.run_backward();
+  for (const auto& [name, counts] : rig.snapshot({"buffers."})) {
+    if (name.ends_with("num_batches_tracked")) {
+      EXPECT_EQ(counts, Values{2}) << name;
+    }
+  }
+}
+
 class Script : public testing::Test {
  protected:
   std::string trunk(const std::string& name = "scripted") const {

@@ -15,7 +15,8 @@ enum Part { kQuery, kKey, kValue };
 template <class T>
 class Owned {
  public:
-  Owned(int64_t rows, int64_t columns) : memory_(aligned<T>(rows * columns)), all_(dense(memory_.get(), rows, columns)) {}
+  Owned(int64_t rows, int64_t columns)
+      : memory_(aligned<T>(rows * columns)), all_(dense(memory_.get(), rows, columns)) {}
 
   const Matrix<T>* operator->() const { return &all_; }
   Matrix<T> top(int64_t rows) const { return all_.some_rows(0, rows); }
@@ -197,8 +198,8 @@ void AttentionKernel<T>::forward(const T* qkv, T* y) const {
   run_portions(
       cpu, images * heads, [&] { return Head<T>(*this); },
       [&](const Portion& own, Head<T>& head) {
- for (int64_t task = own.first; task < own.end(); ++task) head.forward(task, qkv, y);
-});
+        for (int64_t task = own.first; task < own.end(); ++task) head.forward(task, qkv, y);
+      });
 }
 
 template <class T>
@@ -206,8 +207,8 @@ void AttentionKernel<T>::backward(const T* qkv, const T* dy, T* dqkv) const {
   run_portions(
       cpu, images * heads, [&] { return HeadWithGradients<T>(*this); },
       [&](const Portion& own, HeadWithGradients<T>& head) {
- for (int64_t task = own.first; task < own.end(); ++task) head.backward(task, qkv, dy, dqkv);
-});
+        for (int64_t task = own.first; task < own.end(); ++task) head.backward(task, qkv, dy, dqkv);
+      });
 }
 
 template struct AttentionKernel<float>;

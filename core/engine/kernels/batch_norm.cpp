@@ -101,8 +101,9 @@ struct Affine {
 
 // The backward pass goes over the elements twice. Each reader gives the gradient behind the ReLU, and x - mean.
 template <class T, class First, class Again>
-void differentiate(const BatchNormKernel<T>& kernel, const Lines& lines, const Normalization& norm, const Affine& affine,
-                   const First& read_first, const Again& read_again, T* dx, float* dweight, float* dbias) {
+void differentiate(const BatchNormKernel<T>& kernel, const Lines& lines, const Normalization& norm,
+                   const Affine& affine, const First& read_first, const Again& read_again, T* dx, float* dweight,
+                   float* dbias) {
   const int64_t channels = kernel.channels;
   const auto sums = lines.sum([read_first](int64_t at, int64_t i) {
     const auto [gradient, centred] = read_first(at, i);

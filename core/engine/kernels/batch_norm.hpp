@@ -1,5 +1,6 @@
-// BatchNorm with an optional shortcut and ReLU, over a row-major [rows, channels] matrix, which channels-last images are too.
-// Each direction reads its input twice and keeps nothing but the moments. Results do not depend on the thread count.
+// BatchNorm with an optional shortcut and ReLU, over a row-major [rows, channels] matrix, which channels-last images
+// are too. Each direction reads its input twice and keeps nothing but the moments. Results do not depend on the thread
+// count.
 #pragma once
 
 #include <functional>

@@ -56,14 +56,16 @@ std::vector<std::vector<Run>> runs_of_pixels(const ConvolutionShape& shape, bool
 
 // A panel for each `columns` channels written: [taps, words read, columns].
 template <class T>
-Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight, int64_t columns) {
+Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight,
+                          int64_t columns) {
   const int64_t taps = shape.taps();
   const int64_t words = (forward ? shape.inputs : shape.outputs) / kPerWord<T>;
   auto packed = aligned<Word>(taps * shape.inputs * shape.outputs / kPerWord<T>);
   each_word_of_filters<T>(cpu, shape, forward, weight, columns, [&](int64_t panel, int64_t word, const float* filters) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const float* line = filters + (tap * columns);
-      pair_up<T>(line, line + (taps * columns), columns, packed.get() + (((((panel * taps) + tap) * words) + word) * columns));
+      pair_up<T>(line, line + (taps * columns), columns,
+                 packed.get() + (((((panel * taps) + tap) * words) + word) * columns));
     }
   });
   return packed;
@@ -89,7 +91,8 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
     const auto [next_first, next_images] = portion_of(next / to.height, groups, shape.images);
     const Portion wanted = portion_of(next % to.height, to.height, from.height * from.width) * from.channels;
     Lookahead ahead(to.channels / multiply.columns * to.width);
-    if (next < groups * to.height) ahead.add(read + (next_first * from.elements()) + wanted.first, next_images, wanted.count, from.elements());
+    if (next < groups * to.height)
+      ahead.add(read + (next_first * from.elements()) + wanted.first, next_images, wanted.count, from.elements());
     for (int64_t channel = 0; channel < to.channels; channel += multiply.columns) {
       for (int64_t pixel = row_start; pixel < row_start + to.width; ++pixel) {
         ahead.fetch();

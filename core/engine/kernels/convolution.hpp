@@ -33,8 +33,8 @@ struct ConvolutionKernel {
 
   // The rest may be called only if this holds.
   bool fits() const {
-    return has_tiles<T>(cpu.isa) && shape.images > 0 && shape.kernel % 2 == 1 &&
-           shape.inputs % 32 == 0 && shape.outputs % 32 == 0;
+    return has_tiles<T>(cpu.isa) && shape.images > 0 && shape.kernel % 2 == 1 && shape.inputs % 32 == 0 &&
+           shape.outputs % 32 == 0;
   }
 
   void forward(const T* x, const float* weight, T* y) const;

@@ -53,7 +53,8 @@ class WeightSum {
 
   static int64_t units(const ConvolutionShape& shape) { return divide_up(shape.images, kImages) * bands(shape); }
 
-  // Writes a unit's terms for some outputs into `sums`, or adds them. That is [outputs / columns, inputs, taps, columns].
+  // Writes a unit's terms for some outputs into `sums`, or adds them. That is [outputs / columns, inputs, taps,
+  // columns].
   void compute(const T* x, const T* dy, int64_t unit, const Portion& outputs, float* sums, bool adds) {
     const auto [out, in, read, written] = locate(x, dy, unit);
     Lookahead ahead(shape_.taps() * (outputs.count / tiles_.columns) * (shape_.inputs / kLineWords) * kTilesPerLine);
@@ -71,7 +72,8 @@ class WeightSum {
         float* panel = sums + ((outputs.first + output) * shape_.inputs * shape_.taps()) + (tap * tiles_.columns);
         for (int64_t input = 0; input < shape_.inputs; input += kLineWords) {
           multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * read.depth()),
-                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter, adds, ahead);
+                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter,
+                         adds, ahead);
         }
       }
     }
@@ -94,7 +96,8 @@ class WeightSum {
     const int64_t image = unit / bands(shape_) * kImages;
     const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
       return Patch<T>{all + (((image * height) + rows.first) * width * channels),
-                      std::min(kImages, shape_.images - image), height * width * channels, rows.count * width, channels};
+                      std::min(kImages, shape_.images - image), height * width * channels, rows.count * width,
+                      channels};
     };
     const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
     const int64_t top = std::max<int64_t>(shape_.source(out.first, 0), 0);
@@ -115,7 +118,8 @@ class WeightSum {
         const Run run{(((y - in.first) * shape_.width) + x) * depth * kLineWords,
                       (((row - out.first) * width) + column) * depth * tiles_.columns, depth};
         Run* last = runs_.empty() ? nullptr : &runs_.back();
-        if (last && run.a == last->a + (last->length * kLineWords) && run.b == last->b + (last->length * tiles_.columns)) {
+        if (last && run.a == last->a + (last->length * kLineWords) &&
+            run.b == last->b + (last->length * tiles_.columns)) {
           last->length += depth;
         } else {
           runs_.push_back(run);

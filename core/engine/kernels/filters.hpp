@@ -16,7 +16,9 @@ void each_word_of_filters(const Cpu& cpu, const ConvolutionShape& shape, bool fo
   const int64_t taps = shape.taps();
   const int64_t strips = (forward ? shape.inputs : shape.outputs) / kLineWords;
   const int64_t panels = (forward ? shape.outputs : shape.inputs) / columns;
-  const auto filter = [&](int64_t output, int64_t input) { return weight + (((output * shape.inputs) + input) * taps); };
+  const auto filter = [&](int64_t output, int64_t input) {
+    return weight + (((output * shape.inputs) + input) * taps);
+  };
   const auto make_room = [&] { return aligned<float>(kLineWords * taps * columns); };
   run_tasks(cpu, panels * strips, make_room, [&](int64_t task, const Aligned<float>& room) {
     const int64_t panel = forward ? task / strips : task % panels;  // so that tasks follow the weight's own order

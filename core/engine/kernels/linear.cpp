@@ -88,17 +88,20 @@ void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float*
     const Portion in = cuts_inputs ? slice : Portion{0, inputs};
     const Portion out = cuts_inputs ? Portion{0, outputs} : slice;
     float* whole = share == 0 ? dweight : further.get() + ((share - 1) * outputs * inputs);
-    const Matrix<float> sums = dense(whole, outputs, inputs).some_rows(out.first, out.count).some_columns(in.first, in.count);
+    const Matrix<float> sums =
+        dense(whole, outputs, inputs).some_rows(out.first, out.count).some_columns(in.first, in.count);
     const Matrix<const T> slopes = dense(dy, rows, outputs).some_columns(out.first, out.count);
     const Portion own = portion_of(share, shares, blocks);
     for (int64_t block = own.first; block < own.end(); ++block) {
       const Portion part = portion_of(block, blocks, rows);
       Lookahead ahead(room.first.tiles_for(sums));
       slopes.some_rows(part.end(), kDepth).want(ahead);
-      if (x.stored != nullptr) dense(x.stored, rows, inputs).some_rows(part.end(), kDepth).some_columns(in.first, in.count).want(ahead);
+      if (x.stored != nullptr)
+        dense(x.stored, rows, inputs).some_rows(part.end(), kDepth).some_columns(in.first, in.count).want(ahead);
       const Matrix<const T> left = slopes.some_rows(part.first, part.count);
       if (dbias != nullptr && in.first == 0) add_rows(left, &biases[(share * outputs) + out.first]);
-      room.first.compute(left, rows_of(x, part, inputs, room.second).some_columns(in.first, in.count), sums, block > own.first, ahead);
+      room.first.compute(left, rows_of(x, part, inputs, room.second).some_columns(in.first, in.count), sums,
+                         block > own.first, ahead);
     }
   });
   run_tasks(cpu, shares > 1 ? outputs / 32 : 0, [&](int64_t part) {

@@ -81,7 +81,8 @@ class Panels {
   // Writes one panel's columns of c = a * this + bias. `a` has at most kBlockRows rows of whole words, c holds T or
   // floats, and `bias` may be null.
   template <class To>
-  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias, Lookahead& ahead) const {
+  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias,
+                Lookahead& ahead) const {
     const int64_t column = panel * tiles_.columns;
     const int64_t groups = divide_up(a.rows, kTileRows);
     // A long sum is made in stretches, so that each stretch of the panel stays in the cache for all the tiles.
@@ -115,8 +116,8 @@ class Panels {
   Aligned<Word> packed_;
 };
 
-// c = a' * b, for a and b with the same rows, of which there are at most `depth`. The columns of a are a multiple of 16,
-// and those of b, `width`, a multiple of 32.
+// c = a' * b, for a and b with the same rows, of which there are at most `depth`. The columns of a are a multiple of
+// 16, and those of b, `width`, a multiple of 32.
 template <class T>
 class TransposedProduct {
  public:
@@ -125,17 +126,21 @@ class TransposedProduct {
         a_(aligned<Word>(divide_up(depth, kPerWord<T>) * kLineWords)),
         b_(aligned<Word>(divide_up(depth, kPerWord<T>) * width)) {}
 
-  int64_t tiles_for(const Matrix<float>& c) const { return c.rows / kLineWords * kTilesPerLine * (c.columns / tiles_.columns); }
+  int64_t tiles_for(const Matrix<float>& c) const {
+    return c.rows / kLineWords * kTilesPerLine * (c.columns / tiles_.columns);
+  }
 
   // With `adds`, the product is added to what c holds.
-  void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds, Lookahead& ahead) {
+  void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds,
+               Lookahead& ahead) {
     const Run run{0, 0, divide_up(a.rows, kPerWord<T>)};
     for (int64_t column = 0; column < b.columns; column += tiles_.columns)
       pack_rows<T>(b.some_columns(column, tiles_.columns), b_.get() + (column * run.length));
     for (int64_t row = 0; row < a.columns; row += kLineWords) {
       pack_rows<T>(a.some_columns(row, kLineWords), a_.get());
       for (int64_t column = 0; column < b.columns; column += tiles_.columns) {
-        multiply_lines(tiles_, {&run, 1}, a_.get(), b_.get() + (column * run.length), c.row(row) + column, c.stride, adds, ahead);
+        multiply_lines(tiles_, {&run, 1}, a_.get(), b_.get() + (column * run.length), c.row(row) + column, c.stride,
+                       adds, ahead);
       }
     }
   }

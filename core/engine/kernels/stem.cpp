@@ -59,7 +59,7 @@ class Patches {
     const int64_t length = shape.kernel * shape.inputs;
     const int64_t line = line_;
     const int64_t columns = linear_.inputs;
-    
+
     for (int64_t row = first / width, x = first % width; count > 0; ++row, x = 0) {
       const T* start = padded_.get() + (row / height * image_) + (row % height * shape.stride * line);
       for (; x < width && count > 0; ++x, --count, patch += columns) {
@@ -71,7 +71,6 @@ class Patches {
         std::memset(patch + (shape.kernel * length), 0, 32 * sizeof(T));
       }
     }
-    
   }
 
   ConvolutionShape shape_;

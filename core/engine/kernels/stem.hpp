@@ -12,7 +12,10 @@ struct StemKernel {
   Cpu cpu;
   ConvolutionShape shape;
 
-  bool fits() const { return has_tiles<T>(cpu.isa) && shape.images > 0 && shape.kernel % 2 == 1 && shape.inputs < 32 && shape.outputs % 32 == 0; }
+  bool fits() const {
+    return has_tiles<T>(cpu.isa) && shape.images > 0 && shape.kernel % 2 == 1 && shape.inputs < 32 &&
+           shape.outputs % 32 == 0;
+  }
 
   void forward(const T* x, const float* weight, T* y) const;
   void backward_weight(const T* x, const T* dy, float* dweight) const;

@@ -80,7 +80,8 @@ inline Portion portion_of(int64_t share, int64_t shares, int64_t count) {
 template <class Make, class Task>
 void run_portions(const Cpu& cpu, int64_t count, const Make& make_room, const Task& task) {
   const int64_t portions = std::min(count, 12 * int64_t{cpu.threads});
-  run_tasks(cpu, portions, make_room, [&](int64_t index, auto& room) { task(portion_of(index, portions, count), room); });
+  run_tasks(cpu, portions, make_room,
+            [&](int64_t index, auto& room) { task(portion_of(index, portions, count), room); });
 }
 
 // How the threads split a weight's gradient, which is a long sum. Its `floats` are cut into slices that stay in a

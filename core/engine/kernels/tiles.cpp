@@ -40,7 +40,7 @@ void multiply(const Tile& tile) {
       }
     }
   }
-if (const Addend addend = tile.addend; addend.data != nullptr) {
+  if (const Addend addend = tile.addend; addend.data != nullptr) {
 #pragma GCC unroll 24
     for (int64_t i = 0; i < kRows * kVectors; ++i) {
       typename Set::Vector before;
@@ -62,7 +62,6 @@ Multiplier with() {
 
 template <class T>
 Multiplier multiplier(Isa isa, int64_t width) {
-  
   if (isa == Isa::kAvx2) return with<Avx2, 2>();
   return width % 64 == 0 ? with<Widest<T>, 4>() : with<Widest<T>, 2>();
 }

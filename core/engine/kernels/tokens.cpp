@@ -59,7 +59,9 @@ Normal normal_at(float x) {
 
 // Squares that overflow are taken again, of values that are scaled by a power of two.
 double length_of(const float* x, int64_t width) {
-  const auto squares = [=](float scale) { return sum_of(width, [=](int64_t i) { return (x[i] * scale) * (x[i] * scale); }); };
+  const auto squares = [=](float scale) {
+    return sum_of(width, [=](int64_t i) { return (x[i] * scale) * (x[i] * scale); });
+  };
   const float plain = squares(1);
   return std::isinf(plain) ? std::sqrt(double{squares(0x1p-80F)}) * 0x1p80 : std::sqrt(double{plain});
 }
@@ -117,16 +119,13 @@ void LayerNormKernel<T>::backward(const float* x, const float* weight, const T* 
 
 template <class T>
 void BranchKernel<T>::forward(const float* x, const T* change, const float* gates, float* y) const {
-  each_element(cpu, rows * width, width, [=](int64_t i, int64_t row) {
-    y[i] = x[i] + (gates[row] * widened(change[i]));
-  });
+  each_element(cpu, rows * width, width,
+               [=](int64_t i, int64_t row) { y[i] = x[i] + (gates[row] * widened(change[i])); });
 }
 
 template <class T>
 void BranchKernel<T>::backward(const float* dy, const float* gates, T* dchange) const {
-  each_element(cpu, rows * width, width, [=](int64_t i, int64_t row) {
-    store(dchange[i], gates[row] * dy[i]);
-  });
+  each_element(cpu, rows * width, width, [=](int64_t i, int64_t row) { store(dchange[i], gates[row] * dy[i]); });
 }
 
 template <class T>
@@ -160,7 +159,8 @@ void UnitRowsKernel::backward(const float* x, const float* dy, float* dx) const 
     const int64_t at = row * width;
     const double length = length_of(x + at, width);
     const auto scale = static_cast<float>(1 / std::max(length, kLeastLength));
-    const float along = length < kLeastLength ? 0 : sum_of(width, [=](int64_t i) { return x[at + i] * scale * dy[at + i]; });
+    const float along =
+        length < kLeastLength ? 0 : sum_of(width, [=](int64_t i) { return x[at + i] * scale * dy[at + i]; });
 #pragma omp simd
     for (int64_t i = at; i < at + width; ++i) dx[i] = (dy[i] - (x[i] * scale * along)) * scale;
   });

@@ -1,5 +1,5 @@
-// What is done to each token or embedding alone, over row-major [rows, width] matrices. T is float or Bf16, and arithmetic is
-// in floats. Results do not depend on the thread count.
+// What is done to each token or embedding alone, over row-major [rows, width] matrices. T is float or Bf16, and
+// arithmetic is in floats. Results do not depend on the thread count.
 #pragma once
 
 #include "core/engine/kernels/cpu.hpp"

@@ -68,8 +68,8 @@ struct Avx512Bf16 : Avx512 {
   }
   [[FOR_AVX512_BF16]] static void store_words(Word* to, const Vector& lower, const Vector& upper) {
     const auto halves = reinterpret_cast<__v32hi>(_mm512_cvtne2ps_pbh(upper, lower));
-    const __v32hi words = __builtin_shufflevector(halves, halves, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23,
-                                                  8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    const __v32hi words = __builtin_shufflevector(halves, halves, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7,
+                                                  23, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
     std::memcpy(to, &words, sizeof words);
   }
   [[FOR_AVX512_BF16]] static void add_product(Vector& sum, float a, const Vector& b) {

@@ -21,7 +21,11 @@ template <class T>
 class Cells {
  public:
   Cells(const ConvolutionShape& shape, T* images, int64_t channels)
-      : shape_(shape), images_(images), channels_(channels), across_(divide_up(shape.width, 2)), down_(divide_up(shape.height, 2)) {}
+      : shape_(shape),
+        images_(images),
+        channels_(channels),
+        across_(divide_up(shape.width, 2)),
+        down_(divide_up(shape.height, 2)) {}
 
   int64_t count() const { return shape_.images * down_ * across_; }
   int64_t channels() const { return channels_; }
@@ -38,15 +42,18 @@ class Cells {
       const int64_t y = top + (i / kSide);
       const int64_t x = left + (i % kSide);
       const bool is_inside = image < shape_.images && y >= 0 && y < shape_.height && x >= 0 && x < shape_.width;
-      pixels[i] = is_inside ? images_ + (((((image * shape_.height) + y) * shape_.width) + x) * channels_) + channel : outside;
+      pixels[i] =
+          is_inside ? images_ + (((((image * shape_.height) + y) * shape_.width) + x) * channels_) + channel : outside;
     }
     return pixels;
   }
 
- // The rows of pixels in which some cells lie, and the row below.
+  // The rows of pixels in which some cells lie, and the row below.
   void want(const Portion& cells, Lookahead& ahead) const {
     const int64_t rows = shape_.images * shape_.height;
-    const auto top = [&](int64_t cell) { return (cell / (down_ * across_) * shape_.height) + (cell / across_ % down_ * 2); };
+    const auto top = [&](int64_t cell) {
+      return (cell / (down_ * across_) * shape_.height) + (cell / across_ % down_ * 2);
+    };
     const int64_t first = std::min(rows, top(cells.first));
     const int64_t length = shape_.width * channels_;
     ahead.add(images_ + (first * length), std::min(rows, top(cells.end() - 1) + 3) - first, length, length);
@@ -60,7 +67,8 @@ class Cells {
   int64_t down_;
 };
 
-// A panel for each `columns` channels written, and each point: [words read, columns]. Backwards the filters are flipped.
+// A panel for each `columns` channels written, and each point: [words read, columns]. Backwards the filters are
+// flipped.
 template <class T>
 Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight,
                           int64_t columns, int64_t point) {
@@ -88,7 +96,9 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
   const std::vector<T> zeros(read.channels());
   const Run run{0, 0, words};
   const int64_t blocks = divide_up(divide_up(read.count(), kBlockCells), cpu.threads) * cpu.threads;
-  const auto make_room = [&] { return std::pair(aligned<T>(kPoints * window_point), aligned<float>(kPoints * sum_point)); };
+  const auto make_room = [&] {
+    return std::pair(aligned<T>(kPoints * window_point), aligned<float>(kPoints * sum_point));
+  };
   const auto compute = [&](int64_t block, T* windows, float* sums) {
     const Portion cells = portion_of(block, blocks, read.count());
     for (int64_t i = 0; i < cells.count; ++i) {
@@ -105,8 +115,14 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
         for (int64_t group = 0; group < groups; ++group) {
           const auto [first, rows] = portion_of(group, groups, cells.count);
           ahead.fetch();
-          tiles.store_floats({rows, {&run, 1}, windows + (point * window_point) + (first * read.channels()), words, 1,
-                              panel, sums + (point * sum_point) + (first * tiles.columns), tiles.columns});
+          tiles.store_floats({rows,
+                              {&run, 1},
+                              windows + (point * window_point) + (first * read.channels()),
+                              words,
+                              1,
+                              panel,
+                              sums + (point * sum_point) + (first * tiles.columns),
+                              tiles.columns});
         }
       }
       std::array<T, kMostTileColumns> nowhere;  // NOLINT(*-member-init)
@@ -132,7 +148,8 @@ void unpack_weight(const Cpu& cpu, const ConvolutionShape& shape, const float* s
     const int64_t panel = task / strips;
     const int64_t first = task % strips * kLineWords;
     for (int64_t i = 0; i < kLineWords; ++i)
-      turns.to_filter(sums + (panel * kPoints * point) + ((first + i) * columns), point, columns, room.get() + (i * kTaps * columns));
+      turns.to_filter(sums + (panel * kPoints * point) + ((first + i) * columns), point, columns,
+                      room.get() + (i * kTaps * columns));
     transpose(room.get(), columns, kLineWords * kTaps, columns,
               dweight + (((panel * columns * shape.inputs) + first) * kTaps), shape.inputs * kTaps);
   });
@@ -176,8 +193,9 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
         const int64_t last = cell + kPerWord<T> - 1;
         turns.from_windows({read.template square<4>(cell, zeros.data()), read.template square<4>(last, zeros.data())},
                            shape.inputs, {windows.get() + (word * kLineWords), window_point, kLineWords, strip});
-        turns.from_cells({written.template square<2>(cell, zeros.data()), written.template square<2>(last, zeros.data())},
-                         shape.outputs, {cells.get() + (word * tiles.columns), cell_point, tiles.columns, kDepth * tiles.columns});
+        turns.from_cells(
+            {written.template square<2>(cell, zeros.data()), written.template square<2>(last, zeros.data())},
+            shape.outputs, {cells.get() + (word * tiles.columns), cell_point, tiles.columns, kDepth * tiles.columns});
       }
     });
     const Run run{0, 0, own.count};
@@ -186,11 +204,13 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
       const int64_t panel = task % panels;
       const Portion next = portion_of(task, kPoints * panels, own.count * kPerWord<T>);
       Lookahead ahead(shape.inputs / kLineWords * kTilesPerLine);
-      for (const Cells<const T>& side : {read, written}) side.want({(own.end() * kPerWord<T>) + next.first, next.count}, ahead);
+      for (const Cells<const T>& side : {read, written})
+        side.want({(own.end() * kPerWord<T>)+next.first, next.count}, ahead);
       for (int64_t input = 0; input < shape.inputs; input += kLineWords) {
         multiply_lines(tiles, {&run, 1}, windows.get() + (point * window_point) + (input / kLineWords * strip),
                        cells.get() + (point * cell_point) + (panel * kDepth * tiles.columns),
-                       sums.get() + (((panel * kPoints) + point) * sum_point) + (input * tiles.columns), tiles.columns, stretch > 0, ahead);
+                       sums.get() + (((panel * kPoints) + point) * sum_point) + (input * tiles.columns), tiles.columns,
+                       stretch > 0, ahead);
       }
     });
   }

@@ -108,7 +108,8 @@ void turn_and_pack(const Squares<From, Turn::kFrom>& squares, int64_t channels, 
 
 template <class Set, class T>
 void from_window(const std::array<const T*, 16>& pixels, int64_t channels, T* points, int64_t point) {
-  turn_channels<Set, FromWindow>(channels, [&](int i) { return pixels[i]; }, [&](int i) { return points + (i * point); });
+  turn_channels<Set, FromWindow>(
+      channels, [&](int i) { return pixels[i]; }, [&](int i) { return points + (i * point); });
 }
 
 template <class Set, class T>
@@ -118,8 +119,8 @@ void to_cell(const float* points, int64_t point, int64_t channels, const std::ar
 
 template <class Set>
 void to_filter(const float* points, int64_t point, int64_t channels, float* taps) {
-  turn_channels<Set, ToFilter>(channels, [&](int i) { return points + (i * point); },
-                               [&](int i) { return taps + (i * channels); });
+  turn_channels<Set, ToFilter>(
+      channels, [&](int i) { return points + (i * point); }, [&](int i) { return taps + (i * channels); });
 }
 
 template <class Set, class T = typename Set::Element>

@@ -65,7 +65,8 @@ std::vector<Together> joined(const std::vector<Together>& batches) {
   for (auto next = batches.begin(); next != batches.end();) {
     Tensors alike;
     int64_t views = 0;
-    for (; next != batches.end() && (alike.empty() || next->rows.sizes().slice(1) == alike[0].sizes().slice(1)); ++next) {
+    for (; next != batches.end() && (alike.empty() || next->rows.sizes().slice(1) == alike[0].sizes().slice(1));
+         ++next) {
       alike.push_back(next->rows);
       views += next->views;
     }

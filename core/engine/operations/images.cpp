@@ -35,16 +35,18 @@ Tensor convolve_by(const Kernel<T>& kernel, const Tensor& images, const Tensor& 
   const Tensor y =
       room_for_images({shape.images, shape.outputs, shape.output_height(), shape.output_width()}, x.scalar_type());
   kernel.forward(elements<T>(x), elements(weight), elements<T>(y));
-  return with_derivative(y, {images, weight}, [=, to_images = images.requires_grad()](const Tensor& gradient) -> Tensors {
-    const Tensor dy = for_kernel(gradient);
-    const Tensor dx = room_for(x, to_images);
-    const Tensor dweight = room_for(weight, weight.requires_grad());
-    if (dweight.defined()) kernel.backward_weight(elements<T>(x), elements<T>(dy), elements(dweight));
-    if constexpr (requires { &Kernel<T>::backward_input; }) {
-      if (to_images) kernel.backward_input(elements<T>(dy), elements(weight), elements<T>(dx));
-    }
-    return {dx, dweight};
-  });
+  return with_derivative(y, {images, weight},
+                         [=, to_images = images.requires_grad()](const Tensor& gradient) -> Tensors {
+                           const Tensor dy = for_kernel(gradient);
+                           const Tensor dx = room_for(x, to_images);
+                           const Tensor dweight = room_for(weight, weight.requires_grad());
+                           if (dweight.defined())
+                             kernel.backward_weight(elements<T>(x), elements<T>(dy), elements(dweight));
+                           if constexpr (requires { &Kernel<T>::backward_input; }) {
+                             if (to_images) kernel.backward_input(elements<T>(dy), elements(weight), elements<T>(dx));
+                           }
+                           return {dx, dweight};
+                         });
 }
 
 // The weight is cast again for the backward pass. Autograd would keep the cast, which is whole even under sharding.
@@ -90,7 +92,8 @@ Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
   return with_element(images.scalar_type(), [&]<class T>() {
     const ConvolutionKernel<T> wide{this_cpu(), shape};
     const StemKernel<T> stem{this_cpu(), shape};
-    if (const WinogradKernel<T> winograd{this_cpu(), shape}; winograd.fits()) return convolve_by(winograd, images, weight);
+    if (const WinogradKernel<T> winograd{this_cpu(), shape}; winograd.fits())
+      return convolve_by(winograd, images, weight);
     if (wide.fits()) return convolve_by(wide, images, weight);
     if (stem.fits() && !images.requires_grad()) return convolve_by(stem, images, weight);
     return convolve_by_libtorch(images, weight, stride);

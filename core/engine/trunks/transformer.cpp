@@ -121,7 +121,8 @@ TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& 
     const double share = static_cast<double>(i) / static_cast<double>(std::max<int64_t>(spec.depth - 1, 1));
     const auto block = std::make_shared<Block>(place, spec, share * spec.drop_path);
     whole.push_back(checkpointed_if(spec.checkpointing, place, block));
-    narrowing.push_back(i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, place, block->for_class_token()));
+    narrowing.push_back(i + 1 < spec.depth ? whole.back()
+                                           : checkpointed_if(spec.checkpointing, place, block->for_class_token()));
   }
   return {sequence(scope, std::move(whole)), sequence(scope, std::move(narrowing))};
 }

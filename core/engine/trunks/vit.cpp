@@ -17,7 +17,8 @@ namespace {
 // Its weight is shaped as a convolution's. Patches do not overlap, so that is one matrix product.
 class PatchProjection : public Module {
  public:
-  PatchProjection(const Scope& scope, int64_t channels, int64_t patch, int64_t width) : Module(scope), patch_(patch), width_(width) {
+  PatchProjection(const Scope& scope, int64_t channels, int64_t patch, int64_t width)
+      : Module(scope), patch_(patch), width_(width) {
     const double xavier = std::sqrt(6 / static_cast<double>((channels * patch * patch) + width));
     weight_ = scope.registry.add_parameter(scope, "weight", draw(scope, {width, channels, patch, patch}, xavier));
     bias_ = scope.registry.add_parameter(scope, "bias", at::zeros({width}));
