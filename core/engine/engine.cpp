@@ -41,7 +41,7 @@ Spread spread_of(const StoredWeight* weight) {
   return {Spread::kShard, weight->shape, weight->first_row * whole.strides.front()};
 }
 
-class TorchEngine : public Engine {
+class TorchEngine : public Scoring<Engine> {
  public:
   TorchEngine(const Settings& settings, const EngineSpec& spec)
       : peers_(peers_of(spec.team)),
@@ -127,17 +127,8 @@ class TorchEngine : public Engine {
     at::from_blob(features, {images.shape[0], feature_size()}).copy_(peers_.read(result));
   }
 
-  std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                double temperature, const Abandon& abandon) override {
-    return score_knn(train, test, k, temperature, abandon, target_.device);
-  }
-
-  std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test, int64_t iterations,
-                                     double weight_decay, const Abandon& abandon) override {
-    return score_linear_probe(train, test, iterations, weight_decay, abandon, target_.device);
-  }
-
  private:
+  c10::Device scoring_device() const override { return target_.device; }
   enum class Kind { kParameter, kOtherState, kActivation, kLoss, kSampleLosses, kGradient };
 
   struct Entry {

@@ -1,10 +1,10 @@
-// Scores for frozen features, as Engine describes them. Labels are any integers; a test label that no training image
+// Scores for frozen features, as Encoder describes them. Labels are any integers; a test label that no training image
 // has is never guessed. The features are read a few rows at a time, so they may be a mapped file larger than memory.
 #pragma once
 
 #include <c10/core/Device.h>
 
-#include "core/task/engine.hpp"
+#include "core/models/encoder.hpp"
 
 namespace core {
 
@@ -16,5 +16,23 @@ std::optional<Neighbours> score_knn(const LabelledFeatures& train, const Labelle
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
                                          int64_t iterations, double weight_decay, const Abandon& abandon,
                                          c10::Device device);
+
+// Gives an Encoder, or an Engine, its scores.
+template <class Interface>
+class Scoring : public Interface {
+ public:
+  std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
+                                double temperature, const Abandon& abandon) override {
+    return score_knn(train, test, k, temperature, abandon, scoring_device());
+  }
+
+  std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test, int64_t iterations,
+                                     double weight_decay, const Abandon& abandon) override {
+    return score_linear_probe(train, test, iterations, weight_decay, abandon, scoring_device());
+  }
+
+ private:
+  virtual c10::Device scoring_device() const = 0;
+};
 
 }  // namespace core

@@ -42,6 +42,10 @@ at::ScalarType weight_type(const Tensor& input, int64_t outputs);
 // A linear layer. `bias` may be undefined.
 Tensor project(const Tensor& input, const Tensor& weight, const Tensor& bias);
 
+// Of each row with each of the weight's. They are float32 whatever the rows' type, since a low temperature would
+// magnify their rounding.
+Tensor cosines(const Tensor& rows, const Tensor& weight);
+
 // From [images, tokens, 3 * width], as timm lays out queries, keys and values, to [images, tokens, width].
 Tensor attend(const Tensor& qkv, int64_t heads);
 

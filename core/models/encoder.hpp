@@ -1,10 +1,18 @@
-// A trunk alone, for `eval` and `embed`. Like Engine, it is implemented on LibTorch in core/engine.
+// A trunk that gives features and scores them: alone for `eval` and `embed`, or as part of an Engine. core/engine
+// implements it on LibTorch.
 #pragma once
 
-#include "core/models/weights.hpp"
-#include "core/task/engine.hpp"
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/config/settings.hpp"
+#include "core/tensors/view.hpp"
 
 namespace core {
+
+struct Weights;
 
 struct EncoderSpec {
   int64_t channels;
@@ -21,13 +29,30 @@ constexpr int64_t knn_blocks(int64_t train, int64_t test) {
   return ((train + kKnnBankRows - 1) / kKnnBankRows) * ((test + kKnnQueryRows - 1) / kKnnQueryRows);
 }
 
-// Each function is as Engine's of that name.
+struct LabelledFeatures {
+  TensorView features;  // [images, features], row-major
+  std::span<const int64_t> labels;
+};
+
+struct Neighbours {
+  double top1;
+  std::vector<int64_t> nearest;  // [test images, k]: rows of the training features, the nearest first
+};
+
+// Asked now and then during long work. If it says true, the work gives nothing.
+using Abandon = std::function<bool()>;
+
+// None of this changes any state.
 class Encoder {
  public:
   virtual ~Encoder() = default;
 
   virtual int64_t feature_size() const = 0;
+
+  // `images` is laid out as a view is. `features` has room for [images, feature_size].
   virtual void embed(const TensorView& images, float* features) = 0;
+
+  // Scores are shares, from 0 to 1. They are NaN if the features are not finite. k is at most the training images.
   virtual std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
                                         double temperature, const Abandon& abandon) = 0;
   virtual std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,

@@ -3,6 +3,7 @@
 
 #include "core/data/views.hpp"
 #include "core/models/encoder.hpp"
+#include "core/models/weights.hpp"
 #include "core/ranks/place.hpp"
 
 namespace core {

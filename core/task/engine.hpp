@@ -1,12 +1,12 @@
 // What the loop needs of a model. core/engine implements it on LibTorch, in a library that is loaded only to train.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 
 #include "core/config/settings.hpp"
+#include "core/models/encoder.hpp"
 #include "core/ranks/team.hpp"
 #include "core/tensors/device.hpp"
 
@@ -48,23 +48,8 @@ struct Backward {
   double loss_scale;
 };
 
-struct LabelledFeatures {
-  TensorView features;  // [images, features], row-major
-  std::span<const int64_t> labels;
-};
-
-struct Neighbours {
-  double top1;
-  std::vector<int64_t> nearest;  // [test images, k]: rows of the training features, the nearest first
-};
-
-// Asked now and then during long work. If it says true, the work gives nothing.
-using Abandon = std::function<bool()>;
-
-class Engine {
+class Engine : public Encoder {
  public:
-  virtual ~Engine() = default;
-
   // fp32, bf16 or fp16.
   virtual std::string precision() const = 0;
 
@@ -89,7 +74,7 @@ class Engine {
 
   virtual Spread spread(size_t id) const = 0;
 
-  // With several ranks, all make each of the calls below at the same point, up to and including `embed`.
+  // With several ranks, all make each of the calls below, and `embed`, at the same point.
 
   // ---- One step: begin_step; for each part forward, compute_loss, add_loss..., backward; finish_backward; update or
   // discard_update; end_step. `frozen` and `rates` have an entry per parameter, in the order of tensor_names. ----
@@ -117,19 +102,6 @@ class Engine {
   virtual void discard_update() = 0;
 
   virtual void end_step() = 0;
-
-  // ---- Evaluation, which changes no state ----
-
-  virtual int64_t feature_size() const = 0;
-
-  // `images` is laid out as a view is. `features` has room for [images, feature_size].
-  virtual void embed(const TensorView& images, float* features) = 0;
-
-  // Scores are shares, from 0 to 1. They are NaN if the features are not finite. k is at most the training images.
-  virtual std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                        double temperature, const Abandon& abandon) = 0;
-  virtual std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                             int64_t iterations, double weight_decay, const Abandon& abandon) = 0;
 };
 
 using MakeEngine = std::unique_ptr<Engine> (*)(const Settings&, const EngineSpec&);

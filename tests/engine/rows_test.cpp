@@ -39,6 +39,16 @@ TEST(Linear, TakesTokensAndWidthsThatFitNoKernel) {
   }
 }
 
+TEST(Linear, GivesCosinesThatAreFinerThanTheirRows) {
+  const auto units = [](const Tensor& rows) { return rows / rows.square().sum(1, true).sqrt(); };
+  const auto plain = [&](const Tensors& in) { return at::linear(units(in[0]), units(in[1])); };
+  for (const at::ScalarType type : kTypes) {
+    const Tensors in = {(noise_tensor({9, 256}, 1) + 1).to(type), noise_tensor({64, 256}, 2) + 1};
+    EXPECT_LT((cosines(in[0], in[1]) - plain({exact(in[0]), exact(in[1])})).abs().max().item<double>(), 6e-4);
+    expect_same([&](const Tensors& all) { return cosines(all[0], all[1]).to(type); }, plain, in);
+  }
+}
+
 Tensor plain_attention(const Tensor& qkv, int64_t heads) {
   const Tensors parts = qkv.unflatten(2, {3, heads, -1}).permute({2, 0, 3, 1, 4}).unbind();
   const Tensor scores = parts[0].matmul(parts[1].transpose(2, 3)) / std::sqrt(parts[0].size(3));

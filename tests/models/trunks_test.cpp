@@ -8,6 +8,7 @@
 
 #include "core/files/digest.hpp"
 #include "core/models/encoder.hpp"
+#include "core/models/weights.hpp"
 #include "core/store/json.hpp"
 #include "tests/models/near.hpp"
 #include "tests/models/references.hpp"

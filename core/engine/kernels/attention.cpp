@@ -1,6 +1,7 @@
 #include "core/engine/kernels/attention.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "core/engine/kernels/products.hpp"
 #include "core/engine/kernels/rows.hpp"
@@ -94,7 +95,7 @@ class Head {
   // Leaves the softmax in `scores_` and, rounded, in `shares_`. The keys are in `turned_`.
   void share_out(const Matrix<const T>& queries) {
     multiply(queries, turned_, scores_.top(queries.rows));
-    const float scale = scale_;
+    const float scale = scale_ * std::numbers::log2e_v<float>;
     const int64_t keys = keys_;
     // Each stage goes over all rows before the next starts, so that no row waits for its own sum.
     std::array<float, kQueries> factors{};
@@ -104,7 +105,7 @@ class Head {
       factors[query] = largest_of(keys, [row = scores_->row(query)](int64_t i) { return row[i]; });
     for (int64_t query = 0; query < queries.rows; ++query) {
       factors[query] = 1 / sum_of(keys, [row = scores_->row(query), largest = factors[query], scale](int64_t i) {
-                         return row[i] = exponential((row[i] - largest) * scale);
+                         return row[i] = power_of_two((row[i] - largest) * scale);
                        });
     }
     for (int64_t query = 0; query < queries.rows; ++query) {

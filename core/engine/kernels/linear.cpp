@@ -23,9 +23,9 @@ Matrix<const T> rows_of(const RowSource<T>& source, const Portion& rows, int64_t
 }
 
 // c = a * panels + bias, where a has `depth` columns.
-template <class T>
+template <class T, class To>
 void multiply(const Cpu& cpu, const RowSource<T>& a, int64_t depth, const Panels<T>& panels, const float* bias,
-              const Matrix<T>& c) {
+              const Matrix<To>& c) {
   const int64_t blocks = divide_up(c.rows, Panels<T>::kBlockRows);
   const int64_t groups = std::min(panels.count(), divide_up(kTasksPerThread * cpu.threads, blocks));
   const auto make_room = [&] { return room_for(a, Panels<T>::kBlockRows, depth); };
@@ -54,7 +54,8 @@ void add_rows(const Matrix<const T>& matrix, float* sums) {
 }  // namespace
 
 template <class T>
-void LinearKernel<T>::forward(const RowSource<T>& x, const float* weight, const float* bias, T* y) const {
+template <class To>
+void LinearKernel<T>::forward(const RowSource<T>& x, const float* weight, const float* bias, To* y) const {
   Panels<T> panels(cpu.isa, inputs, outputs);
   run_tasks(cpu, panels.count(), [&](int64_t panel) { panels.fill_transposed(panel, dense(weight, outputs, inputs)); });
   multiply(cpu, x, inputs, panels, bias, dense(y, rows, outputs));
@@ -115,5 +116,8 @@ void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float*
 
 template struct LinearKernel<float>;
 template struct LinearKernel<Bf16>;
+template void LinearKernel<float>::forward(const RowSource<float>&, const float*, const float*, float*) const;
+template void LinearKernel<Bf16>::forward(const RowSource<Bf16>&, const float*, const float*, float*) const;
+template void LinearKernel<Bf16>::forward(const RowSource<Bf16>&, const float*, const float*, Bf16*) const;
 
 }  // namespace core

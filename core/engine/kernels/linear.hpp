@@ -27,7 +27,9 @@ struct LinearKernel {
   // The rest may be called only if this holds.
   bool fits() const { return has_tiles<T>(cpu.isa) && rows > 0 && inputs % 32 == 0 && outputs % 32 == 0; }
 
-  void forward(const RowSource<T>& x, const float* weight, const float* bias, T* y) const;
+  // y holds T or floats.
+  template <class To>
+  void forward(const RowSource<T>& x, const float* weight, const float* bias, To* y) const;
   void backward_input(const T* dy, const float* weight, T* dx) const;
 
   // Its rounding depends on the number of threads.

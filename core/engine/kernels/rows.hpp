@@ -40,17 +40,16 @@ float largest_of(int64_t count, const Term& term) {
   return fold(count, -__builtin_inff(), term, [](float a, float b) { return b > a ? b : a; });
 }
 
-// e to the x for x up to 88, within 2e-7 of itself. Below -60 it is 0, which keeps products from becoming subnormal.
-inline float exponential(float x) {
+// 2 to the x for x up to 127, within 3e-7 of itself. Below -87 it is 0, which keeps products from becoming subnormal.
+inline float power_of_two(float x) {
   constexpr float kRounder = 0x1.8p23F;  // a sum with this has the nearest integer in its last bits
-  const float shifted = (x * 1.44269504F) + kRounder;
-  const float twos = shifted - kRounder;
-  const float r = (x - (twos * 0.693359375F)) + (twos * 2.12194440e-4F);  // ln 2, in two parts
-  float series = 1.0F / 5040;
-  for (const float coefficient : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
-    series = (series * r) + coefficient;
+  const float shifted = x + kRounder;
+  const float rest = x - (shifted - kRounder);
+  float series = 1.5403530e-4F;  // Taylor's: powers of ln 2 over factorials
+  for (const float coefficient : {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
+    series = (series * rest) + coefficient;
   const auto power = std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
-  return x < -60 ? 0 : series * power;
+  return x < -87 ? 0 : series * power;
 }
 
 }  // namespace core

@@ -49,12 +49,13 @@ struct Normal {
 
 // The tail is formula 26.2.17 of Abramowitz and Stegun's Handbook of Mathematical Functions.
 Normal normal_at(float x) {
-  const float density = 0.39894228F * exponential(-0.5F * x * x);
+  const float density = power_of_two((x * x * -0.72134752F) - 1.32574806F);  // both constants are logarithms to base 2
   const float t = 1 / (1 + (0.2316419F * std::abs(x)));
-  float tail = 0;
-  for (const float coefficient : {1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F})
-    tail = (tail + coefficient) * t;
-  return {x < 0 ? tail * density : 1 - (tail * density), density};
+  float series = 1.330274429F;
+  for (const float coefficient : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F})
+    series = (series * t) + coefficient;
+  const float tail = series * t * density;
+  return {x < 0 ? tail : 1 - tail, density};
 }
 
 // Squares that overflow are taken again, of values that are scaled by a power of two.

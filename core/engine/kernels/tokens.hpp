@@ -30,7 +30,7 @@ struct BranchKernel {
   void backward(const float* dy, const float* gates, T* dchange) const;
 };
 
-// x times the normal distribution's integral up to x, which is found within 2e-7.
+// x times the normal distribution's integral up to x, which is found within 4e-7.
 template <class T>
 struct GeluKernel {
   Cpu cpu;

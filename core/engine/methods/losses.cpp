@@ -3,10 +3,10 @@
 namespace core {
 
 Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets) {
-  const auto cosines = [&](size_t view) {
+  const auto of_view = [&](size_t view) {
     return (unit_rows(predictions[view]) * unit_rows(targets[1 - view])).sum(1);
   };
-  return (cosines(0) + cosines(1)) / -2;
+  return (of_view(0) + of_view(1)) / -2;
 }
 
 Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double temperature) {

@@ -30,7 +30,6 @@ Layer mlp_layer(const Scope& scope, const MlpSpec& spec, size_t index) {
   return sequence(scope, std::move(parts));
 }
 
-// Temperatures as low as 0.04 would magnify the rounding of a cosine in 16 bits.
 class Prototypes : public Module {
  public:
   Prototypes(const Scope& scope, int64_t count, int64_t size)
@@ -38,9 +37,7 @@ class Prototypes : public Module {
         weight_(scope.registry.add_parameter(scope, "weight", unit_rows(draw(scope, {count, size}, 1)))) {}
 
  private:
-  Tensor forward(const Tensor& embeddings, Pass& pass) const override {
-    return project(unit_rows(embeddings.to(at::kFloat)), unit_rows(pass.use(weight_)), {});
-  }
+  Tensor forward(const Tensor& embeddings, Pass& pass) const override { return cosines(embeddings, pass.use(weight_)); }
 
   Weight weight_;
 };

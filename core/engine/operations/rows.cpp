@@ -18,10 +18,11 @@ int64_t rows_in(const Tensor& tensor) { return tensor.numel() / tensor.size(-1);
 
 Tensor row_major(const Tensor& tensor) { return tensor.detach().contiguous(); }
 
+template <class T>
 Tensor room_of_width(const Tensor& like, int64_t width) {
   Shape shape = like.sizes().vec();
   shape.back() = width;
-  return at::empty(shape, like.options());
+  return at::empty(shape, std::is_same_v<T, Bf16> ? at::kBFloat16 : at::kFloat);
 }
 
 template <class T>
@@ -32,6 +33,28 @@ LinearKernel<T> linear_kernel(const Tensor& input, int64_t outputs) {
 bool has_linear_kernel(const Tensor& input, int64_t outputs) {
   return suits_kernels(input) &&
          with_element(input.scalar_type(), [&]<class T>() { return linear_kernel<T>(input, outputs).fits(); });
+}
+
+template <class T, class To>
+Tensor project_by_kernel(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  const LinearKernel<T> kernel = linear_kernel<T>(input, weight.size(0));
+  const Tensor x = row_major(input);
+  const Tensor matrix = row_major(weight);
+  const Tensor y = room_of_width<To>(x, kernel.outputs);
+  kernel.forward({elements<T>(x)}, elements(matrix), elements(bias), elements<To>(y));
+  Tensors inputs = {input, weight};
+  if (bias.defined()) inputs.push_back(bias);
+  const bool to_input = input.requires_grad();
+  const bool to_bias = bias.defined() && bias.requires_grad();
+  const bool to_weight = weight.requires_grad() || to_bias;
+  return with_derivative(y, inputs, [=, count = inputs.size()](const Tensor& gradient) {
+    const Tensor dy = row_major(gradient.to(x.scalar_type()));
+    Tensors slopes = {room_for(x, to_input), room_for(matrix, to_weight), room_for(bias, to_bias)};
+    if (to_weight) kernel.backward_weight({elements<T>(x)}, elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
+    if (to_input) kernel.backward_input(elements<T>(dy), elements(matrix), elements<T>(slopes[0]));
+    slopes.resize(count);
+    return slopes;
+  });
 }
 
 Tensor attend_by_libtorch(const Tensor& qkv, int64_t heads) {
@@ -51,26 +74,14 @@ at::ScalarType weight_type(const Tensor& input, int64_t outputs) {
 
 Tensor project(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   if (!has_linear_kernel(input, weight.size(0))) return at::linear(input, weight, bias);
-  return with_element(input.scalar_type(), [&]<class T>() {
-    const LinearKernel<T> kernel = linear_kernel<T>(input, weight.size(0));
-    const Tensor x = row_major(input);
-    const Tensor matrix = row_major(weight);
-    const Tensor y = room_of_width(x, kernel.outputs);
-    kernel.forward({elements<T>(x)}, elements(matrix), elements(bias), elements<T>(y));
-    Tensors inputs = {input, weight};
-    if (bias.defined()) inputs.push_back(bias);
-    const bool to_input = input.requires_grad();
-    const bool to_bias = bias.defined() && bias.requires_grad();
-    const bool to_weight = weight.requires_grad() || to_bias;
-    return with_derivative(y, inputs, [=, count = inputs.size()](const Tensor& gradient) {
-      const Tensor dy = row_major(gradient);
-      Tensors slopes = {room_for(x, to_input), room_for(matrix, to_weight), room_for(bias, to_bias)};
-      if (to_weight)
-        kernel.backward_weight({elements<T>(x)}, elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
-      if (to_input) kernel.backward_input(elements<T>(dy), elements(matrix), elements<T>(slopes[0]));
-      slopes.resize(count);
-      return slopes;
-    });
+  return with_element(input.scalar_type(), [&]<class T>() { return project_by_kernel<T, T>(input, weight, bias); });
+}
+
+Tensor cosines(const Tensor& rows, const Tensor& weight) {
+  const Tensor units = unit_rows(rows.to(at::kFloat));
+  if (!has_linear_kernel(rows, weight.size(0))) return at::linear(units, unit_rows(weight));
+  return with_element(rows.scalar_type(), [&]<class T>() {
+    return project_by_kernel<T, float>(units.to(rows.scalar_type()), unit_rows(weight), {});
   });
 }
 
@@ -79,7 +90,7 @@ Tensor attend(const Tensor& qkv, int64_t heads) {
     const AttentionKernel<T> kernel{this_cpu(), qkv.size(0), qkv.size(1), heads, qkv.size(2) / (3 * heads)};
     if (!suits_kernels(qkv) || !kernel.fits()) return attend_by_libtorch(qkv, heads);
     const Tensor x = row_major(qkv);
-    const Tensor y = room_of_width(x, x.size(2) / 3);
+    const Tensor y = room_of_width<T>(x, x.size(2) / 3);
     kernel.forward(elements<T>(x), elements<T>(y));
     return with_derivative(y, {qkv}, [=](const Tensor& gradient) -> Tensors {
       const Tensor dx = room_for(x);

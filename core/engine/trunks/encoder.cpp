@@ -13,7 +13,7 @@
 namespace core {
 namespace {
 
-class TorchEncoder : public Encoder {
+class TorchEncoder : public Scoring<Encoder> {
  public:
   TorchEncoder(const Settings& settings, const EncoderSpec& spec, const std::optional<Weights>& weights)
       : target_(choose_device(settings.train, spec.local_rank)),
@@ -35,17 +35,8 @@ class TorchEncoder : public Encoder {
     at::from_blob(features, result.sizes()).copy_(result);
   }
 
-  std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
-                                double temperature, const Abandon& abandon) override {
-    return score_knn(train, test, k, temperature, abandon, target_.device);
-  }
-
-  std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test, int64_t iterations,
-                                     double weight_decay, const Abandon& abandon) override {
-    return score_linear_probe(train, test, iterations, weight_decay, abandon, target_.device);
-  }
-
  private:
+  c10::Device scoring_device() const override { return target_.device; }
   Target target_;
   at::ScalarType type_;
   Registry registry_;
