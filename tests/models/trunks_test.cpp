@@ -155,6 +155,16 @@ TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastPatchesAreComputed) {
   EXPECT_TRUE(is_near(lean.snapshot({"gradients."}), watched.snapshot({"gradients."}), 1e-5));
 }
 
+TEST(Trunks, WatchingAVitsEarlierBlocksChangesNoBit) {
+  const std::string config = "{trunk: {name: vit_tiny, patch_size: 4, width: 32, depth: 2, heads: 1}}";
+  Rig plain(config);
+  Rig watched(config);
+  watched.engine->watch(watched.id("activations.trunk.blocks.0.attn"));
+  plain.step();
+  watched.step();
+  EXPECT_EQ(watched.state(), plain.state());
+}
+
 TEST(Trunks, ViewsThatGoThroughAVitTogetherKeepTheirOwnFeaturesAndOrder) {
   Rig rig("{method: " + tiny_method("dino") +
           ", trunk: {name: vit_tiny, patch_size: 4, width: 32, depth: 2, heads: 1}}");

@@ -89,7 +89,8 @@ void run_portions(const Cpu& cpu, int64_t count, const Make& make_room, const Ta
 struct SplitSum {
   SplitSum(const Cpu& cpu, int64_t floats, int64_t most_slices, int64_t terms)
       : slices(std::bit_floor<uint64_t>(std::clamp<int64_t>(floats / (1 << 16), 1, most_slices))),
-        shares(slices >= 4 * int64_t{cpu.threads} ? 1 : std::min(terms, cpu.threads / std::gcd(slices, cpu.threads))) {}
+        shares(std::min(
+            {terms, cpu.threads / std::gcd(slices, cpu.threads), divide_up(4 * int64_t{cpu.threads}, slices)})) {}
 
   int64_t slices;
   int64_t shares;

@@ -172,6 +172,9 @@ template <class T>
 void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight) const {
   const Turns<T> turns = turns_for<T>(cpu.isa);
   const Multiplier tiles = multiplier<T>(cpu.isa, shape.outputs);
+  // More threads than points' sums would idle, and the direct kernel has work for all.
+  if (cpu.threads > kPoints * shape.outputs / tiles.columns)
+    return ConvolutionKernel<T>{cpu, shape}.backward_weight(x, dy, dweight);
   const Cells<const T> read(shape, x, shape.inputs);
   const Cells<const T> written(shape, dy, shape.outputs);
   const int64_t panels = shape.outputs / tiles.columns;
@@ -184,11 +187,12 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
   const auto sums = aligned<float>(panels * kPoints * sum_point);
   const std::vector<T> zeros(std::max(shape.inputs, shape.outputs));
   const int64_t words = divide_up(read.count(), kPerWord<T>);
+  const int64_t lot = divide_up(kDepth, 8 * int64_t{cpu.threads});
   const int64_t stretches = divide_up(words, kDepth);
   for (int64_t stretch = 0; stretch < stretches; ++stretch) {
     const Portion own = portion_of(stretch, stretches, words);
-    run_tasks(cpu, divide_up(own.count, kSquare), [&](int64_t task) {
-      for (int64_t word = task * kSquare; word < std::min((task + 1) * kSquare, own.count); ++word) {
+    run_tasks(cpu, divide_up(own.count, lot), [&](int64_t task) {
+      for (int64_t word = task * lot; word < std::min((task + 1) * lot, own.count); ++word) {
         const int64_t cell = (own.first + word) * kPerWord<T>;
         const int64_t last = cell + kPerWord<T> - 1;
         turns.from_windows({read.template square<4>(cell, zeros.data()), read.template square<4>(last, zeros.data())},

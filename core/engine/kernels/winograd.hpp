@@ -2,8 +2,8 @@
 // pair of channels, and not 36. Windows of 4x4 pixels and the filters are each turned into 16 points, each point is a
 // matrix product of its own, and the points are turned back. The turns only add, subtract and halve.
 //
-// Points are rounded to T, so in bf16 the error is about twice that of the direct sum. Results do not depend on the
-// thread count, nor an image's on the rest of its batch.
+// Points are rounded to T, so in bf16 the error is about twice that of the direct sum. An image's result does not
+// depend on the rest of its batch.
 #pragma once
 
 #include "core/engine/kernels/convolution.hpp"

@@ -7,11 +7,11 @@
 #include <limits>
 
 #include "core/engine/methods/networks.hpp"
+#include "core/engine/operations.hpp"
 
 namespace core {
 namespace {
 
-constexpr double kLeastNorm = 1e-12;
 constexpr int64_t kMostScores = 1 << 22;  // held at once, however large the batch
 
 // `units` is [anchors, outputs], and an anchor's partner is half of the anchors away. Gives each anchor's cross
@@ -49,14 +49,10 @@ class SimClr : public Method {
   bool looks_across_batch() const override { return true; }
 
   Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
-    // Norms are taken in doubles, where the square of no float overflows.
-    const Tensor rows = at::cat(outputs.trained).detach().to(at::kDouble);  // [anchors, outputs]
-    const Tensor norms = rows.square().sum(1, true).sqrt();
-    const Tensor divisors = norms.clamp_min(kLeastNorm);
-    const Tensor units = (rows / divisors).to(at::kFloat);
-    const auto [losses, slopes] = contrast(units, knobs.at("temperature"));
-    const Tensor along = (slopes * units).sum(1, true) * norms.ge(kLeastNorm);
-    const Tensor gradient = (slopes - units * along) / divisors.to(at::kFloat);
+    const Tensor rows = at::cat(outputs.trained);  // [anchors, outputs]
+    const Tensor units = unit_rows(rows);
+    const auto [losses, slopes] = contrast(units.detach(), knobs.at("temperature"));
+    const Tensor gradient = gradients_of((units * slopes).sum(), {rows}).front();
     return {losses.view({2, -1}).mean(0), {}, gradient.chunk(2)};
   }
 

@@ -28,6 +28,35 @@ Normalization normalization(const Moments& moments, const Tensor& weight, const 
   return {moments, {elements(weight), moments.mean.size()}, {elements(bias), moments.mean.size()}, relu, pool};
 }
 
+// The weight is cast again for the backward pass. Autograd would keep the cast, which is whole even under sharding.
+class LibTorchConvolution {
+ public:
+  // Over a single pixel any stride means the same, and oneDNN's bf16 weight gradient is garbage for all but 1.
+  LibTorchConvolution(const Tensor& x, const Tensor& weight, int64_t stride)
+      : x_(x),
+        weight_(weight.detach()),
+        strides_{x.size(2) == 1 ? 1 : stride, x.size(3) == 1 ? 1 : stride},
+        padding_(2, weight.size(2) / 2) {}
+
+  Tensor forward() const { return at::conv2d(x_, cast(), {}, strides_, padding_); }
+
+  Tensors backward(const Tensor& gradient, bool to_images, bool to_weight) const {
+    const auto [dx, dweight, dbias] =
+        at::convolution_backward(gradient, x_, cast(), std::nullopt, strides_, padding_, {1, 1},
+                                 /*transposed=*/false, {0, 0}, 1, {to_images, to_weight, false});
+    return {dx, dweight};
+  }
+
+ private:
+  Tensor cast() const { return weight_.to(x_.scalar_type(), false, false, at::MemoryFormat::ChannelsLast); }
+
+  Tensor x_;
+  Tensor weight_;
+  Shape strides_;
+  Shape padding_;
+};
+
+// Which kernel runs may not depend on what needs a gradient, since a pass that is made twice must give the same bits.
 template <template <class> class Kernel, class T>
 Tensor convolve_by(const Kernel<T>& kernel, const Tensor& images, const Tensor& weight) {
   const ConvolutionShape& shape = kernel.shape;
@@ -38,33 +67,26 @@ Tensor convolve_by(const Kernel<T>& kernel, const Tensor& images, const Tensor& 
   return with_derivative(y, {images, weight},
                          [=, to_images = images.requires_grad()](const Tensor& gradient) -> Tensors {
                            const Tensor dy = for_kernel(gradient);
-                           const Tensor dx = room_for(x, to_images);
+                           Tensor dx;
                            const Tensor dweight = room_for(weight, weight.requires_grad());
                            if (dweight.defined())
                              kernel.backward_weight(elements<T>(x), elements<T>(dy), elements(dweight));
-                           if constexpr (requires { &Kernel<T>::backward_input; }) {
-                             if (to_images) kernel.backward_input(elements<T>(dy), elements(weight), elements<T>(dx));
+                           if (!to_images) return {dx, dweight};
+                           if constexpr (std::is_same_v<Kernel<T>, StemKernel<T>>) {
+                             dx = LibTorchConvolution(x, weight, kernel.shape.stride).backward(dy, true, false).front();
+                           } else {
+                             dx = room_for(x);
+                             kernel.backward_input(elements<T>(dy), elements(weight), elements<T>(dx));
                            }
                            return {dx, dweight};
                          });
 }
 
-// The weight is cast again for the backward pass. Autograd would keep the cast, which is whole even under sharding.
 Tensor convolve_by_libtorch(const Tensor& images, const Tensor& weight, int64_t stride) {
-  const Tensor x = images.detach();
-  const int64_t padding = weight.size(2) / 2;
-  // Over a single pixel any stride means the same, and oneDNN's bf16 weight gradient is garbage for all but 1.
-  const Shape strides = {x.size(2) == 1 ? 1 : stride, x.size(3) == 1 ? 1 : stride};
-  const auto cast = [weight, type = x.scalar_type()] {
-    return weight.detach().to(type, false, false, at::MemoryFormat::ChannelsLast);
-  };
-  const std::array<bool, 3> wanted = {images.requires_grad(), weight.requires_grad(), false};
-  return with_derivative(at::conv2d(x, cast(), {}, strides, Shape{padding, padding}), {images, weight},
-                         [=](const Tensor& gradient) -> Tensors {
-                           const auto [dx, dweight, dbias] = at::convolution_backward(
-                               gradient, x, cast(), std::nullopt, strides, {padding, padding}, {1, 1},
-                               /*transposed=*/false, {0, 0}, 1, wanted);
-                           return {dx, dweight};
+  const LibTorchConvolution convolution(images.detach(), weight, stride);
+  return with_derivative(convolution.forward(), {images, weight},
+                         [=, to_images = images.requires_grad()](const Tensor& gradient) {
+                           return convolution.backward(gradient, to_images, weight.requires_grad());
                          });
 }
 
@@ -95,7 +117,7 @@ Tensor convolve(const Tensor& images, const Tensor& weight, int64_t stride) {
     if (const WinogradKernel<T> winograd{this_cpu(), shape}; winograd.fits())
       return convolve_by(winograd, images, weight);
     if (wide.fits()) return convolve_by(wide, images, weight);
-    if (stem.fits() && !images.requires_grad()) return convolve_by(stem, images, weight);
+    if (stem.fits()) return convolve_by(stem, images, weight);
     return convolve_by_libtorch(images, weight, stride);
   });
 }

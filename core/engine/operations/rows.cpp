@@ -47,14 +47,18 @@ Tensor project_by_kernel(const Tensor& input, const Tensor& weight, const Tensor
   const bool to_input = input.requires_grad();
   const bool to_bias = bias.defined() && bias.requires_grad();
   const bool to_weight = weight.requires_grad() || to_bias;
-  return with_derivative(y, inputs, [=, count = inputs.size()](const Tensor& gradient) {
-    const Tensor dy = row_major(gradient.to(x.scalar_type()));
-    Tensors slopes = {room_for(x, to_input), room_for(matrix, to_weight), room_for(bias, to_bias)};
-    if (to_weight) kernel.backward_weight({elements<T>(x)}, elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
-    if (to_input) kernel.backward_input(elements<T>(dy), elements(matrix), elements<T>(slopes[0]));
-    slopes.resize(count);
-    return slopes;
-  });
+  return with_derivative(
+      y, inputs,
+      [=, count = inputs.size(), type = x.scalar_type(), kept = to_weight ? x : Tensor()](const Tensor& gradient) {
+        const Tensor dy = row_major(gradient.to(type));
+        Tensors slopes = {to_input ? room_of_width<T>(dy, kernel.inputs) : Tensor(), room_for(matrix, to_weight),
+                          room_for(bias, to_bias)};
+        if (to_weight)
+          kernel.backward_weight({elements<T>(kept)}, elements<T>(dy), elements(slopes[1]), elements(slopes[2]));
+        if (to_input) kernel.backward_input(elements<T>(dy), elements(matrix), elements<T>(slopes[0]));
+        slopes.resize(count);
+        return slopes;
+      });
 }
 
 Tensor attend_by_libtorch(const Tensor& qkv, int64_t heads) {
@@ -73,7 +77,8 @@ at::ScalarType weight_type(const Tensor& input, int64_t outputs) {
 }
 
 Tensor project(const Tensor& input, const Tensor& weight, const Tensor& bias) {
-  if (!has_linear_kernel(input, weight.size(0))) return at::linear(input, weight, bias);
+  // For a strided input, LibTorch would choose its way by whether the weight needs a gradient.
+  if (!has_linear_kernel(input, weight.size(0))) return at::linear(input.contiguous(), weight, bias);
   return with_element(input.scalar_type(), [&]<class T>() { return project_by_kernel<T, T>(input, weight, bias); });
 }
 

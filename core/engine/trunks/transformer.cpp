@@ -124,7 +124,7 @@ TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& 
     narrowing.push_back(i + 1 < spec.depth ? whole.back()
                                            : checkpointed_if(spec.checkpointing, place, block->for_class_token()));
   }
-  return {sequence(scope, std::move(whole)), sequence(scope, std::move(narrowing))};
+  return {sequence(scope, whole), sequence(scope, narrowing), whole.back()->id()};
 }
 
 Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type) {

@@ -23,6 +23,7 @@ struct TransformerBlocks {
 
   // The same modules, giving [images, 1, width]. After its attention the last block computes the class token alone.
   Layer class_token;
+  size_t last;  // that block's id
 };
 
 TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& spec);

@@ -65,17 +65,19 @@ class Embedding : public Module {
 // It gives the class token, and so leaves out the patches' last steps unless a hook could see them.
 class PooledByToken : public Module {
  public:
-  PooledByToken(const Scope& scope, Stages stages, Layer narrowing)
-      : Module(scope), stages_(std::move(stages)), narrowing_(std::move(narrowing)) {}
+  PooledByToken(const Scope& scope, Stages stages, TransformerBlocks blocks)
+      : Module(scope), stages_(std::move(stages)), blocks_(std::move(blocks)) {}
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
-    const Module& blocks = pass.watches_within(id()) ? *stages_.blocks : *narrowing_;
+    const bool is_seen = pass.watches_within(blocks_.last) || pass.watches(blocks_.last) ||
+                         pass.watches(blocks_.all_tokens->id()) || pass.watches(stages_.norm->id());
+    const Module& blocks = is_seen ? *blocks_.all_tokens : *blocks_.class_token;
     return (*stages_.pool)((*stages_.norm)(blocks((*stages_.embed)(images, pass), pass), pass), pass);
   }
 
   Stages stages_;
-  Layer narrowing_;
+  TransformerBlocks blocks_;
 };
 
 Tensor class_token(const Tensor& tokens) { return tokens.select(1, 0).contiguous(); }
@@ -87,19 +89,19 @@ Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkSpec& spec
   const Options& options = trunk.options;
   const int64_t width = options.integer("width");
   const int64_t patch = patch_size(options, spec.image_size);
-  const TransformerSpec blocks{width,
+  const TransformerSpec design{width,
                                options.integer("depth"),
                                options.integer("heads"),
                                spec.type,
                                scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
                                options.flag("checkpointing")};
   const Layer embed = std::make_shared<Embedding>(scope.child("patch_embed"), scope, spec, patch, width);
-  const auto [whole, narrowing] = transformer_blocks(scope.child("blocks"), blocks);
+  const TransformerBlocks blocks = transformer_blocks(scope.child("blocks"), design);
   const bool by_mean = options.text("pool") == "mean";
-  const Stages stages{embed, whole, layer_norm(scope.child("norm"), width, spec.type),
+  const Stages stages{embed, blocks.all_tokens, layer_norm(scope.child("norm"), width, spec.type),
                       function(scope.child("pool"), by_mean ? mean_of_patches : class_token), patch};
-  if (by_mean) return {sequence(scope, {embed, whole, stages.norm, stages.pool}), width, stages};
-  return {std::make_shared<PooledByToken>(scope, stages, narrowing), width, stages};
+  if (by_mean) return {sequence(scope, {embed, blocks.all_tokens, stages.norm, stages.pool}), width, stages};
+  return {std::make_shared<PooledByToken>(scope, stages, blocks), width, stages};
 }
 
 }  // namespace core
