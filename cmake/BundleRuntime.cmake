@@ -1,4 +1,5 @@
-# Run by `cmake --install`: copies the libraries that the `binaries` of `build` need into lib/sslrun/runtime.
+# Run by `cmake --install`: copies the libraries that the `binaries` of `build` need into lib/sslrun/runtime, and
+# their licences, with those of `headers`, into share/sslrun/licenses.
 cmake_policy(VERSION 3.25)
 
 # glibc and the GPU's driver must be the machine's own. So is a system's C++ library, which its compiler's hooks need.
@@ -31,6 +32,9 @@ endforeach()
 # Links stay links: libgomp.so.1 may be libomp.so, and two copies would be two pools of threads.
 file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/sslrun/runtime"
   FOLLOW_SYMLINK_CHAIN USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
+
+include(${CMAKE_CURRENT_LIST_DIR}/BundleLicences.cmake)
+bundle_licences("${CMAKE_INSTALL_PREFIX}/share/sslrun/licenses" ${libraries} ${headers})
 
 # The installed binaries look there, and no longer in the build's environment.
 foreach(binary IN LISTS binaries)

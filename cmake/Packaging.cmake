@@ -24,9 +24,14 @@ foreach(part IN LISTS parts)
 endforeach()
 
 if(SSLRUN_BUNDLE)
+  # These stand for what is compiled in, and so has no library to be known by.
+  find_file(BOOST_HEADER boost/version.hpp REQUIRED HINTS ${Boost_INCLUDE_DIRS})
+  get_target_property(json_folders nlohmann_json::nlohmann_json INTERFACE_INCLUDE_DIRECTORIES)
+  find_file(JSON_HEADER nlohmann/json.hpp REQUIRED HINTS ${json_folders})
   install(CODE "
     set(build \"${PROJECT_BINARY_DIR}\")
     set(binaries \"${binaries}\")
+    set(headers \"${BOOST_HEADER};${DLPACK_HEADER};${JSON_HEADER}\")
     set(CMAKE_OBJDUMP \"${CMAKE_OBJDUMP}\")")
   install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/BundleRuntime.cmake)
 endif()

@@ -6,7 +6,8 @@ build_tool() { "$(sed -n "s/^$1:INTERNAL=//p" "$build/CMakeCache.txt")" "${@:2}"
 
 is_bundled() { grep -qiE '^SSLRUN_BUNDLE:BOOL=(on|1|true|yes)$' "$build/CMakeCache.txt"; }
 
-files_of() { (cd "$1" && find bin include lib share -path lib/sslrun/runtime -prune -o -type f -print | sort); }
+# But for what only an install has.
+files_of() { (cd "$1" && find bin include lib share -type f | grep -vE '^(lib/sslrun/runtime|share/sslrun/licenses)/' | sort); }
 
 # Makes a project, and then forgets where it came from, so that only the search under test can find the kit.
 new_project() {
@@ -68,6 +69,59 @@ test_an_install_mirrors_the_build_tree_and_can_be_moved() {
   build_with_pkg_config
 }
 
+# bundle_licences FILE... fills ./licenses.
+bundle_licences() {
+  echo "include(\"$here/../../cmake/BundleLicences.cmake\")
+    bundle_licences(\"$PWD/licenses\" \${files})" >bundle.cmake
+  expect_status 0 build_tool CMAKE_COMMAND "-Dfiles=$(IFS=';' && echo "$*")" -P bundle.cmake
+}
+
+test_licences_come_from_conda_and_pip_and_a_missing_one_is_named() {
+  local wheels="an env/lib/site-packages" name
+  mkdir -p "an env/conda-meta" cache/kept/info/licenses/parts "$wheels"/{fire/lib,fire-2.1+cpu.dist-info}
+  touch "an env"/lib/lib{kept,cleaned,stray}.so.1 "$wheels/fire/lib/libfire.so"
+  ln -s libkept.so.1 "an env/lib/libkept.so"
+  for name in kept cleaned; do
+    echo "{\"extracted_package_dir\": \"$PWD/cache/$name\", \"files\": [\"lib/lib$name.so.1\"]}" \
+      >"an env/conda-meta/$name-lib-1.0-h1_0.json"
+  done
+  echo "terms of a part" >cache/kept/info/licenses/parts/COPYING
+  echo "fire/lib/libfire.so,sha256=0,0" >"$wheels/fire-2.1+cpu.dist-info/RECORD"
+  echo "terms of fire" >"$wheels/fire-2.1+cpu.dist-info/LICENSE"
+
+  bundle_licences "an env/lib/libkept.so" "$wheels/fire/lib/libfire.so"
+  [[ ! -s output ]] || fail "it had all texts, and said: $(cat output)"
+  expect_in licenses/kept-lib-1.0/parts/COPYING "terms of a part"
+  expect_in licenses/fire-2.1+cpu/LICENSE "terms of fire"
+  diff <(tail -n +3 licenses/index.txt) <(printf '%s\n' "libfire.so: fire-2.1+cpu" "libkept.so.1: kept-lib-1.0")
+
+  bundle_licences "an env"/lib/lib{cleaned,stray}.so.1
+  expect_in output "A licence text is missing" "libcleaned.so.1 (cleaned-lib-1.0)" "libstray.so.1 (no known package)"
+  expect_in licenses/index.txt "libcleaned.so.1: cleaned-lib-1.0, LICENCE TEXT MISSING"
+}
+
+test_licences_come_from_debian_with_the_texts_that_they_cite() {
+  need dpkg-query
+  [[ -e /usr/share/doc/grep/copyright ]] || skip "this system keeps no documentation"
+  bundle_licences /bin/grep
+  cmp licenses/grep/copyright /usr/share/doc/grep/copyright
+  expect_in licenses/grep/GPL-3 "GNU GENERAL PUBLIC LICENSE"
+}
+
+# Each library has its texts, unless ./output warned that this machine lacks them.
+expect_licences() {
+  local licenses=$root/share/sslrun/licenses name package
+  while read -r name; do
+    package=$(awk -v name="$name:" '$1 == name { print substr($0, length(name) + 2) }' "$licenses/index.txt")
+    if [[ $package == *MISSING ]]; then
+      expect_in output "/$name ("
+    else
+      [[ -n $package && -n $(find "$licenses/$package" -type f -size +0) ]] || fail "$name has no licence text"
+    fi
+  done < <(find "$root/lib/sslrun/runtime" -type f -printf '%f\n')
+  expect_in "$licenses/index.txt" "libtorch_cpu.so: " "dlpack.h: " "json.hpp: "
+}
+
 test_the_archive_trains_with_nothing_but_its_own_libraries() {
   is_bundled || skip "this build has SSLRUN_BUNDLE off"
   expect_status 0 build_tool CMAKE_CPACK_COMMAND --config "$build/CPackConfig.cmake" -B packed \
@@ -75,6 +129,7 @@ test_the_archive_trains_with_nothing_but_its_own_libraries() {
   tar -xf packed/ssl-run-*.tar.gz
   rm -rf packed
   root=$(echo "$PWD"/ssl-run-*)
+  [[ ! -e $root/lib/sslrun/engine.so ]] || expect_licences
   build_with_find_package
 
   # The loader reports every library that it starts, also those that are opened by name.
