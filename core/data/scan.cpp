@@ -65,7 +65,7 @@ void examine(const Dataset& data, Finding& finding) {
   }
 }
 
-Spread spread_of(const std::map<int64_t, int64_t>& counts, int64_t total) {
+SideRange spread_of(const std::map<int64_t, int64_t>& counts, int64_t total) {
   if (counts.empty()) return {};
   auto middle = counts.begin();
   for (int64_t seen = middle->second; 2 * seen < total; seen += middle->second) ++middle;

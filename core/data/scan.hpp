@@ -10,7 +10,7 @@ namespace core {
 // Hears how many images are done, now and then, on the caller's thread.
 using OnProgress = std::function<void(int64_t done)>;
 
-struct Spread {
+struct SideRange {
   int64_t least = 0;
   int64_t median = 0;
   int64_t most = 0;
@@ -27,8 +27,8 @@ struct Scan {
   int64_t stored_bytes = 0;
   std::vector<int64_t> per_class;
   std::map<std::string, int64_t> formats;  // such as "JPEG, 3 channels of u8"
-  Spread widths;
-  Spread heights;
+  SideRange widths;
+  SideRange heights;
 
   // For each channel, with white at 1, as `normalize` takes them. Each image weighs the same, and a grey one counts for
   // every channel.

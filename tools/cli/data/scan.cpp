@@ -11,7 +11,7 @@ namespace {
 
 using core::Json;
 
-Json as_json(const core::Spread& spread) {
+Json as_json(const core::SideRange& spread) {
   return {{"min", spread.least}, {"median", spread.median}, {"max", spread.most}};
 }
 
@@ -38,7 +38,7 @@ Json as_json(const core::Dataset& data, const core::Scan& scan) {
           {"bad", bad}};
 }
 
-std::string described(const core::Spread& spread) {
+std::string described(const core::SideRange& spread) {
   if (spread.least == spread.most) return std::to_string(spread.least);
   return fmt::format("{} to {}, median {}", spread.least, spread.most, spread.median);
 }
