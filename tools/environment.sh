@@ -2,17 +2,9 @@
 # Sourced by the scripts beside it: finds or makes the dependencies, and builds. Nothing here writes to stdout.
 #
 #   SSLRUN_CACHE   where environments, compiled objects and data are kept (default: ~/.cache/ssl-run)
-#   SSLRUN_SETUP   conda or system (default: conda if micromamba, mamba or conda is on the PATH)
+#   SSLRUN_SETUP   conda or system (default: conda on x86-64, if micromamba, mamba or conda is on the PATH)
 #   SSLRUN_DEVICE  cpu, or cuda to build against pip's CUDA torch (default: cuda if nvidia-smi lists a GPU)
 #   SSLRUN_BUILD   the build folder (default: build/ in the checkout, or build-cuda/)
-
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-cache=${SSLRUN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ssl-run}
-device=${SSLRUN_DEVICE:-$([[ $(nvidia-smi -L 2>/dev/null) == GPU* ]] && echo cuda || echo cpu)}
-build=${SSLRUN_BUILD:-$root/build$([[ $device == cpu ]] || echo "-$device")}
-conda=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1 || true)}
-conda=${conda:-${CONDA_EXE:-}}
-setup=${SSLRUN_SETUP:-$([[ -n $conda ]] && echo conda || echo system)}
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -21,6 +13,17 @@ refuse() {
   say "  fix: $2"
   exit 2
 }
+
+[[ $(uname -s) == Linux ]] || refuse "this system is $(uname -s), expected Linux" "use a Linux container or machine"
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=$(realpath -ms -- "${SSLRUN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ssl-run}")
+device=${SSLRUN_DEVICE:-$([[ $(nvidia-smi -L 2>/dev/null) == GPU* ]] && echo cuda || echo cpu)}
+build=$(realpath -ms -- "${SSLRUN_BUILD:-$root/build$([[ $device == cpu ]] || echo "-$device")}")
+conda=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1 || true)}
+conda=${conda:-${CONDA_EXE:-}}
+setup=${SSLRUN_SETUP:-$([[ -n $conda && $(uname -m) == x86_64 ]] && echo conda || echo system)}
+sanitizer=
 
 # once FOLDER COMMAND...: runs the command, which fills the folder, unless it has succeeded before.
 once() {
@@ -78,6 +81,7 @@ set_up() {
       ;;
     system)
       install_system_packages
+      require_build_tools
       cmake_options=()
       ;;
     *) refuse "SSLRUN_SETUP is '$setup', expected conda or system" "set it to one of those, or unset it" ;;
@@ -99,9 +103,10 @@ build_jobs() {
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(($(nproc) < by_memory ? $(nproc) : by_memory))}"
 }
 
-# build_target TARGET: silent when there is nothing to do.
+# build_target TARGET...: silent when there is nothing to do. `sanitizer`, if it is set, is given as SSLRUN_SANITIZE.
 build_target() {
   set_up
+  [[ -z $sanitizer ]] || cmake_options+=("-DSSLRUN_SANITIZE=$sanitizer")
   mkdir -p "$build"
   (
     flock 9
@@ -110,6 +115,6 @@ build_target() {
       cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING "${cmake_options[@]}" >&2
       echo "$root ${cmake_options[*]}" >"$build/.options"
     fi
-    [[ $(ninja -C "$build" -n "$1" 2>&1) == *"no work to do"* ]] || ninja -C "$build" -j "$(build_jobs)" "$1" >&2
+    [[ $(ninja -C "$build" -n "$@" 2>&1) == *"no work to do"* ]] || ninja -C "$build" -j "$(build_jobs)" "$@" >&2
   ) 9>"$build/.lock"
 }

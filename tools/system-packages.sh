@@ -6,16 +6,33 @@ packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-program-
   libwebp-dev libtiff-dev libhwy-dev libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev)
 torch_requirement='torch==2.13.*'
 
-# Elsewhere than on Debian and its kin, CMake names whatever is missing.
+# apt_install PACKAGE... asks for nothing but sudo's password.
+apt_install() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  say "Installing system packages: $*"
+  { "${apt[@]}" update && "${apt[@]}" install -y "$@"; } >&2
+}
+
+# Elsewhere than on Debian and its kin, CMake names whatever library is missing.
 install_system_packages() {
   type -P apt-get >/dev/null || return 0
-  local installed as_root=()
+  local installed
   installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
   ((installed >= ${#packages[@]})) && return
-  ((EUID == 0)) || as_root=(sudo)
-  say "Installing system packages: ${packages[*]}"
-  { "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq "${packages[@]}"; } >&2 ||
+  apt_install "${packages[@]}" ||
     refuse "could not install the system packages" "have them installed, or install micromamba, which needs no root"
+}
+
+# Before torch is fetched, which takes a while.
+require_build_tools() {
+  local program version other_way="or install micromamba, which brings all that is needed"
+  for program in "${CXX:-c++}" cmake ninja ccache pkg-config python3; do
+    type -P "${program%% *}" >/dev/null || refuse "there is no $program on the PATH" "install it, $other_way"
+  done
+  version=$(cmake --version | sed -n 's/^cmake version //p')
+  printf '%s\n' 3.25 "$version" | sort --version-sort --check=quiet ||
+    refuse "CMake is $version, expected 3.25 or newer" "use Debian 12, Ubuntu 24.04 or a later one, $other_way"
 }
 
 # The default wheel brings gigabytes for CUDA, so for the CPU it is the second choice.
