@@ -6,7 +6,9 @@ set(runs_at_every_step
 function(add_core_library name)
   add_library(${name} STATIC ${ARGN})
   list(REMOVE_ITEM ARGN ${runs_at_every_step})
-  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  if(NOT SSLRUN_SANITIZE)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  endif()
 endfunction()
 
 set(base_sources

@@ -6,6 +6,7 @@
 #include "core/store/safetensors.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/support/build.hpp"
 
 namespace {
 
@@ -14,7 +15,7 @@ using fuzz::survives_mutation;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-std::string hook_bytes() { return core::read_file(SSLRUN_BUILD_DIR "/lib/sslrun/plugins/nan_check.so", SIZE_MAX); }
+std::string hook_bytes() { return core::read_file(support::build_path("lib/sslrun/plugins/nan_check.so"), SIZE_MAX); }
 
 TEST(AnyBytes, AreAnElfFileOrAreRefused) { survives_mutation(fuzz::elf, hook_bytes(), 2048); }
 

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "tests/packs/team.hpp"
+#include "tests/support/build.hpp"
 
 namespace pack_tests {
 namespace {
@@ -241,7 +242,7 @@ TEST_F(PackRefusal, NoSearchPathCanOfferAFalseSystemLibrary) {
   EXPECT_THAT(brief({"--plugins", support::test_hook("marker_runpath"), "--out", "loose"}), Exits(0));
   if (!fs::remove(path("neighbour-ran"))) GTEST_SKIP() << "this LibTorch loads the real libutil itself";
   publish_and_install({.hooks = {"marker_runpath"}});
-  EXPECT_THAT(brief({"--plugins", "team"}, {"LD_LIBRARY_PATH=" SSLRUN_BUILD_DIR "/tests/hook-files/neighbours"}),
+  EXPECT_THAT(brief({"--plugins", "team"}, {"LD_LIBRARY_PATH=" + support::build_path("tests/hook-files/neighbours")}),
               Exits(0));
   EXPECT_FALSE(exists("neighbour-ran"));
 }

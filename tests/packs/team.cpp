@@ -2,6 +2,7 @@
 
 #include "core/files/digest.hpp"
 #include "core/hooks/catalog.hpp"
+#include "tests/support/build.hpp"
 
 namespace pack_tests {
 
@@ -64,7 +65,7 @@ void Team::set_site_policy(const std::string& text) {
   if (exists("site/bin")) return;
   fs::create_directory(path("site/bin"));
   fs::copy_file(support::ssl_run_path(), program_ = path("site/bin/ssl-run"));
-  fs::create_directory_symlink(SSLRUN_BUILD_DIR "/lib", path("site/lib"));
+  fs::create_directory_symlink(support::build_path("lib"), path("site/lib"));
 }
 
 std::map<std::string, std::string> Team::tree(const std::string& folder) const {

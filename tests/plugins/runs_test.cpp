@@ -3,6 +3,7 @@
 
 #include "core/store/checkpoint.hpp"
 #include "tests/plugins/events.hpp"
+#include "tests/support/build.hpp"
 #include "tests/support/workspace.hpp"
 
 namespace {
@@ -230,7 +231,7 @@ Names stock_hooks() {
 TEST_F(StockRun, EveryStockHookPassesValidate) {
   ASSERT_GE(stock_hooks().size(), 18);
   for (const std::string& name : stock_hooks()) {
-    EXPECT_THAT(ssl_run({"validate", SSLRUN_BUILD_DIR "/lib/sslrun/plugins/" + name + ".so"}), Exits(0)) << name;
+    EXPECT_THAT(ssl_run({"validate", support::build_path("lib/sslrun/plugins/" + name + ".so")}), Exits(0)) << name;
   }
 }
 

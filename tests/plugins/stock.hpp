@@ -8,6 +8,8 @@
 
 #include <sslrun/testing.hpp>
 
+#include "tests/support/build.hpp"
+
 using Options = std::map<std::string, std::string>;
 
 class Stock : public sslrun::Test {
@@ -41,7 +43,7 @@ class Stock : public sslrun::Test {
 
  private:
   static const sslrun_hook* load(const std::string& name) {
-    void* library = dlopen((SSLRUN_BUILD_DIR "/lib/sslrun/plugins/" + name + ".so").c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* library = dlopen(support::build_path("lib/sslrun/plugins/" + name + ".so").c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) throw std::runtime_error(dlerror());
     return reinterpret_cast<decltype(&sslrun_hook_entry)>(dlsym(library, "sslrun_hook_entry"))();
   }

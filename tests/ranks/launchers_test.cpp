@@ -10,6 +10,7 @@
 #include "core/ranks/place.hpp"
 #include "core/store/checkpoint.hpp"
 #include "tests/ranks/rig.hpp"
+#include "tests/support/build.hpp"
 
 namespace {
 
@@ -75,9 +76,9 @@ TEST_F(Launched, ByTheSlurmScriptWhichRequeuesAfterASignal) {
   write("bin/srun", kSrun);
   write("bin/scontrol", "#!/bin/sh\necho \"$@\" >>scontrol.txt\n");
   for (const char* name : {"bin/srun", "bin/scontrol"}) fs::permissions(path(name), fs::perms::owner_all);
-  const std::string script = SSLRUN_BUILD_DIR "/share/sslrun/train.sbatch";
+  const std::string script = support::build_path("share/sslrun/train.sbatch");
   const Words command = Words{"bash", script, "run.yaml", "--out", "out"} + on_rank("on_step 3 1 term");
-  const Words job = {"PATH=" + path("bin").string() + ":" SSLRUN_BUILD_DIR "/bin:" + std::getenv("PATH"),
+  const Words job = {"PATH=" + path("bin").string() + ":" + support::build_path("bin") + ":" + std::getenv("PATH"),
                      "SLURM_JOB_ID=77", "SLURM_NTASKS=2", "SLURM_PROCID=0", "MASTER_PORT=" + free_port()};
   ASSERT_THAT(run(command, path(), job), Exits(0, "2 replicated ranks", "interrupted after step 3"));
   EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");

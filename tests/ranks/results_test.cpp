@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "tests/ranks/rig.hpp"
+#include "tests/support/build.hpp"
 
 namespace {
 
@@ -94,7 +95,7 @@ TEST_F(SameRun, WithAHookThatAddsToTheLossAndChangesWeights) {
 
 TEST_F(SameRun, WithEveryStockHook) {
   Words flags = on_rank("on_batch 6 0 poison") + sets({"plugins.on_rank.inputs=inputs.view0"});
-  for (const fs::path& file : fs::directory_iterator(SSLRUN_BUILD_DIR "/lib/sslrun/plugins"))
+  for (const fs::path& file : fs::directory_iterator(support::build_path("lib/sslrun/plugins")))
     flags = flags + Words{"--plugins", file.stem()};
   expect_alike(
       flags + sets({"train.epochs=3", "optimizer.lr=0.002", "plugins.checkpoint={every_steps: 2, monitor: knn/top1}",

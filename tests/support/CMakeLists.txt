@@ -1,6 +1,10 @@
+add_library(test_main STATIC build.cpp main.cpp)
+target_link_libraries(test_main PUBLIC GTest::gmock PRIVATE core_base)
+target_compile_definitions(test_main PRIVATE SSLRUN_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_main PRIVATE -O0)
+
 add_library(test_support STATIC process.cpp workspace.cpp)
-target_link_libraries(test_support PUBLIC core_store GTest::gmock PRIVATE ZLIB::ZLIB)
-target_compile_definitions(test_support PRIVATE SSLRUN_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC core_store GTest::gmock PRIVATE test_main ZLIB::ZLIB)
 target_compile_options(test_support PRIVATE -O0)
 
 # add_test_hook(NAME SOURCE [DEFINITION...]) builds a hook that support::test_hook(NAME) finds.

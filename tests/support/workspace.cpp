@@ -9,6 +9,7 @@
 
 #include "core/files/digest.hpp"
 #include "core/store/checkpoint.hpp"
+#include "tests/support/build.hpp"
 
 namespace support {
 namespace {
@@ -28,9 +29,9 @@ MATCHER_P2(ExitsWith, status, texts,
 
 }  // namespace
 
-std::string ssl_run_path() { return SSLRUN_BUILD_DIR "/bin/ssl-run"; }
+std::string ssl_run_path() { return build_path("bin/ssl-run"); }
 
-std::string test_hook(const std::string& name) { return SSLRUN_BUILD_DIR "/tests/hook-files/" + name + ".so"; }
+std::string test_hook(const std::string& name) { return build_path("tests/hook-files/" + name + ".so"); }
 
 std::string idx(const std::vector<int>& extents, const std::string& values) {
   std::string bytes = {0, 0, 8, static_cast<char>(extents.size())};
