@@ -3,9 +3,9 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/core/grad_mode.h>
-#include <fnmatch.h>
 #include <malloc.h>
 
+#include "core/config/reach.hpp"
 #include "core/engine/evaluation.hpp"
 #include "core/engine/gpu/device.hpp"
 #include "core/engine/gpu/intake.hpp"
@@ -16,19 +16,14 @@
 namespace core {
 namespace {
 
-// As with the other attributes, a pattern reaches all that lies within a module, and a later one wins.
+// As with the other attributes, a later pattern wins.
 Placement placement_of(const Settings& settings, at::Device device, const Peers& peers) {
   Placement placement{device, peers.rank, peers.size};
   if (settings.train.text("parallel") != "shard") return placement;
   placement.is_sharded = [rules = settings.modules](const std::string& parameter) {
     bool is_sharded = true;
     for (const Component& rule : rules) {
-      if (!rule.options.has("shard")) continue;
-      for (size_t dot = 0; dot != std::string::npos;) {
-        dot = parameter.find('.', dot + 1);
-        if (fnmatch(rule.name.c_str(), parameter.substr(0, dot).c_str(), 0) == 0)
-          is_sharded = rule.options.flag("shard");
-      }
+      if (rule.options.has("shard") && reaches(rule.name, parameter)) is_sharded = rule.options.flag("shard");
     }
     return is_sharded;
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/config/reach.hpp"
 #include "core/hooks/tensor_table.hpp"
 
 namespace core {
@@ -27,17 +28,13 @@ std::vector<Rule> make_rules(const Settings& settings, const Names& modules, con
   for (const Parameter& parameter : parameters) known.push_back(parameter.name);
   Problems problems;
   for (const Component& entry : settings.modules) {
-    Names matched = known;
-    std::erase_if(matched, [&](const std::string& name) { return !matches(entry.name, name); });
-    if (matched.empty()) {
+    if (std::ranges::none_of(known, [&](const std::string& name) { return matches(entry.name, name); })) {
       problems.push_back({fmt::format("{}modules has the pattern {}, which matches no module or parameter",
                                       entry.origin.prefix(), in_quotes(entry.name)),
                           "use names such as: " + listed(known, 12), closest_note(entry.name, known)});
     }
     for (size_t i = 0; i < rules.size(); ++i) {
-      const std::string path = parameters[i].name + ".";
-      const auto holds = [&](const std::string& name) { return path.starts_with(name + "."); };
-      if (std::ranges::any_of(matched, holds)) apply(entry.options, rules[i]);
+      if (reaches(entry.name, parameters[i].name)) apply(entry.options, rules[i]);
     }
   }
   refuse_if_any(problems);

@@ -25,7 +25,8 @@ class Lookahead {
     for (int64_t lines = 0; lines < per_call_ && count_ > 0; ++lines) {
       Region& region = regions_[count_ - 1];
       __builtin_prefetch(region.row + done_, 0, 2);
-      if ((done_ += kLine) < region.bytes) continue;
+      done_ += kLine;
+      if (done_ < region.bytes) continue;
       done_ = 0;
       if (--region.rows > 0) {
         region.row += region.stride;
