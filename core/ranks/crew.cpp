@@ -32,9 +32,10 @@ Crew::Crew(const Network& network, const Place& place, const std::string& name, 
   local_rank = place.local_rank;
 }
 
-// A broken group's threads may wait for ever, and so would whoever joined them.
+// A broken group's threads may wait for ever, and so would whoever joined them. It stays until the process ends.
 Crew::~Crew() {
-  if (!why_broken().empty()) std::ignore = group_.release();
+  static auto& abandoned = *new std::vector<std::unique_ptr<Group>>;
+  if (!why_broken().empty()) abandoned.push_back(std::move(group_));
 }
 
 Names Crew::exchange(std::string_view what, std::string mine) {
