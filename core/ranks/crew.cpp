@@ -21,6 +21,12 @@ std::span<char> bytes_of(std::span<T> items) {
   return {reinterpret_cast<char*>(items.data()), items.size_bytes()};
 }
 
+// A broken group's threads may wait for ever, and so would whoever joined them. It stays until the process ends.
+void abandon(std::unique_ptr<Group> group) {
+  static auto& abandoned = *new std::vector<std::unique_ptr<Group>>;
+  abandoned.push_back(std::move(group));
+}
+
 }  // namespace
 
 Crew::Crew(const Network& network, const Place& place, const std::string& name, const std::string& address,
@@ -32,10 +38,8 @@ Crew::Crew(const Network& network, const Place& place, const std::string& name, 
   local_rank = place.local_rank;
 }
 
-// A broken group's threads may wait for ever, and so would whoever joined them. It stays until the process ends.
 Crew::~Crew() {
-  static auto& abandoned = *new std::vector<std::unique_ptr<Group>>;
-  if (!why_broken().empty()) abandoned.push_back(std::move(group_));
+  if (!why_broken().empty()) abandon(std::move(group_));
 }
 
 Names Crew::exchange(std::string_view what, std::string mine) {
