@@ -37,7 +37,8 @@ def main() -> None:
 
     batches = batches_of(read_images(session.options.data)[rank::ranks], session.options.batch // ranks)
     session.train(batches, loss_of, make_optimizer(model))
-    distributed.destroy_process_group()
+    distributed.barrier()
+    os._exit(0)  # in an ordinary exit, PyTorch 2.13's Gloo group now and then aborts the process
 
 
 if __name__ == "__main__":
