@@ -21,6 +21,10 @@ constexpr std::chrono::milliseconds kNever = std::chrono::hours(24 * 14);
 constexpr std::chrono::milliseconds kBetweenChecks{200};
 constexpr double kSecondsAwake = 0.02;
 
+// Gloo sums and gathers around a ring, in rounds that each wait for the last. While all ranks' bytes together are no
+// more than this, it is faster for each to send its own to all the others at once.
+constexpr int64_t kMostDirectBytes = 1 << 20;
+
 std::chrono::milliseconds in_milliseconds(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
 }
@@ -105,24 +109,33 @@ class TorchPeers : public Peers {
   }
 
   void gather(std::span<const char> mine, std::span<char> all) override {
-    // Copies, since after a failure Gloo may go on using what it was given.
-    Tensor input = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte).clone();
-    Tensor output = input.new_empty({std::ssize(all)});
-    wait(for_host_->_allgather_base(output, input, patient<c10d::AllgatherOptions>()), Waiting::kOnHost);
-    std::memcpy(all.data(), output.data_ptr(), all.size());
+    const Tensor bytes = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte);
+    // A copy, since after a failure Gloo may go on using what it was given.
+    const Gathering gathering = begin_gather(*for_host_, bytes.clone());
+    wait(gathering.work, Waiting::kOnHost);
+    std::memcpy(all.data(), gathering.rows.data_ptr(), all.size());
   }
 
   std::function<void()> begin_sum(const Tensor& tensor) override {
+    c10d::Backend& backend = backend_for(tensor);
+    if (goes_direct(tensor)) {
+      return [this, tensor, gathering = begin_gather(backend, tensor.reshape(-1))] {
+        wait(gathering.work, Waiting::kOnModel);
+        // One by one, so that unlike machines round alike.
+        tensor.copy_(gathering.rows[0].view_as(tensor));
+        for (int64_t each = 1; each < size; ++each) tensor.add_(gathering.rows[each].view_as(tensor));
+      };
+    }
     Tensors tensors = {tensor};
-    return [this, work = backend_for(tensor).allreduce(tensors, patient<c10d::AllreduceOptions>()),
-            is_cpu = tensor.is_cpu()] { finish(work, is_cpu); };
+    return [this, work = backend.allreduce(tensors, patient<c10d::AllreduceOptions>()), is_cpu = tensor.is_cpu()] {
+      finish(work, is_cpu);
+    };
   }
 
   Tensor gather(const Tensor& mine) override {
-    Tensor input = mine;
-    Tensor output = mine.new_empty({size * mine.numel()});
-    finish(backend_for(mine)._allgather_base(output, input, patient<c10d::AllgatherOptions>()), mine.is_cpu());
-    return output.view({size, -1});
+    const Gathering gathering = begin_gather(backend_for(mine), mine);
+    finish(gathering.work, mine.is_cpu());
+    return gathering.rows;
   }
 
   Tensor scatter_sum(const Tensor& rows) override {
@@ -149,6 +162,26 @@ class TorchPeers : public Peers {
   }
 
  private:
+  struct Gathering {
+    Work work;
+    Tensor rows;  // one per rank, once the work is done
+  };
+
+  bool goes_direct(const Tensor& tensor) const {
+    return tensor.is_cpu() && size * tensor.numel() * tensor.element_size() <= kMostDirectBytes;
+  }
+
+  Gathering begin_gather(c10d::Backend& backend, Tensor mine) const {
+    Tensor rows = mine.new_empty({size, mine.numel()});
+    if (!goes_direct(mine)) {
+      Tensor flat = rows.view(-1);
+      return {backend._allgather_base(flat, mine, patient<c10d::AllgatherOptions>()), rows};
+    }
+    Tensor copies = mine.expand_as(rows).contiguous();
+    std::vector<int64_t> equal_splits;
+    return {backend.alltoall_base(rows, copies, equal_splits, equal_splits, patient<c10d::AllToAllOptions>()), rows};
+  }
+
   template <class Options>
   static Options patient() {
     Options options;
