@@ -1,6 +1,6 @@
 // The passes of one update, from the views to the gradients.
 //
-// A loss that looks across the batch is no sum over parts or ranks. So every rank gathers all outputs, and finds the
+// A loss that looks across the batch is no sum over parts or ranks. So every rank gathers all outputs, and learns the
 // whole loss and its gradient for them; with several parts, all are first run without a graph. Each rank and part then
 // goes backward from its own rows of that gradient, and the sum of what they find is the whole batch's gradient.
 #pragma once

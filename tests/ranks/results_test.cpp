@@ -88,6 +88,12 @@ TEST_F(SameRun, WithAModelOfSeveralBlocksAndBuckets) {
   expect_alike(kOneUpdate + sets({"method={hidden_size: 2000, output_size: 1100}"}), {replicated(2), sharded(3)});
 }
 
+// Each rank scores its share in several lots, and the outputs are too many to send to all at once.
+TEST_F(SameRun, WithABatchOfThousands) {
+  write_images("train", 2112);
+  expect_alike(kOneUpdate + sets({"train.batch_size=2112", "method.output_size=128"}), {replicated(2)});
+}
+
 TEST_F(SameRun, WithAHookThatAddsToTheLossAndChangesWeights) {
   expect_alike(Words{"--plugins", test_hook("penalty")} + sets({"train={max_steps: 3, accumulate: 2}", "eval=off"}),
                {replicated(2), sharded(3)});

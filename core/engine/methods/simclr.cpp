@@ -1,6 +1,5 @@
 // SimCLR: each view must pick the other view of its image out of all views in the batch.
 #include <ATen/ops/cat.h>
-#include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,29 +13,32 @@ namespace {
 
 constexpr int64_t kMostScores = 1 << 22;  // held at once, however large the batch
 
-// `units` is [anchors, outputs], and an anchor's partner is half of the anchors away. Gives each anchor's cross
-// entropy, and the gradient of their mean for the units.
-std::pair<Tensor, Tensor> contrast(const Tensor& units, double temperature) {
-  const int64_t anchors = units.size(0);
-  const Tensor losses = units.new_empty({anchors});
-  const Tensor gradient = at::zeros_like(units);
+// `rows` is [anchors, outputs], and an anchor's partner is half of the anchors away. Gives each anchor's cross entropy,
+// and the gradient of their mean. The work grows with the square of the batch, so each rank scores a share of it.
+std::pair<Tensor, Tensor> contrast(const Tensor& rows, double temperature, Peers& peers) {
+  const int64_t anchors = rows.size(0);
+  const int64_t images = anchors / 2;
+  const Share own = share_of(images, peers.rank, peers.size);
+  const Tensor units = rows.detach().set_requires_grad(true);
+  const Tensor losses = units.new_zeros({anchors});
   const int64_t most_rows = std::max<int64_t>(kMostScores / anchors, 1);
-  for (const int64_t half : {int64_t{0}, anchors / 2}) {
-    for (int64_t first = half; first < half + (anchors / 2); first += most_rows) {
-      const int64_t count = std::min(most_rows, half + (anchors / 2) - first);
-      const Tensor rows = units.narrow(0, first, count);
-      const Tensor scores = (rows / temperature).mm(units.t());  // [count, anchors]
+  for (const int64_t start : {own.first, images + own.first}) {
+    for (int64_t first = start; first < start + own.count; first += most_rows) {
+      const int64_t count = std::min(most_rows, start + own.count - first);
+      const Tensor products = project(units.narrow(0, first, count) / temperature, units, {});  // [count, anchors]
+      const Tensor scores = products.detach();
       scores.diagonal(first).fill_(-std::numeric_limits<float>::infinity());
-      const Tensor slopes = scores.log_softmax(1);
-      const Tensor partners = slopes.diagonal((first + (anchors / 2)) % anchors).narrow(0, 0, count);
-      losses.narrow(0, first, count).copy_(partners.neg());
-      slopes.exp_();
-      partners.sub_(1);
-      gradient.narrow(0, first, count).addmm_(slopes, units);
-      gradient.addmm_(slopes.t(), rows);
+      const auto partners = [&](const Tensor& of) { return of.diagonal((first + images) % anchors); };
+      losses.narrow(0, first, count).sub_(partners(scores.log_softmax(1)));
+      const Tensor slopes = scores.softmax(1);
+      partners(slopes).sub_(1);
+      run_backward({products}, {slopes});
     }
   }
-  return {losses, gradient.div_(temperature * static_cast<double>(anchors))};
+  const auto wait_for_losses = peers.begin_sum(losses);
+  peers.sum(units.grad());
+  wait_for_losses();
+  return {losses, units.grad() / anchors};
 }
 
 class SimClr : public Method {
@@ -49,9 +51,13 @@ class SimClr : public Method {
   bool looks_across_batch() const override { return true; }
 
   Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
+    return joint_loss(outputs, knobs, peers_of(nullptr));
+  }
+
+  Loss joint_loss(const Outputs& outputs, const Knobs& knobs, Peers& peers) const override {
     const Tensor rows = at::cat(outputs.trained);  // [anchors, outputs]
     const Tensor units = unit_rows(rows);
-    const auto [losses, slopes] = contrast(units.detach(), knobs.at("temperature"));
+    const auto [losses, slopes] = contrast(units, knobs.at("temperature"), peers);
     const Tensor gradient = gradients_of((units * slopes).sum(), {rows}).front();
     return {losses.view({2, -1}).mean(0), {}, gradient.chunk(2)};
   }
