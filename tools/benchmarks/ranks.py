@@ -1,6 +1,8 @@
 """How training scales over ranks, beside PyTorch's DDP, and the memory that sharding saves."""
 
 import dataclasses
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from measure import QUICK_START, Bench, cost_of, cpu_precision, heading, ratios, sets, show, watch_ours, watch_peer
@@ -17,6 +19,19 @@ def ours(bench: Bench, ranks: int) -> float:
     return watch_ours(bench, QUICK_START, window, cpu_precision(), *flags).images_per_second
 
 
+def unconnected(bench: Bench) -> float:
+    """Two lone ranks at once, on a core each. Ranks that must keep in step can at best both go at the slower's pace."""
+
+    def on_core(core: int) -> float:
+        os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
+        scratch = bench.scratch / f"core{core}"
+        scratch.mkdir(exist_ok=True)
+        return ours(dataclasses.replace(bench, scratch=scratch), 1)
+
+    with ThreadPoolExecutor() as pool:
+        return 2 * min(pool.map(on_core, sorted(os.sched_getaffinity(0))[:2]))
+
+
 def ddp(bench: Bench, ranks: int) -> float:
     window = dataclasses.replace(QUICK_START_WINDOW, batch=ranks * QUICK_START_WINDOW.batch)
     launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
@@ -26,12 +41,14 @@ def ddp(bench: Bench, ranks: int) -> float:
 def speed(bench: Bench) -> None:
     heading("The quick start on ranks of one thread")
     sides = {"ssl-run": ours, "DDP": ddp}
-    rates = bench.in_turns({(name, ranks): partial(sides[name], bench, ranks) for name in sides for ranks in (1, 2)})
+    runs = {(name, ranks): partial(sides[name], bench, ranks) for name in sides for ranks in (1, 2)}
+    rates = bench.in_turns({("unconnected", 2): partial(unconnected, bench), **runs})
     for name in sides:
         show(f"{name}, one rank", rates[name, 1], "images/s", 0)
         show(f"{name}, two ranks", rates[name, 2], "images/s", 0)
         show(f"{name}, two against one", ratios(rates[name, 2], rates[name, 1]), "times")
     show("two ranks, ssl-run against DDP", ratios(rates["ssl-run", 2], rates["DDP", 2]), "times")
+    show("two unconnected runs against one", ratios(rates["unconnected", 2], rates["ssl-run", 1]), "times")
 
 
 def memory(bench: Bench) -> None:
