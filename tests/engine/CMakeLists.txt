@@ -10,12 +10,13 @@ add_tests(engine_tests evaluation_test.cpp optimizers_test.cpp precision_test.cp
 # These hold it to plain LibTorch.
 add_tests(engine_reference_tests images_test.cpp reference_test.cpp rows_test.cpp LINK engine_rig engine_objects)
 
-# The kernels follow LibTorch's choice of instructions, so this gives them the other paths that this CPU can take.
+# The kernels follow LibTorch's choice of instructions, and oneDNN has a limit of its own. So this gives both the other
+# paths that this CPU can take.
 set(operations BatchNorm.* MaxPool.* Convolution.* Linear.* Attention.* LayerNorm.* Branch.* Gelu.* UnitRows.*)
 list(JOIN operations : operations)
-foreach(name_and_limit Plain:ATEN_CPU_CAPABILITY=default Avx2:ATEN_CPU_CAPABILITY=avx2)
-  string(REPLACE : ";" name_and_limit ${name_and_limit})
-  list(POP_FRONT name_and_limit name limit)
+foreach(name_and_limits Plain:ATEN_CPU_CAPABILITY=default Avx2:ATEN_CPU_CAPABILITY=avx2:ONEDNN_MAX_CPU_ISA=AVX2)
+  string(REPLACE : ";" limits ${name_and_limits})
+  list(POP_FRONT limits name)
   add_test(NAME Operations.AreRightOn${name} COMMAND engine_reference_tests --gtest_filter=${operations})
-  set_tests_properties(Operations.AreRightOn${name} PROPERTIES ENVIRONMENT ${limit})
+  set_tests_properties(Operations.AreRightOn${name} PROPERTIES ENVIRONMENT "${limits}")
 endforeach()

@@ -139,6 +139,14 @@ TEST(Convolution, IsRightAtEveryEdge) {
     expect_convolution_right(shape, false);
 }
 
+// The shortcuts of a narrow ResNet. There are enough pixels for oneDNN to take them in several lots.
+TEST(Convolution, OfOnePixelWithAStrideAndFewChannelsIsRight) {
+  for (const int64_t channels : {2, 4, 7, 8, 15, 16, 17, 24}) {
+    for (const int64_t size : {7, 32, 128})
+      expect_convolution_right({{8, channels, size, size}, 2 * channels, 1, 2}, false, tolerance);
+  }
+}
+
 // Its points are rounded, on the way to the weight's gradient too.
 TEST(Convolution, ByWinogradIsRightAtEveryEdge) {
   for (const Case& shape : {Case{{1, 32, 4, 4}, 32, 3, 1},

@@ -83,6 +83,14 @@ TEST_F(Scripts, TiedAndUnusedParametersTrainAlikeOnOneRankAndShardedOverThree) {
   EXPECT_THROW(tensor("one", "parameters.trunk.second.weight"), std::out_of_range);
 }
 
+// oneDNN crashes on such a layer in channels-last, and most readily with AVX2.
+TEST_F(Scripts, ANarrowShortcutTrainsOnGreyImages) {
+  write("narrow.pt", core::reference_text("scripts/narrow"));
+  const Words flags =
+      sets({"trunk=torchscript", "trunk.file=narrow.pt", "data.image_size=64", "train.max_steps=2", "eval=off"});
+  EXPECT_THAT(run(Words{"env", "ONEDNN_MAX_CPU_ISA=AVX2"} + train_command(flags), path()), Exits(0, "finished"));
+}
+
 TEST_F(Running, AMethodBringsItsOwnTrunkAndOptimizerUnlessOthersAreNamed) {
   EXPECT_THAT(resolved({"method=mae", "trunk.depth=3", "optimizer.lr=0.5"}),
               AllOf(HasSubstr("vit_tiny"), HasSubstr("depth: 3"), HasSubstr("lr: 0.5"), HasSubstr("0.95")));

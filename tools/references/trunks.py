@@ -125,6 +125,7 @@ def script_references() -> dict[str, Tensor]:
         "scripts/features": model.eval()(images).mean((2, 3)),
         "scripts/scripted": saved(torch.jit.script(model)),
         "scripts/tied": saved(torch.jit.script(Tied())),
+        "scripts/narrow": saved(torch.jit.script(nn.Sequential(nn.Conv2d(1, 2, 3, 1, 1), nn.Conv2d(2, 4, 1, 2)))),
         "scripts/frozen": saved(torch.jit.freeze(torch.jit.script(model))),
         "scripts/traced_in_training": saved(torch.jit.trace(model.train(), images, check_trace=False)),
     }

@@ -14,6 +14,8 @@
 namespace core {
 namespace {
 
+constexpr int64_t kLargestOneDnnBlock = 16;  // of channels
+
 Tensor room_for_images(const Shape& shape, at::ScalarType type) {
   return at::empty(shape, type, at::MemoryFormat::ChannelsLast);
 }
@@ -83,6 +85,12 @@ Tensor convolve_by(const Kernel<T>& kernel, const Tensor& images, const Tensor& 
 }
 
 Tensor convolve_by_libtorch(const Tensor& images, const Tensor& weight, int64_t stride) {
+  // When oneDNN skips pixels for a 1x1 weight's gradient, it takes each to have a whole block of channels, and with
+  // fewer it writes past its buffer. So the pixels are skipped here.
+  if (images.is_cpu() && weight.size(2) == 1 && stride > 1 && images.size(1) < kLargestOneDnnBlock) {
+    const Tensor kept = images.slice(2, 0, std::nullopt, stride).slice(3, 0, std::nullopt, stride);
+    return convolve_by_libtorch(kept.contiguous(at::MemoryFormat::ChannelsLast), weight, 1);
+  }
   const LibTorchConvolution convolution(images.detach(), weight, stride);
   return with_derivative(convolution.forward(), {images, weight},
                          [=, to_images = images.requires_grad()](const Tensor& gradient) {

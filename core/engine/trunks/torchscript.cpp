@@ -125,7 +125,9 @@ class Scripted : public Module {
     const Autocast autocast(device_.type(), images.scalar_type());
     jit::Module script = script_;
     script.train(is_training);
-    const Tensor result = script.forward({images.contiguous()}).toTensor();
+    // Grey images count as contiguous already, and their strides would still make the script run channels-last. There
+    // oneDNN writes past a buffer in narrow 1x1 convolutions with a stride.
+    const Tensor result = script.forward({images.clone(at::MemoryFormat::Contiguous)}).toTensor();
     return (result.dim() == 4 ? result.mean({2, 3}) : result).to(images.scalar_type());
   }
 
