@@ -35,13 +35,8 @@ class Method {
   // If so, `loss` gets the whole batch's outputs, once per step. Otherwise it gets each rank's of each part.
   virtual bool looks_across_batch() const = 0;
 
-  // Outputs are float32. It changes no state.
-  virtual Loss loss(const Outputs& outputs, const Knobs& knobs) const = 0;
-
-  // The same, for a method that would divide the work of a whole batch's loss over the ranks. All of them call it.
-  virtual Loss joint_loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const {
-    return loss(outputs, knobs);
-  }
+  // Outputs are float32. It changes no state. All ranks call it, so they may divide the work of a whole batch's loss.
+  virtual Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& peers) const = 0;
 
   // Once per update that is made, after the optimizer, and alike on all ranks. `images` is the whole batch's count.
   virtual void after_update(const Harvest& /*harvest*/, int64_t /*images*/, const Knobs& /*knobs*/) const {}

@@ -115,7 +115,7 @@ Tensor Step::activation(size_t module) {
 
 Loss Step::differentiate(Outputs outputs) const {
   for (Tensor& output : outputs.trained) output = output.detach().set_requires_grad(true);
-  Loss loss = model_.method().joint_loss(outputs, knobs_, peers_);
+  Loss loss = model_.method().loss(outputs, knobs_, peers_);
   if (loss.gradients.empty()) loss.gradients = gradients_of(loss.samples.mean(), outputs.trained);
   loss.samples = loss.samples.detach().to(at::kFloat).contiguous();
   return loss;

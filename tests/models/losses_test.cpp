@@ -36,7 +36,7 @@ class Case {
     };
     Outputs outputs{views("trained"), views("fixed")};
     for (Tensor& output : outputs.trained) output = output.detach().requires_grad_();
-    Loss loss = model_.method().loss(outputs, settings_.knobs);
+    Loss loss = model_.method().loss(outputs, settings_.knobs, peers_of(nullptr));
     if (loss.gradients.empty()) loss.gradients = gradients_of(loss.samples.mean(), outputs.trained);
     return loss;
   }

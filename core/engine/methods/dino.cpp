@@ -31,7 +31,7 @@ class Dino : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
     Tensors targets;
     for (const Tensor& scores : outputs.fixed)
       targets.push_back(((scores - center_) / knobs.at("teacher_temperature")).softmax(1));

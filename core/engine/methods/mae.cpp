@@ -59,7 +59,7 @@ class Mae : public Method {
   bool looks_across_batch() const override { return false; }
 
   // Outputs are [images, hidden patches, pixels].
-  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Peers& /*peers*/) const override {
     Tensor sum = outputs.fixed.front().new_zeros({});
     for (size_t view = 0; view < outputs.fixed.size(); ++view) {
       Tensor target = outputs.fixed[view];

@@ -26,7 +26,7 @@ class Moco : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
     Harvest keys;
     for (const Tensor& key : outputs.fixed) keys.rows.push_back(unit_rows(key));
     const auto entropy = [&](size_t view) {

@@ -28,10 +28,11 @@ std::pair<Tensor, Tensor> contrast(const Tensor& rows, double temperature, Peers
       const Tensor products = project(units.narrow(0, first, count) / temperature, units, {});  // [count, anchors]
       const Tensor scores = products.detach();
       scores.diagonal(first).fill_(-std::numeric_limits<float>::infinity());
-      const auto partners = [&](const Tensor& of) { return of.diagonal((first + images) % anchors); };
-      losses.narrow(0, first, count).sub_(partners(scores.log_softmax(1)));
-      const Tensor slopes = scores.softmax(1);
-      partners(slopes).sub_(1);
+      const Tensor slopes = scores.log_softmax(1);
+      const Tensor partners = slopes.diagonal((first + images) % anchors);
+      losses.narrow(0, first, count).sub_(partners);
+      slopes.exp_();
+      partners.sub_(1);
       run_backward({products}, {slopes});
     }
   }
@@ -50,11 +51,7 @@ class SimClr : public Method {
 
   bool looks_across_batch() const override { return true; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs) const override {
-    return joint_loss(outputs, knobs, peers_of(nullptr));
-  }
-
-  Loss joint_loss(const Outputs& outputs, const Knobs& knobs, Peers& peers) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& peers) const override {
     const Tensor rows = at::cat(outputs.trained);  // [anchors, outputs]
     const Tensor units = unit_rows(rows);
     const auto [losses, slopes] = contrast(units, knobs.at("temperature"), peers);
