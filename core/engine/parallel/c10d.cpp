@@ -109,9 +109,10 @@ class TorchPeers : public Peers {
   }
 
   void gather(std::span<const char> mine, std::span<char> all) override {
-    const Tensor bytes = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte);
-    // A copy, since after a failure Gloo may go on using what it was given.
-    const Gathering gathering = begin_gather(*for_host_, bytes.clone());
+    Tensor bytes = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte);
+    // After a failure Gloo may go on using what it was given. What goes direct is copied anyway.
+    if (!goes_direct(bytes)) bytes = bytes.clone();
+    const Gathering gathering = begin_gather(*for_host_, bytes);
     wait(gathering.work, Waiting::kOnHost);
     std::memcpy(all.data(), gathering.rows.data_ptr(), all.size());
   }
