@@ -41,6 +41,17 @@ TEST_P(EachMode, ANanOnOneRankFailsAllAtTheSameStep) {
   EXPECT_THAT(list("out/diagnostics/step-3-non-finite-rank1"), testing::Contains("inputs.safetensors"));
 }
 
+// It comes after the epoch's last pass, so no BatchNorm or sum spreads it.
+TEST_P(EachMode, ANanThatOnlyOneRankHoldsIsKnownToAll) {
+  const std::string weight = "parameters.trunk.layer2.conv.weight";
+  ASSERT_THAT(train(mode() + on_rank("on_step 4 1 poison") + sets({"plugins.on_rank.inputs=" + weight})),
+              Exits(1, weight + " is not finite at step 4"));
+  for (const int rank : {0, 1}) EXPECT_THAT(seen(rank, "on_end"), ElementsAre("4 failed"));
+  const std::string first = GetParam() == "shard" ? "step-4-non-finite-rank0" : "step-4-non-finite";
+  EXPECT_THAT(list("out/diagnostics"), ElementsAre(first, "step-4-non-finite-rank1"));
+  EXPECT_EQ(core::find_checkpoint(path("out")).record.position.step, 3);
+}
+
 TEST_P(EachMode, ASignalToOneRankSavesOnceAndResumesExactly) {
   const Words flags = mode() + sets({"eval={knn: {k: 5}}", "plugins.checkpoint={every_steps: 0, every_epochs: 0}"});
   ASSERT_THAT(train(flags + on_rank(), "whole"), Exits(0));
