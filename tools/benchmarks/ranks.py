@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,12 +10,13 @@ from measure import QUICK_START, Bench, cost_of, cpu_precision, heading, ratios,
 from races import QUICK_START_WINDOW
 
 SHARDS = 4
+STEPS_FOR_THE_SLOWER = 20  # that an unconnected run adds, so that the other is not timed on an idle machine
 LARGE_MODEL = "trunk={name: vit_base, widths: , patch_size: 7}"
 
 
-def ours(bench: Bench, ranks: int) -> float:
-    """Without loader threads, so that a lone rank has no use of the second core."""
-    window = dataclasses.replace(QUICK_START_WINDOW, batch=ranks * QUICK_START_WINDOW.batch)
+def ours(bench: Bench, ranks: int, after: int = QUICK_START_WINDOW.after) -> float:
+    """Without loader threads, so that a lone rank makes its views on its own core."""
+    window = dataclasses.replace(QUICK_START_WINDOW, batch=ranks * QUICK_START_WINDOW.batch, after=after)
     flags = ["--ranks", str(ranks), *sets("train.threads=1", "data.workers=0", "train.device=cpu")]
     return watch_ours(bench, QUICK_START, window, cpu_precision(), *flags).images_per_second
 
@@ -26,7 +28,7 @@ def unconnected(bench: Bench) -> float:
         os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
         scratch = bench.scratch / f"core{core}"
         scratch.mkdir(exist_ok=True)
-        return ours(dataclasses.replace(bench, scratch=scratch), 1)
+        return ours(dataclasses.replace(bench, scratch=scratch), 1, after=STEPS_FOR_THE_SLOWER)
 
     with ThreadPoolExecutor() as pool:
         return 2 * min(pool.map(on_core, sorted(os.sched_getaffinity(0))[:2]))
@@ -39,6 +41,8 @@ def ddp(bench: Bench, ranks: int) -> float:
 
 
 def speed(bench: Bench) -> None:
+    if len(os.sched_getaffinity(0)) < 2:
+        sys.exit("error: this process may use 1 core, expected one for each of 2 ranks\n  fix: give it more cores")
     heading("The quick start on ranks of one thread")
     sides = {"ssl-run": ours, "DDP": ddp}
     runs = {(name, ranks): partial(sides[name], bench, ranks) for name in sides for ranks in (1, 2)}

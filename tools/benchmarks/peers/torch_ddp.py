@@ -23,6 +23,8 @@ def with_other_ranks(own: Tensor) -> Tensor:
 def main() -> None:
     session = Session(__doc__, BATCH)
     torch.set_num_threads(1)
+    if int(os.environ["WORLD_SIZE"]) > 1:  # a core each, as ssl-run's ranks have
+        os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[int(os.environ["LOCAL_RANK"])]})
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     distributed.init_process_group("gloo")
     rank, ranks = distributed.get_rank(), distributed.get_world_size()
