@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -40,13 +41,21 @@ def ddp(bench: Bench, ranks: int) -> float:
     return watch_peer("torch_ddp", bench.fashion_mnist, window, cpu_precision(), launcher=launcher).images_per_second
 
 
+def aloud(name: str, ranks: int, run: Callable[[], float]) -> float:
+    """The medians come many minutes later, and hide whether the machine's speed drifted."""
+    rate = run()
+    print(f"  {name} on {ranks}: {rate:.0f} images/s", file=sys.stderr)
+    return rate
+
+
 def speed(bench: Bench) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         sys.exit("error: this process may use 1 core, expected one for each of 2 ranks\n  fix: give it more cores")
     heading("The quick start on ranks of one thread")
     sides = {"ssl-run": ours, "DDP": ddp}
-    runs = {(name, ranks): partial(sides[name], bench, ranks) for name in sides for ranks in (1, 2)}
-    rates = bench.in_turns({("unconnected", 2): partial(unconnected, bench), **runs})
+    runs = {("unconnected", 2): partial(unconnected, bench)}
+    runs |= {(name, ranks): partial(sides[name], bench, ranks) for name in sides for ranks in (1, 2)}
+    rates = bench.in_turns({side: partial(aloud, *side, run) for side, run in runs.items()})
     for name in sides:
         show(f"{name}, one rank", rates[name, 1], "images/s", 0)
         show(f"{name}, two ranks", rates[name, 2], "images/s", 0)
