@@ -51,7 +51,8 @@ trunk: {name: resnet18, width: 2, small_stem: true}
 train: {max_steps: 2, batch_size: 8, precision: fp32, threads: 1})");
   train_with({});
   ASSERT_THAT(export_trunk(), Exits(0, "120 tensors"));
-  const std::vector<float> expected = features("out");
+  // A run's train.threads is not carried over, and the last bits can depend on it.
+  const std::vector<float> expected = features("out", {"--set", "train.threads=1"});
   EXPECT_NE(features("run.yaml"), expected);
   EXPECT_EQ(features("run.yaml", {"--set", "trunk.weights=out"}), expected);
 
