@@ -44,9 +44,10 @@ class Launched : public Ranks {
     return {zero.wait(), one.wait()};
   }
 
-  void expect_as_on_one_rank() const {
-    ASSERT_THAT(train(replicated(1), "one"), Exits(0));
-    expect_same_state("out", "one");
+  // Who starts the ranks changes no bit.
+  void expect_as_with_own_ranks() const {
+    ASSERT_THAT(train(replicated(2), "own"), Exits(0));
+    expect_same_state("out", "own", 0);
   }
 };
 
@@ -56,7 +57,7 @@ TEST_F(Launched, ByTheRealTorchrun) {
   const Words launcher = {torchrun, "--nproc-per-node=2", "--master-addr=127.0.0.1", "--master-port=" + free_port(),
                           "--no-python"};
   ASSERT_THAT(run(launcher + train_command(), path()), Exits(0, "rehearsed", "2 replicated ranks"));
-  expect_as_on_one_rank();
+  expect_as_with_own_ranks();
 }
 
 // It stands in for Slurm: srun starts two tasks with a step's variables and passes the signal on, and scontrol keeps
@@ -84,7 +85,7 @@ TEST_F(Launched, ByTheSlurmScriptWhichRequeuesAfterASignal) {
   EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
   ASSERT_THAT(run(command, path(), job), Exits(0, "resuming after step 3", "finished"));
   EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
-  expect_as_on_one_rank();
+  expect_as_with_own_ranks();
 }
 
 TEST_F(Launched, ABatchScriptsOwnVariablesMakeNoRanks) {
@@ -196,7 +197,7 @@ class TwoMachines : public Launched {
 TEST_F(TwoMachines, TrainTogether) {
   start({});
   for (Process& rank : ranks_) ASSERT_THAT(rank.wait(), Exits(0));
-  expect_as_on_one_rank();
+  expect_as_with_own_ranks();
 }
 
 TEST_F(TwoMachines, ACutCableEndsBothWithAnErrorAndAWholeCheckpoint) {

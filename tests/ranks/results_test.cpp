@@ -77,10 +77,11 @@ TEST_P(EachOptimizer, WithActiveClippingGivesTheSameNormsAndWeights) {
   EXPECT_THAT(column("grad_norm", "one"), testing::Each(testing::Gt(0.5)));
 }
 
+// At seed 0, one ReLU's input is within rounding of zero with AVX2.
 TEST_F(SameRun, WithCheckpointedBlocksFrozenOnesAndSomeKeptWhole) {
   expect_alike(kOneUpdate + sets({"trunk={name: resnet18, widths: , width: 4, small_stem: true, checkpointing: true}",
                                   "modules={trunk.layer2: {frozen: true}, trunk.layer3: {shard: false}}",
-                                  "data.image_size=32", "train.accumulate=2"}),
+                                  "data.image_size=32", "train.accumulate=2", "seed=1"}),
                {replicated(2), sharded(3)}, 2e-3);
 }
 

@@ -23,7 +23,9 @@ class Ranks : public Workspace {
   // What follows `event` on each of its lines in the log of on_rank.cpp.
   Words seen(int rank, const std::string& event, const std::string& out = "out") const;
 
-  // Every tensor of the newest checkpoints, each relative to its own size.
+  // Every tensor of the newest checkpoints, each relative to its own size. Runs that round differently part if a ReLU's
+  // input is within rounding of zero, which depends on the seed and the CPU. The sign of it is a first update that
+  // agrees in all later layers, and is off in just one channel of the bias before that ReLU.
   void expect_same_state(const std::string& out, const std::string& expected, double tolerance = 2e-4) const;
 
   // Every metric but the speed, at every step.
