@@ -45,9 +45,9 @@ class Launched : public Ranks {
   }
 
   // Who starts the ranks changes no bit.
-  void expect_as_with_own_ranks() const {
-    ASSERT_THAT(train(replicated(2), "own"), Exits(0));
-    expect_same_state("out", "own", 0);
+  void expect_as_with_own_ranks(const Words& flags = {}) const {
+    ASSERT_THAT(train(replicated(2) + flags, "own"), Exits(0));
+    EXPECT_EQ(fingerprint(), fingerprint("own"));
   }
 };
 
@@ -85,7 +85,7 @@ TEST_F(Launched, ByTheSlurmScriptWhichRequeuesAfterASignal) {
   EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
   ASSERT_THAT(run(command, path(), job), Exits(0, "resuming after step 3", "finished"));
   EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
-  expect_as_with_own_ranks();
+  expect_as_with_own_ranks(on_rank());
 }
 
 TEST_F(Launched, ABatchScriptsOwnVariablesMakeNoRanks) {
