@@ -18,7 +18,8 @@ dependencies:
   - dlpack=1.3
   - zlib=1.3
   - libsodium=1.0.22
-  - libarchive=3.8
+  - libarchive=3.8.*=lgpl*
+  - eigen=5.0
   - libcurl=8
   - libjpeg-turbo=3.2
   - libpng=1.6

@@ -1,7 +1,7 @@
 # Nearly all of this runs once, at start-up, and compiles in half the time at -O1. The few files that work at every step
 # keep the build type's own level.
 set(runs_at_every_step
-  hooks/dispatch.cpp tensors/view.cpp)
+  hooks/dispatch.cpp base/tensor_view.cpp)
 
 function(add_core_library name)
   add_library(${name} STATIC ${ARGN})
@@ -12,8 +12,8 @@ function(add_core_library name)
 endfunction()
 
 set(base_sources
-  config/keys.cpp config/node.cpp files/files.cpp files/places.cpp report/problems.cpp report/text.cpp tensors/memory.cpp
-  tensors/view.cpp)
+  config/keys.cpp config/node.cpp base/files.cpp base/install_paths.cpp base/problems.cpp base/text.cpp base/memory.cpp
+  base/tensor_view.cpp)
 add_core_library(core_base ${base_sources})
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt)
@@ -33,7 +33,7 @@ target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE core_store
 target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
 
 add_core_library(core_store
-  files/digest.cpp store/checkpoint.cpp store/export.cpp store/json.cpp store/record.cpp store/run_folder.cpp
+  base/digest.cpp store/checkpoint.cpp store/export.cpp store/json.cpp store/record.cpp store/run_folder.cpp
   store/safetensors.cpp store/shelf.cpp)
 target_include_directories(core_store SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_store PUBLIC core_base nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${SODIUM_LIBRARY})

@@ -6,9 +6,9 @@
 #include <optional>
 #include <variant>
 
+#include "core/base/problems.hpp"
+#include "core/base/text.hpp"
 #include "core/config/node.hpp"
-#include "core/report/problems.hpp"
-#include "core/report/text.hpp"
 
 namespace core {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/text.hpp"
 #include "core/config/yaml.hpp"
-#include "core/report/text.hpp"
 
 namespace core {
 namespace {

@@ -1,8 +1,8 @@
 // The layers of a config: the files that it extends, the file itself, and --set.
 #pragma once
 
+#include "core/base/problems.hpp"
 #include "core/config/node.hpp"
-#include "core/report/problems.hpp"
 
 namespace core {
 

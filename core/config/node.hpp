@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 namespace core {
 

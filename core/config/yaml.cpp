@@ -11,7 +11,7 @@
 #include <optional>
 #include <sstream>
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 namespace {

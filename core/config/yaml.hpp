@@ -1,8 +1,8 @@
 // Between YAML text and nodes.
 #pragma once
 
+#include "core/base/problems.hpp"
 #include "core/config/node.hpp"
-#include "core/report/problems.hpp"
 
 namespace core {
 

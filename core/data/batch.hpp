@@ -1,8 +1,8 @@
 // A batch of views, and the memory behind it.
 #pragma once
 
+#include "core/base/tensor_view.hpp"
 #include "core/data/views.hpp"
-#include "core/tensors/view.hpp"
 
 namespace core {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/install_paths.hpp"
 #include "core/config/settings.hpp"
 #include "core/data/codecs/reader.hpp"
-#include "core/files/places.hpp"
 
 namespace core {
 namespace {

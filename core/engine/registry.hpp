@@ -5,9 +5,9 @@
 #include <random>
 #include <set>
 
+#include "core/base/text.hpp"
 #include "core/engine/module.hpp"
 #include "core/engine/tensor.hpp"
-#include "core/report/text.hpp"
 
 namespace core {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/tensors/view.hpp"
+#include "core/base/tensor_view.hpp"
 
 namespace core {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 #include "core/hooks/elf.hpp"
 
 namespace core {

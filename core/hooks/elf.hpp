@@ -2,8 +2,8 @@
 // whole shared library for this machine; `subject` starts the message.
 #pragma once
 
-#include "core/report/problems.hpp"
-#include "core/report/text.hpp"
+#include "core/base/problems.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

@@ -6,7 +6,7 @@
 
 #include <boost/dll/shared_library.hpp>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/hooks/table.hpp"
 
 namespace core {

@@ -4,8 +4,8 @@
 #include <deque>
 #include <functional>
 
+#include "core/base/memory.hpp"
 #include "core/hooks/manifest.hpp"
-#include "core/tensors/memory.hpp"
 
 namespace core {
 

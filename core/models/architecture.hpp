@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "core/base/tensor_view.hpp"
 #include "core/config/settings.hpp"
-#include "core/tensors/view.hpp"
 
 namespace core {
 

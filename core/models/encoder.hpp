@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
+#include "core/base/tensor_view.hpp"
 #include "core/config/settings.hpp"
-#include "core/tensors/view.hpp"
 
 namespace core {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/report/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace core {
 

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
 #include "core/packs/transfer.hpp"
-#include "core/report/text.hpp"
 
 namespace core::packs {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/files/places.hpp"
-#include "core/report/problems.hpp"
+#include "core/base/install_paths.hpp"
+#include "core/base/problems.hpp"
 
 namespace core::packs {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 namespace core::packs {
 

@@ -1,8 +1,8 @@
 // pack.yaml, the one file of a pack that is signed. docs/pack-format.md has its keys.
 #pragma once
 
+#include "core/base/text.hpp"
 #include "core/config/node.hpp"
-#include "core/report/text.hpp"
 
 namespace core::packs {
 

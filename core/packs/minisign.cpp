@@ -7,7 +7,7 @@
 #include <bit>
 #include <charconv>
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace core::packs {
 namespace {

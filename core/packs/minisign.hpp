@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 namespace core::packs {
 

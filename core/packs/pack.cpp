@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "core/base/digest.hpp"
 #include "core/config/yaml.hpp"
-#include "core/files/digest.hpp"
 #include "core/packs/libraries.hpp"
 
 namespace core::packs {

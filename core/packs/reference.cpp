@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/report/problems.hpp"
-#include "core/report/text.hpp"
+#include "core/base/problems.hpp"
+#include "core/base/text.hpp"
 
 namespace core::packs {
 namespace {

@@ -1,9 +1,9 @@
 // One trust.yaml or policy.yaml. docs/packs.md has their keys.
 #pragma once
 
+#include "core/base/text.hpp"
 #include "core/config/node.hpp"
 #include "core/packs/minisign.hpp"
-#include "core/report/text.hpp"
 
 namespace core::packs {
 

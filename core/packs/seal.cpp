@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 namespace core::packs {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 namespace core::packs {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 #include "core/hooks/load.hpp"
 #include "core/packs/git.hpp"
 

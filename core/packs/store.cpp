@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "core/base/digest.hpp"
 #include "core/config/yaml.hpp"
-#include "core/files/digest.hpp"
 #include "core/packs/homes.hpp"
 #include "core/packs/source.hpp"
 

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/base/problems.hpp"
 #include "core/ranks/store_process.hpp"
 #include "core/ranks/watch.hpp"
-#include "core/report/problems.hpp"
 
 namespace core {
 namespace {

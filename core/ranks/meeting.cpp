@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/problems.hpp"
 #include "core/ranks/crew.hpp"
-#include "core/report/problems.hpp"
 #include "core/store/json.hpp"
 
 namespace core {

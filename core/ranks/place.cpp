@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "core/report/problems.hpp"
-#include "core/report/text.hpp"
+#include "core/base/problems.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 namespace {

@@ -10,7 +10,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 namespace core {
 namespace {

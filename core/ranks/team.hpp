@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

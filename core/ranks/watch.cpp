@@ -9,8 +9,8 @@
 #include <mutex>
 #include <utility>
 
+#include "core/base/problems.hpp"
 #include "core/ranks/diagnosis.hpp"
-#include "core/report/problems.hpp"
 
 namespace core {
 namespace {

@@ -8,8 +8,8 @@
 #include <functional>
 #include <thread>
 
+#include "core/base/clock.hpp"
 #include "core/ranks/network.hpp"
-#include "core/report/clock.hpp"
 
 namespace core {
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <charconv>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 
 namespace core {
 namespace {

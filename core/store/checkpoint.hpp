@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "core/files/files.hpp"
-#include "core/report/problems.hpp"
+#include "core/base/files.hpp"
+#include "core/base/problems.hpp"
 #include "core/store/record.hpp"
 #include "core/store/safetensors.hpp"
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 #include "core/store/json.hpp"
 
 namespace core {

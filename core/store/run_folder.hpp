@@ -5,8 +5,8 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 
-#include "core/files/files.hpp"
-#include "core/report/text.hpp"
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/files/files.hpp"
-#include "core/tensors/memory.hpp"
+#include "core/base/files.hpp"
+#include "core/base/memory.hpp"
 
 namespace core {
 

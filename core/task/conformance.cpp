@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/digest.hpp"
 #include "core/data/random.hpp"
-#include "core/files/digest.hpp"
 #include "core/hooks/catalog.hpp"
 #include "core/packs/target.hpp"
 #include "core/task/linkage.hpp"

@@ -5,10 +5,10 @@
 #include <optional>
 #include <span>
 
+#include "core/base/device.hpp"
 #include "core/config/settings.hpp"
 #include "core/models/encoder.hpp"
 #include "core/ranks/team.hpp"
-#include "core/tensors/device.hpp"
 
 namespace core {
 

@@ -1,10 +1,10 @@
 // This rank's images of the present step, for the engine and for the hooks.
 #pragma once
 
+#include "core/base/memory.hpp"
 #include "core/data/loader.hpp"
 #include "core/task/engine.hpp"
 #include "core/task/plan.hpp"
-#include "core/tensors/memory.hpp"
 
 namespace core {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/ranks/launcher.hpp"
 #include "core/store/json.hpp"
 #include "core/task/fit.hpp"

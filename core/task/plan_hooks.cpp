@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/hooks/choose.hpp"
 #include "core/hooks/link.hpp"
 #include "core/packs/finder.hpp"

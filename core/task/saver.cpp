@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/report/bytes.hpp"
+#include "core/base/byte_sizes.hpp"
 #include "core/task/state.hpp"
 #include "core/task/votes.hpp"
 

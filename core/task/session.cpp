@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 #include "core/hooks/link.hpp"
 #include "core/hooks/load.hpp"
 #include "core/task/services.hpp"

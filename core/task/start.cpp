@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/task/fit.hpp"
 

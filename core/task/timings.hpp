@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "core/report/clock.hpp"
+#include "core/base/clock.hpp"
 
 namespace core {
 

@@ -3,7 +3,7 @@
 
 targets=(idx cifar npy list tar packed exif image)
 sources=(tests/data/fuzz_targets.cpp core/data/image.cpp core/data/codecs/*.cpp core/config/{keys,node}.cpp
-  core/files/files.cpp core/report/*.cpp
+  core/base/{files,problems,text}.cpp
   core/data/sources/{cifar,file_table,gzip,idx,labels,list_text,npy,npy_array,packed,source,tar}.cpp)
 libraries=(-ljpeg -lpng -ltiff -lwebpdemux -lwebp -lz)
 

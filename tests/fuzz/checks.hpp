@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 namespace fuzz {
 

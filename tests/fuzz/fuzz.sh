@@ -2,7 +2,7 @@
 # For tools/fuzz: hooks' files, and configs.
 
 targets=(elf manifest config)
-sources=(tests/fuzz/targets.cpp core/config/*.cpp core/files/files.cpp core/report/*.cpp
+sources=(tests/fuzz/targets.cpp core/config/*.cpp core/base/{files,problems,text}.cpp
   core/hooks/{elf,manifest,method}.cpp)
 libraries=(-lyaml-cpp)
 

@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "core/files/files.hpp"
-#include "core/report/text.hpp"
+#include "core/base/files.hpp"
+#include "core/base/text.hpp"
 #include "core/store/safetensors.hpp"
 
 namespace core {

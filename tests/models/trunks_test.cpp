@@ -6,7 +6,7 @@
 #include <cmath>
 #include <deque>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/models/encoder.hpp"
 #include "core/models/weights.hpp"
 #include "core/store/json.hpp"

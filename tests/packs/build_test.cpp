@@ -1,5 +1,5 @@
 // The publisher's commands. guide.sh holds them against minisign.
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "tests/packs/team.hpp"
 
 namespace pack_tests {

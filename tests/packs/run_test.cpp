@@ -1,5 +1,5 @@
 // Which bytes a run gets from a pack, with what options, and what it records.
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "tests/packs/team.hpp"
 
 namespace pack_tests {

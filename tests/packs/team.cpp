@@ -1,6 +1,6 @@
 #include "tests/packs/team.hpp"
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/hooks/catalog.hpp"
 #include "tests/support/build.hpp"
 

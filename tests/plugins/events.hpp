@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 // The fields of a protocol buffer, by their numbers. A varint is given in decimal.
 inline std::multimap<int, std::string> fields_of(std::string_view message) {

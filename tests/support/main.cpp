@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 int main(int count, char** words) {
   testing::InitGoogleMock(&count, words);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <ostream>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 namespace support {
 

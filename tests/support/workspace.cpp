@@ -7,7 +7,7 @@
 #include <random>
 #include <sstream>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/store/checkpoint.hpp"
 #include "tests/support/build.hpp"
 

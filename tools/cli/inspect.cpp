@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 #include "core/hooks/catalog.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/packs/store.hpp"

@@ -5,7 +5,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {

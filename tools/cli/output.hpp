@@ -1,8 +1,8 @@
 // Where the results of commands go: stdout, and the file that --to names.
 #pragma once
 
-#include "core/files/files.hpp"
-#include "core/report/problems.hpp"
+#include "core/base/files.hpp"
+#include "core/base/problems.hpp"
 #include "core/store/json.hpp"
 
 namespace cli {

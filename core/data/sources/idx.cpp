@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/base/tensor_view.hpp"
 #include "core/data/sources/gzip.hpp"
 #include "core/data/sources/source.hpp"
-#include "core/tensors/view.hpp"
 
 namespace core {
 namespace {

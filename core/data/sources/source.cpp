@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 namespace core {
 

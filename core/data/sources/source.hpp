@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include "core/base/files.hpp"
 #include "core/data/image.hpp"
 #include "core/data/sources/labels.hpp"
-#include "core/files/files.hpp"
 
 namespace core {
 

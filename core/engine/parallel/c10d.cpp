@@ -6,9 +6,9 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "core/base/clock.hpp"
 #include "core/engine/gpu/backend.hpp"
 #include "core/engine/parallel/peers.hpp"
-#include "core/report/clock.hpp"
 
 namespace core {
 namespace {

@@ -1,7 +1,7 @@
 // What may be typed next on a command line. It all comes from the tables that the program itself reads.
 #pragma once
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace cli {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/completion/candidates.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/base/byte_sizes.hpp"
 #include "core/data/sources/packed_format.hpp"
-#include "core/report/bytes.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {

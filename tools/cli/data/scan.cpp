@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/report/bytes.hpp"
+#include "core/base/byte_sizes.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {

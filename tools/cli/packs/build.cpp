@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "core/base/digest.hpp"
 #include "core/config/layers.hpp"
-#include "core/files/digest.hpp"
 #include "core/hooks/catalog.hpp"
 #include "core/packs/libraries.hpp"
 #include "core/task/conformance.hpp"

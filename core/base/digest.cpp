@@ -1,4 +1,4 @@
-#include "core/files/digest.hpp"
+#include "core/base/digest.hpp"
 
 #include <sodium/crypto_hash_sha256.h>
 #include <sodium/utils.h>

@@ -1,4 +1,4 @@
-#include "core/tensors/memory.hpp"
+#include "core/base/memory.hpp"
 
 namespace core {
 namespace {

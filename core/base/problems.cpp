@@ -1,10 +1,10 @@
-#include "core/report/problems.hpp"
+#include "core/base/problems.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
 
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

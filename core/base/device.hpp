@@ -4,11 +4,12 @@
 #include <memory>
 #include <span>
 
-#include "core/tensors/view.hpp"
+#include "core/base/tensor_view.hpp"
 
 namespace core {
 
-// Each does what its namesake in view.hpp does. Work is queued on the device's stream, and only reading waits for it.
+// Each does what its namesake in tensor_view.hpp does. Work is queued on the device's stream, and only reading waits
+// for it.
 class Device {
  public:
   virtual ~Device() = default;

@@ -1,8 +1,8 @@
-#include "core/files/places.hpp"
+#include "core/base/install_paths.hpp"
 
 #include <cstdlib>
 
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 namespace core {
 namespace {

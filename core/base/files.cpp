@@ -1,4 +1,4 @@
-#include "core/files/files.hpp"
+#include "core/base/files.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

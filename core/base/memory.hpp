@@ -1,7 +1,7 @@
-// The maths of view.hpp, on tensors wherever they lie.
+// The maths of tensor_view.hpp, on tensors wherever they lie.
 #pragma once
 
-#include "core/tensors/device.hpp"
+#include "core/base/device.hpp"
 
 namespace core {
 

@@ -1,4 +1,4 @@
-#include "core/report/text.hpp"
+#include "core/base/text.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "core/tensors/view.hpp"
+#include "core/base/tensor_view.hpp"
 
 #include <algorithm>
 #include <array>
