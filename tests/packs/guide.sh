@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# docs/packs.md does what it says, and minisign agrees with us. tests/sdk/run runs these.
+# docs/guides/packs.md does what it says, and minisign agrees with us. tests/sdk/run runs these.
 
 # shellcheck source=tests/sdk/docs.sh
 source "$here/docs.sh"
@@ -9,10 +9,10 @@ export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=publisher GIT_AUTHOR_EMAIL=pu
   GIT_COMMITTER_NAME=publisher GIT_COMMITTER_EMAIL=publisher@localhost
 
 # section TITLE prints the commands of one section of the guide.
-section() { sed -n "/^## $1/,/^## /p" "$docs/packs.md" | script_of; }
+section() { sed -n "/^## $1/,/^## /p" "$docs/guides/packs.md" | script_of; }
 
 # block START prints the guide's example whose first line starts so.
-block() { awk -v start="$1" 'index($0, start) == 1 { inside = 1 } /^```/ { inside = 0 } inside' "$docs/packs.md"; }
+block() { awk -v start="$1" 'index($0, start) == 1 { inside = 1 } /^```/ { inside = 0 } inside' "$docs/guides/packs.md"; }
 
 # as NAME COMMAND... runs it with that person's keys and packs.
 as() { env -u SSLRUN_HOME XDG_DATA_HOME="$work/$1" "${@:2}"; }
@@ -79,7 +79,7 @@ test_a_publisher_and_a_user_go_through_the_guide() {
   expect_in output "the policy requires hook 'audit'" "1 problem"
 
   # minisign verifies our signature, and signs with our encrypted key.
-  (cd runs/publisher && script_of <"$docs/pack-format.md" | bash -e)
+  (cd runs/publisher && script_of <"$docs/internals/pack-format.md" | bash -e)
   rm "$pack/pack.yaml.minisig"
   minisign -S -m $pack/pack.yaml -s runs/publisher/platform.key <<<'open sesame'
   expect_status 0 ssl_run pack verify $pack

@@ -21,7 +21,7 @@ pretend_checkout() {
 test_the_tutorial_builds_validates_and_trains_its_three_hooks() {
   need cc c++ cmake make pkg-config
   pretend_checkout
-  script_of <"$here/../../docs/tutorial.md" >tutorial
+  script_of <"$here/../../docs/guides/tutorial.md" >tutorial
   expect_status 0 bash -e tutorial
   expect_in output "100% tests passed" "finished after 16 steps"
   ! grep -i warning output || fail "the tutorial gives a warning"

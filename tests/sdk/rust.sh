@@ -32,6 +32,6 @@ test_a_hook_whose_panics_would_abort_does_not_build() {
 test_the_examples_of_the_manual_build_and_pass() {
   copy_crate
   cargo build
-  expect_status 0 rustdoc --test --edition 2021 --extern sslrun=target/debug/libsslrun.rlib "$here/../../docs/rust.md"
+  expect_status 0 rustdoc --test --edition 2021 --extern sslrun=target/debug/libsslrun.rlib "$here/../../docs/guides/rust.md"
   grep -E 'ok\. [1-9][0-9]* passed' output
 }
