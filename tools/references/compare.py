@@ -101,7 +101,7 @@ def compare_trunk(program: Path, title: str, trunk: Trunk, documented: str = "")
 
 def compare_trunks(program: Path) -> bool:
     torch.manual_seed(0)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/trunks.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/weights.md").read_text(), re.DOTALL)
     for_resnet, for_vit = (next(code for code in blocks if name in code) for name in ("resnet50", "vit_small"))
     small_vit = {"name": "vit_tiny", "patch_size": 4, "depth": 3, "pool": "mean"}
     cases = [
