@@ -1,0 +1,63 @@
+# The manual as a searchable site. tools/docs builds it.
+site_name: ssl-run
+site_description: Trains self-supervised image models, with hooks that are checked before the first step.
+site_dir: build/site
+strict: true
+
+# In strict mode, every warning fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # the default fonts would be fetched from the network
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+
+plugins: [search]
+
+markdown_extensions:
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+nav:
+  - Start here: index.md
+  - Guides:
+      - Install: guides/install.md
+      - Coming from Lightning: guides/lightning.md
+      - Train on your own images: guides/train.md
+      - Export, evaluate and reuse a model: guides/weights.md
+      - Stop and resume a run: guides/resume.md
+      - Train on several processes: guides/distributed.md
+      - Train on a GPU: guides/gpus.md
+      - Write a hook: guides/tutorial.md
+      - Write a hook in Rust: guides/rust.md
+      - Share hooks with a team: guides/packs.md
+  - Reference:
+      - Commands: reference/commands.md
+      - Config: reference/config.md
+      - Data: reference/data.md
+      - Views and augmentations: reference/views.md
+      - Methods: reference/methods.md
+      - Trunks: reference/trunks.md
+      - Optimizers: reference/optimizers.md
+      - Stock hooks: reference/stock-hooks.md
+      - Hook API: reference/hooks.md
+      - Packs and policies: reference/packs.md
+      - Start-up checks: reference/start-up.md
+      - Output folder: reference/outputs.md
+      - Accuracy: reference/results.md
+      - Benchmarks: reference/benchmarks.md
+      - Compatibility: reference/compatibility.md
+  - Internals:
+      - Architecture: internals/architecture.md
+      - Working on ssl-run: internals/development.md
+      - CPU kernels: internals/kernels.md
+      - Checkpoint format: internals/checkpoint-format.md
+      - Hook manifest and ABI: internals/manifest.md
+      - Hook pack format: internals/pack-format.md
+      - Packed data format: internals/packed-format.md
