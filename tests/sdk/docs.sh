@@ -39,6 +39,9 @@ test_the_first_hook_of_the_readme_trains_and_its_refusal_is_real() {
   expect_status 0 bash -e first
   [[ $(ls runs/spike/diagnostics) == *spike* ]]
 
-  expect_status 2 tools/run configs/quickstart.yaml --without checkpoint
-  while read -r line; do expect_in "$here/../../README.md" "$line"; done <output
+  # The README's own command must print the README's own lines: all of them, in order, and no others.
+  awk '/^```/ { inside = $0 == "```console"; next } inside' "$here/../../README.md" >shown
+  expect_status 2 bash -c "$(sed -n '1s/^\$ //p' shown)"
+  expect_in output "no loaded hook provides it"
+  tail -n +2 shown | diff - output || fail "the README shows another refusal than the real one"
 }

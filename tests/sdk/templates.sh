@@ -41,6 +41,17 @@ test_a_rust_project_builds_passes_and_trains() {
   ! cargo clippy --version || cargo clippy --all-targets -- -D warnings
 }
 
-test_the_cpp_hook_takes_at_most_25_lines() {
-  (($(wc -l <"$root/share/sslrun/templates/cpp/@name@.cpp") <= 25))
+# Lines are counted at 120 columns, and the built hook must still have all that its README promises. So neither longer
+# lines nor a hook that does less can pass.
+test_a_cpp_hook_with_an_option_a_requirement_state_and_a_handler_takes_25_lines() {
+  need c++ objcopy
+  expect_status 0 ssl_run new jump --lang cpp
+  compile c++ jump.so jump/jump.cpp
+  manifest_of jump.so >manifest
+  local entry lines
+  for entry in option requires state on; do
+    grep -q "^$entry=" manifest || fail "the hook's manifest has no '$entry': $(cat manifest)"
+  done
+  lines=$(fold -w 120 jump/jump.cpp | wc -l)
+  ((lines <= 25)) || fail "the hook takes $lines lines of 120 columns, expected at most 25"
 }
