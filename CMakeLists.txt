@@ -39,6 +39,9 @@ endif()
 # Everything that is installed. The build tree mirrors the installed one: bin/, lib/, include/ and share/.
 add_custom_target(product ALL)
 
+include(CompileTime)
+include(Components)
+
 add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)

@@ -17,18 +17,10 @@ else()
   message(FATAL_ERROR "SSLRUN_SANITIZE is '${SSLRUN_SANITIZE}', expected address, thread or nothing")
 endif()
 
-# Each target is compiled as one file, in a third of the time. A source is listed here if one of its private names is
-# also another's; the compiler then reports a redefinition or an ambiguity.
-set(compiled_apart
-  core/data/sources/npy.cpp core/packs/index.cpp core/packs/transfer/untar.cpp tools/cli/new.cpp)
-list(TRANSFORM compiled_apart PREPEND ${PROJECT_SOURCE_DIR}/)
-
 function(sanitize_target target)
   target_compile_options(${target} PRIVATE ${sanitizers} -O0 -g1)
   target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
   target_link_options(${target} PUBLIC ${sanitizers})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  set_source_files_properties(${compiled_apart} TARGET_DIRECTORY ${target} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 function(sanitize_folder folder)
@@ -55,6 +47,6 @@ endforeach()
 
 # The linker keeps the first copy of an inline function, which is the test's. A plain copy of the atomics of std::future
 # would hide from TSan what they order.
-if(SSLRUN_SANITIZE STREQUAL thread AND TARGET shelf_tests)
-  sanitize_target(shelf_tests)
+if(SSLRUN_SANITIZE STREQUAL thread AND TARGET store_tests)
+  sanitize_target(store_tests)
 endif()

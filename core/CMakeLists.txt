@@ -1,60 +1,71 @@
-# Nearly all of this runs once, at start-up, and compiles in half the time at -O1. The few files that work at every step
-# keep the build type's own level.
-set(runs_at_every_step
-  hooks/dispatch.cpp base/tensor_view.cpp)
+# A library for each folder, from the lowest layer to the highest.
+set(runs_at_every_step base/tensor_view.cpp hooks/runtime/dispatch.cpp)
 
-function(add_core_library name)
-  add_library(${name} STATIC ${ARGN})
-  list(REMOVE_ITEM ARGN ${runs_at_every_step})
-  if(NOT SSLRUN_SANITIZE)
-    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-  endif()
-endfunction()
+# The stand-in host is built from these too.
+set(stand_in_base base/files.cpp base/memory.cpp base/problems.cpp base/tensor_view.cpp base/text.cpp)
+set(stand_in_config config/keys.cpp config/node.cpp)
+set(stand_in_hooks
+  hooks/manifest/hook_method.cpp hooks/manifest/manifest.cpp hooks/native/table.cpp hooks/runtime/dispatch.cpp
+  hooks/runtime/full_tensors.cpp hooks/runtime/loss_term.cpp hooks/runtime/runtime.cpp hooks/runtime/tensor_exporter.cpp
+  hooks/runtime/tensor_services.cpp hooks/runtime/tensor_table.cpp hooks/runtime/values.cpp)
 
-set(base_sources
-  config/keys.cpp config/node.cpp base/files.cpp base/install_paths.cpp base/problems.cpp base/text.cpp base/memory.cpp
-  base/tensor_view.cpp)
-add_core_library(core_base ${base_sources})
-target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(core_base PUBLIC fmt::fmt)
+add_core_library(core_base ${stand_in_base}
+  base/digest.cpp base/install_paths.cpp base/json.cpp base/shared_library.cpp base/signals.cpp)
+target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
+target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
+target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
-add_core_library(core_config
-  config/data_section.cpp config/layers.cpp config/methods.cpp config/model_section.cpp config/optimizers.cpp
-  config/settings.cpp config/trunks.cpp config/views_section.cpp config/yaml.cpp)
+list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
+add_core_library(core_config ${stand_in_config} ${specs}
+  config/components.cpp config/data_section.cpp config/layers.cpp config/model_section.cpp config/settings.cpp
+  config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
-set(runtime_sources
-  hooks/dispatch.cpp hooks/lender.cpp hooks/loss_term.cpp hooks/manifest.cpp hooks/maths.cpp hooks/method.cpp
-  hooks/runtime.cpp hooks/table.cpp hooks/tensor_table.cpp hooks/values.cpp hooks/whole.cpp)
-add_core_library(core_hooks ${runtime_sources}
-  hooks/catalog.cpp hooks/choose.cpp hooks/elf.cpp hooks/instance.cpp hooks/link.cpp hooks/load.cpp hooks/order.cpp
-  hooks/ranks.cpp)
-target_link_libraries(core_hooks PUBLIC core_base sslrun::sdk PRIVATE core_store Boost::headers ${CMAKE_DL_LIBS})
-target_compile_definitions(core_hooks PRIVATE BOOST_DLL_USE_STD_FS)
+add_subdirectory(data)
+
+add_core_library(core_ranks
+  ranks/diagnosis.cpp ranks/distributed_world.cpp ranks/launcher.cpp ranks/rank_info.cpp ranks/rendezvous.cpp
+  ranks/store_process.cpp ranks/threads.cpp ranks/watchdog.cpp)
+target_link_libraries(core_ranks PUBLIC core_config Threads::Threads)
 
 add_core_library(core_store
-  base/digest.cpp store/checkpoint.cpp store/export.cpp store/json.cpp store/record.cpp store/run_folder.cpp
-  store/safetensors.cpp store/shelf.cpp)
-target_include_directories(core_store SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
-target_link_libraries(core_store PUBLIC core_base nlohmann_json::nlohmann_json Threads::Threads PRIVATE ${SODIUM_LIBRARY})
+  store/checkpoint.cpp store/checkpoint_store.cpp store/export.cpp store/record.cpp store/run_folder.cpp
+  store/safetensors.cpp)
+target_link_libraries(core_store PUBLIC core_base Threads::Threads)
 
-add_subdirectory(data)
-add_subdirectory(ranks)
+add_core_library(core_hooks ${stand_in_hooks}
+  hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
+  hooks/manifest/host_services.cpp hooks/manifest/instance.cpp hooks/native/elf.cpp hooks/native/load.cpp)
+target_link_libraries(core_hooks PUBLIC core_config sslrun::sdk)
+
+add_core_library(core_model model/check.cpp model/engine_library.cpp model/weights.cpp)
+target_link_libraries(core_model PUBLIC core_config core_store)
+target_compile_definitions(core_model PRIVATE SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
+
 add_subdirectory(packs)
-add_subdirectory(models)
-
-add_core_library(core_task
-  task/conformance.cpp task/crash.cpp task/evaluation.cpp task/features.cpp task/fit.cpp task/inputs.cpp
-  task/job.cpp task/linkage.cpp
-  task/loop.cpp task/plan.cpp task/plan_data.cpp task/plan_hooks.cpp task/rehearsal.cpp task/rules.cpp task/saver.cpp
-  task/services.cpp task/session.cpp task/signals.cpp task/situations.cpp task/start.cpp task/state.cpp task/step.cpp
-  task/summary.cpp task/together.cpp task/train.cpp task/trial.cpp task/votes.cpp)
-target_link_libraries(core_task PUBLIC core_data core_hooks core_models core_packs core_ranks core_store)
-set_property(SOURCE task/plan.cpp APPEND PROPERTY COMPILE_DEFINITIONS SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
-
-list(TRANSFORM base_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-list(TRANSFORM runtime_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_subdirectory(testing)
+
+add_core_library(core_inference
+  inference/feature_writer.cpp inference/frozen_trunk.cpp inference/loading_code.cpp inference/progress.cpp)
+target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
+
+add_core_library(core_startup
+  startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
+  startup/resume_check.cpp startup/start_point.cpp)
+target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
+
+add_core_library(core_train ${service_sources}
+  train/checkpoint_writer.cpp train/crash_guard.cpp train/disk_space.cpp train/ending.cpp train/eval_features.cpp
+  train/evaluator.cpp train/inputs.cpp train/loop.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
+  train/run_tensors.cpp train/save_scheduler.cpp train/session.cpp train/state_dict.cpp train/summary.cpp
+  train/train.cpp train/train_step.cpp train/votes.cpp)
+target_link_libraries(core_train PUBLIC core_startup)
+
+add_core_library(core_rehearsal
+  rehearsal/child_process.cpp rehearsal/rehearsal.cpp rehearsal/situations.cpp rehearsal/validate.cpp
+  rehearsal/validate_linkage.cpp)
+target_link_libraries(core_rehearsal PUBLIC core_train)
+
 if(SSLRUN_ENGINE)
   add_subdirectory(engine)
 endif()

@@ -11,6 +11,7 @@ function(add_tests name)
   target_compile_definitions(${name} PRIVATE SSLRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Tests spend their time in the product, and compile twice as fast like this.
   target_compile_options(${name} PRIVATE -O0)
+  compile_in_batches(${name} 0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
 
@@ -18,13 +19,13 @@ add_subdirectory(support)
 add_subdirectory(plugins)
 add_subdirectory(sdk)
 add_script_tests(Layout layout.sh)
-add_tests(shelf_tests store/shelf_test.cpp LINK core_store)
+add_tests(store_tests store/checkpoint_store_test.cpp LINK core_store)
 if(SSLRUN_ENGINE)
   add_subdirectory(engine)
   add_subdirectory(hooks/files)
   add_subdirectory(compatibility)
   add_subdirectory(data)
-  add_subdirectory(models)
+  add_subdirectory(model)
   add_subdirectory(packs)
   add_subdirectory(ranks)
   add_tests(product_tests
@@ -32,7 +33,7 @@ if(SSLRUN_ENGINE)
     config/config_test.cpp
     fuzz/property_test.cpp fuzz/targets.cpp
     hooks/link_test.cpp hooks/refusal_test.cpp
-    task/loop_test.cpp task/rehearsal_test.cpp task/resume_test.cpp task/start_test.cpp
+    rehearsal/rehearsal_test.cpp startup/start_test.cpp train/loop_test.cpp train/resume_test.cpp
     LINK test_support core_data core_hooks rapidcheck util)
   add_dependencies(product_tests product test_hooks)
 endif()

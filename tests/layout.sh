@@ -22,7 +22,7 @@ test_the_page_names_each_folder_of_the_core_and_nothing_that_is_not_there() {
 test_no_folder_includes_a_higher_layer() {
   layers >layers.txt
   includes core tools/cli >includes.txt
-  expect_in includes.txt "core/task/loop.cpp core/task/loop.hpp"
+  expect_in includes.txt "core/train/loop.cpp core/train/loop.hpp"
   awk 'function layer_of(path, parts) { split(path, parts, "/"); return layer[parts[1] "/" parts[2]] }
     NR == FNR { layer[$1] = $2; next }
     $2 ~ /^(plugins|tests)\// || layer_of($2) > layer_of($1)' layers.txt includes.txt >upwards

@@ -31,7 +31,7 @@ struct TensorView {
 };
 
 // How a tensor that each rank holds relates to the one that a single rank would hold.
-struct Spread {
+struct Sharding {
   enum Kind {
     kWhole,  // every rank has the same
     kShard,  // a run of the whole's first axis, perhaps an empty one

@@ -25,10 +25,24 @@ inline Key count(std::string name, std::string fallback, double min, double max,
   return {std::move(name), Type::kInt, std::move(fallback), min, max, std::move(words)};
 }
 
+inline Key flag(std::string name, bool fallback) { return {std::move(name), Type::kBool, fallback ? "true" : "false"}; }
+
 inline Key choice(std::string name, Names words) {
   Key key{std::move(name), Type::kText, words.front()};
   key.words = std::move(words);
   return key;
+}
+
+// The key, with the sentence that the manual gives for it.
+inline Key with_help(Key key, std::string help) {
+  key.help = std::move(help);
+  return key;
+}
+
+// The same, for a number that hooks may schedule.
+inline Key knob(Key key, std::string help) {
+  key.is_knob = true;
+  return with_help(std::move(key), std::move(help));
 }
 
 }  // namespace core

@@ -25,6 +25,8 @@ struct Key {
   size_t length = 0;  // the list's only length, if not 0
   bool required = false;
   bool optional = false;  // it may be left without a value
+  bool is_knob = false;   // hooks may schedule it
+  std::string help{};
 
   // "a whole number, at least 1"
   std::string expectation() const;

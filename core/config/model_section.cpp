@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -15,8 +16,8 @@ Node with_defaults(const Reading& reading, const std::string& path, const std::s
   if (given.is_scalar()) given.set("name", given);
   // An empty value means the default, and is how --set takes away a key that another name had.
   if (given.is_map()) std::erase_if(given.children, [](const Node& child) { return child.is_null(); });
-  const auto method = std::ranges::find(methods(), reading.settings.method.name, &Description::name);
-  if (method == methods().end() || method->defaults.empty() || given.is_list()) return given;
+  const MethodSpec* method = find_spec(methods(), reading.settings.method.name);
+  if (method == nullptr || method->defaults.empty() || given.is_list()) return given;
   Node section = parse_yaml(method->defaults, std::make_shared<const Source>("the defaults"), reading.problems)[path];
   const std::string& name = section["name"].is_null() ? first_name : section["name"].text;
   if (given.is_null()) return section;
@@ -27,14 +28,14 @@ Node with_defaults(const Reading& reading, const std::string& path, const std::s
 }
 
 // After a change of name, such keys are the likeliest mistake.
-void take_out_keys_of_others(Node& node, const Section& section, const std::vector<Description>& known,
+void take_out_keys_of_others(Node& node, const Section& section, const std::vector<ComponentSpec>& known,
                              const std::string& name, Problems& problems) {
   const auto has = [](const std::vector<Key>& keys, const Node& child) {
     return std::ranges::count(keys, child.key, &Key::name) > 0;
   };
   std::erase_if(node.children, [&](const Node& child) {
     Names owners;
-    for (const Description& other : known) {
+    for (const ComponentSpec& other : known) {
       if (has(other.keys, child)) owners.push_back(other.name);
     }
     if (owners.empty() || has(section.keys, child)) return false;
@@ -46,58 +47,64 @@ void take_out_keys_of_others(Node& node, const Section& section, const std::vect
   });
 }
 
-void check_heads(const Component& component, const std::string& path, const std::string& stem, Problems& problems) {
-  const Setting& heads = component.options[stem + "heads"];
-  const int64_t width = component.options.integer(stem + "width");
-  const int64_t count = component.options.integer(heads.name);
-  if (width % count == 0) return;
-  const Origin& origin = heads.origin.source ? heads.origin : component.options[stem + "width"].origin;
-  problems.push_back({fmt::format("{0}{1}.{2}heads is {3}, expected it to divide {1}.{2}width, {4}", origin.prefix(),
-                                  path, stem, count, width),
-                      fmt::format("change one of them, as in {}width: {}", stem, (width + count - 1) / count * count)});
+// `trunk: convnet` is short for `trunk: {name: convnet}`.
+Component read_component(const Reading& reading, const std::string& path, const std::vector<ComponentSpec>& known,
+                         Names read_elsewhere) {
+  Node node = with_defaults(reading, path, known.front().name);
+  const ComponentSpec* found = find_spec(known, node["name"].text);
+  const ComponentSpec& spec = found != nullptr ? *found : known.front();
+  Section section{path, spec.keys, std::move(read_elsewhere), reading.paths};
+  section.keys.insert(section.keys.begin(), choice("name", names_of(known, &ComponentSpec::name)));
+  if (found == nullptr && !node["name"].is_null()) {  // nothing can be said about the keys of an unknown one
+    std::erase_if(node.children, [](const Node& child) { return child.key != "name"; });
+  }
+  take_out_keys_of_others(node, section, known, spec.name, reading.problems);
+  std::erase_if(section.other_paths, [&](const std::string& other) { return other.starts_with(section.path + "."); });
+  Component component{spec.name, read_section(section, node, reading.problems), node.origin};
+  for (const std::string& name : spec.knobs()) reading.settings.knobs[name] = component.options.number(name);
+  reading.settings.written.set(path, component.options.written());
+  return component;
+}
+
+template <class Spec>
+const Spec& read_one_of(const std::vector<Spec>& known, const Reading& reading, const std::string& path,
+                        Component& component, Names read_elsewhere = {}) {
+  component = read_component(reading, path, {known.begin(), known.end()}, std::move(read_elsewhere));
+  return *find_spec(known, component.name);
+}
+
+Problem needs_a_vit(const Settings& settings) {
+  Names vits;
+  for (const TrunkSpec& spec : trunks()) {
+    if (spec.is_vit) vits.push_back(spec.name);
+  }
+  return {fmt::format("{}trunk.name is {}, and method {} needs a vision transformer, whose patches it can hide",
+                      settings.trunk.options["name"].origin.prefix(), settings.trunk.name, settings.method.name),
+          fmt::format("use {} or {}, as in --set trunk={}, or another method",
+                      fmt::join(vits.begin(), vits.end() - 1, ", "), vits.back(), vits.front())};
 }
 
 }  // namespace
 
-Description read_component(const Reading& reading, const std::string& path, const std::vector<Description>& known,
-                           Component& component, Names read_elsewhere) {
-  Node node = with_defaults(reading, path, known.front().name);
-  const auto found = std::ranges::find(known, node["name"].text, &Description::name);
-  const Description& description = found == known.end() ? known.front() : *found;
-  Section section{path, description.keys, std::move(read_elsewhere), reading.paths};
-  section.keys.insert(section.keys.begin(), choice("name", names_of(known, &Description::name)));
-  if (found == known.end() && !node["name"].is_null()) {  // nothing can be said about the keys of an unknown one
-    std::erase_if(node.children, [](const Node& child) { return child.key != "name"; });
-  }
-  take_out_keys_of_others(node, section, known, description.name, reading.problems);
-  std::erase_if(section.other_paths, [&](const std::string& other) { return other.starts_with(section.path + "."); });
-  component = {description.name, read_section(section, node, reading.problems), node.origin};
-  for (const std::string& knob : description.knobs) reading.settings.knobs[knob] = component.options.number(knob);
-  reading.settings.written.set(path, component.options.written());
-  return description;
-}
-
 void read_model(const Reading& reading) {
   Settings& settings = reading.settings;
-  const Description method = read_component(reading, "method", methods(), settings.method, {"views"});
+  const MethodSpec& method = read_one_of(methods(), reading, "method", settings.method, {"views"});
   read_views(reading, method.default_views, method.least_views, method.most_views);
-  read_component(reading, "trunk", trunks(), settings.trunk);
-  const Options& trunk = settings.trunk.options;
-  if (method.needs_vit) check_heads(settings.method, "method", "decoder_", reading.problems);
-  if (is_vit(settings.trunk.name)) {
-    check_heads(settings.trunk, "trunk", "", reading.problems);
-    for (View& view : settings.views) view.multiple = trunk.integer_if_given("patch_size").value_or(1);
-  } else if (method.needs_vit && trunk["name"].origin.source) {
-    reading.problems.push_back(
-        {fmt::format("{}trunk.name is {}, and method {} needs a vision transformer, whose patches it can hide",
-                     trunk["name"].origin.prefix(), settings.trunk.name, method.name),
-         "use vit_tiny, vit_small or vit_base, as in --set trunk=vit_tiny, or another method"});
+  const TrunkSpec& trunk = read_one_of(trunks(), reading, "trunk", settings.trunk);
+  if (method.check_keys != nullptr) method.check_keys(settings.method, reading.problems);
+  if (trunk.check_keys != nullptr) trunk.check_keys(settings.trunk, reading.problems);
+  const Options& options = settings.trunk.options;
+  if (trunk.is_vit) {
+    for (View& view : settings.views) view.multiple = options.integer_if_given("patch_size").value_or(1);
+  } else if (method.least_patches > 0 && options["name"].origin.source) {
+    reading.problems.push_back(needs_a_vit(settings));
   }
-  if (trunk.has("weights_prefix") && !trunk.has("weights")) {
+  if (options.has("weights_prefix") && !options.has("weights")) {
     reading.problems.push_back(
-        {trunk["weights_prefix"].origin.prefix() + "trunk.weights_prefix needs trunk.weights, which is not set",
+        {options["weights_prefix"].origin.prefix() + "trunk.weights_prefix needs trunk.weights, which is not set",
          "name the file, or remove the prefix"});
   }
+  read_one_of(optimizers(), reading, "optimizer", settings.optimizer);
 }
 
 }  // namespace core

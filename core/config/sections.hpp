@@ -16,14 +16,10 @@ struct Reading {
 const std::vector<Key>& data_keys();
 void read_data(const Reading& reading);
 
-// `method` and `trunk`.
+// `method`, `trunk` and `optimizer`.
 void read_model(const Reading& reading);
 
 // `method.views`. The default is YAML.
 void read_views(const Reading& reading, const std::string& default_views, size_t least, size_t most);
-
-// `trunk: convnet` is short for `trunk: {name: convnet}`.
-Description read_component(const Reading& reading, const std::string& path, const std::vector<Description>& known,
-                           Component& component, Names read_elsewhere = {});
 
 }  // namespace core

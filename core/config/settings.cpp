@@ -47,9 +47,9 @@ Names every_path() {
   return paths;
 }
 
-class Reader {
+class SettingsReader {
  public:
-  Reader(const Node& config, Problems& problems) : config_(config), problems_(problems) {}
+  SettingsReader(const Node& config, Problems& problems) : config_(config), problems_(problems) {}
 
   Settings read() {
     const Options top =
@@ -59,7 +59,6 @@ class Reader {
     settings_.written = top.written();
     read_data(reading_);
     read_model(reading_);
-    read_component(reading_, "optimizer", optimizers(), settings_.optimizer);
     read_train();
     read_section({"eval", {}, {"knn", "linear"}, paths_}, is_off(config_["eval"]) ? Node{} : config_["eval"],
                  problems_);
@@ -88,13 +87,13 @@ class Reader {
   void read_train() {
     const Options& train = settings_.train = read_written("train");
     const int64_t batch = train.integer("batch_size");
-    const int64_t parts = train.integer("accumulate");
-    if (batch % parts == 0 && batch / parts >= 2) return;
-    problems_.push_back(
-        {fmt::format("{}train.accumulate is {}, expected it to divide train.batch_size, {}, into equal "
-                     "parts of at least 2 images",
-                     train["accumulate"].origin.prefix(), parts, batch),
-         fmt::format("change one of them, as in batch_size: {}", std::max<int64_t>(2, batch / parts) * parts)});
+    const int64_t micro_batches = train.integer("accumulate");
+    if (batch % micro_batches == 0 && batch / micro_batches >= 2) return;
+    problems_.push_back({fmt::format("{}train.accumulate is {}, expected it to divide train.batch_size, {}, into equal "
+                                     "parts of at least 2 images",
+                                     train["accumulate"].origin.prefix(), micro_batches, batch),
+                         fmt::format("change one of them, as in batch_size: {}",
+                                     std::max<int64_t>(2, batch / micro_batches) * micro_batches)});
   }
 
   void read_modules() {
@@ -150,12 +149,14 @@ std::vector<ListedKey> every_key() {
   };
   for (const auto& [section, keys] : fixed_sections()) add(section, keys);
   add("data", data_keys());
-  for (const auto& [section, known] :
-       {std::pair{"method", &methods()}, {"trunk", &trunks()}, {"optimizer", &optimizers()}}) {
-    add(section, {choice("name", names_of(*known, &Description::name))});
-    for (const Description& each : *known) add(section, each.keys, each.name);
-  }
-  for (const Description& each : view_operations()) add("method.views.*." + each.name, each.keys);
+  const auto add_specs = [&](const std::string& section, const auto& specs) {
+    add(section, {choice("name", names_of(specs, &ComponentSpec::name))});
+    for (const ComponentSpec& each : specs) add(section, each.keys, each.name);
+  };
+  add_specs("method", methods());
+  add_specs("trunk", trunks());
+  add_specs("optimizer", optimizers());
+  for (const ComponentSpec& each : view_operations()) add("method.views.*." + each.name, each.keys);
   add("modules.*", module_attributes());
   return all;
 }
@@ -168,6 +169,6 @@ Names Settings::metrics() const {
   return names;
 }
 
-Settings read_settings(const Node& config, Problems& problems) { return Reader(config, problems).read(); }
+Settings read_settings(const Node& config, Problems& problems) { return SettingsReader(config, problems).read(); }
 
 }  // namespace core

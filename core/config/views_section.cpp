@@ -17,9 +17,9 @@ constexpr double kLargestPercentage = 400;
 std::optional<Component> read_operation(const Reading& reading, const Node& item) {
   const bool with_keys = item.is_map() && item.children.size() == 1;
   const std::string& name = with_keys ? item.children[0].key : item.text;
-  const auto found = std::ranges::find(view_operations(), name, &Description::name);
+  const auto found = std::ranges::find(view_operations(), name, &ComponentSpec::name);
   if (found == view_operations().end()) {
-    const Names known = names_of(view_operations(), &Description::name);
+    const Names known = names_of(view_operations(), &ComponentSpec::name);
     reading.problems.push_back(
         {fmt::format("{}an operation in method.views is {}, expected one of {}", item.origin.prefix(),
                      with_keys ? in_quotes(name) : item.described(), listed(known)),
@@ -108,8 +108,8 @@ Key probability(std::string fallback) { return number("p", std::move(fallback), 
 
 }  // namespace
 
-const std::vector<Description>& view_operations() {
-  static const std::vector<Description> all = {
+const std::vector<ComponentSpec>& view_operations() {
+  static const std::vector<ComponentSpec> all = {
       {"resized_crop",
        {probability("1"), numbers("scale", "0.3, 1", 1e-4, 1, 2),
         numbers("ratio", "0.75, 1.3333333333333333", 0.01, 100, 2)}},

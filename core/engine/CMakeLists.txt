@@ -2,9 +2,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
-  kernels/attention.cpp kernels/batch_norm.cpp kernels/convolution.cpp kernels/convolution_weight.cpp kernels/lbfgs.cpp
-  kernels/linear.cpp kernels/max_pool.cpp kernels/stem.cpp kernels/tiles.cpp kernels/tokens.cpp
-  kernels/winograd.cpp kernels/winograd_points.cpp)
+  cpu/attention.cpp cpu/batch_norm.cpp cpu/convolution.cpp cpu/convolution_weight.cpp cpu/lbfgs.cpp
+  cpu/linear.cpp cpu/max_pool.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
+  cpu/winograd.cpp cpu/winograd_points.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
 target_compile_options(engine_kernels PRIVATE ${OpenMP_CXX_FLAGS})
@@ -13,27 +13,28 @@ target_link_options(engine_kernels INTERFACE ${OpenMP_CXX_FLAGS})
 target_compile_options(engine_kernels PRIVATE -fno-trapping-math -fno-math-errno)
 
 add_library(engine_objects OBJECT
-  autograd.cpp batch_norm.cpp engine.cpp evaluation.cpp layers.cpp optimizers.cpp pass.cpp precision.cpp
-  registry.cpp step.cpp gpu/device.cpp gpu/intake.cpp operations/images.cpp operations/rows.cpp
-  parallel/blocks.cpp parallel/buckets.cpp parallel/c10d.cpp parallel/peers.cpp parallel/supply.cpp)
-add_subdirectory(methods)
-add_subdirectory(trunks)
-target_link_libraries(engine_objects PUBLIC engine_kernels LibTorch::cpu)
-# These only call LibTorch, whose headers are most of what there is to compile. pip's torch has fmt's headers among its
-# own, of another version than the library that the rest links.
-target_compile_options(engine_objects PRIVATE $<$<CONFIG:Release>:-O1>)
+  base/autograd.cpp base/precision.cpp base/registry.cpp
+  nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/transformer.cpp
+  parallel/c10d.cpp parallel/collectives.cpp parallel/data_parallel.cpp parallel/gradient_buckets.cpp
+  parallel/sharded_weights.cpp
+  cuda/prefetcher.cpp eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp step.cpp
+  methods/losses.cpp methods/networks.cpp optim/optimizer.cpp trunks/load_weights.cpp ${component_sources})
+target_link_libraries(engine_objects PUBLIC core_model engine_kernels LibTorch::cpu)
+compile_in_batches(engine_objects 14)
+optimize_lightly(engine_objects)
+# pip's torch has fmt's headers among its own, of another version than the library that the rest links.
 target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
 
 set_source_files_properties(parallel/c10d.cpp PROPERTIES
   COMPILE_DEFINITIONS USE_C10D_GLOO INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/parallel/gloo_stand_ins)
 if(SSLRUN_CUDA)
-  target_sources(engine_objects PRIVATE gpu/cuda.cpp)
+  target_sources(engine_objects PRIVATE cuda/backend.cpp)
   list(TRANSFORM LibTorch_CUDA_INCLUDE_DIRS PREPEND -isystem)
-  set_source_files_properties(gpu/cuda.cpp PROPERTIES
+  set_source_files_properties(cuda/backend.cpp PROPERTIES
     COMPILE_DEFINITIONS USE_C10D_NCCL COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
   target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
 else()
-  target_sources(engine_objects PRIVATE gpu/none.cpp)
+  target_sources(engine_objects PRIVATE cuda/no_backend.cpp)
 endif()
 
 add_library(engine MODULE)

@@ -1,22 +1,20 @@
-// The trunks and methods that the engine can build. core/config describes their keys.
+// Builds the trunk, method or optimizer that a config names. core/config/components.inc lists them.
 #pragma once
 
-#include "core/config/settings.hpp"
+#include "core/engine/methods/method.hpp"
+#include "core/engine/optim/optimizer.hpp"
 #include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 
-class Method;
+// It starts from `trunk.weights`, if there are any.
+Trunk build_trunk(const Component& trunk, const Scope& scope, const TrunkInput& input);
 
-using MakeTrunk = Trunk(const Component& trunk, const Scope& scope, const TrunkSpec& spec);
-using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, const Trunk& trunk);
+// Throws std::logic_error if the modules that it makes are not those of its spec.
+std::unique_ptr<Method> build_method(const Component& method, const Scope& head, const Trunk& trunk);
 
-MakeTrunk make_convnet, make_resnet, make_vit, make_torchscript;
-MakeMethod make_simclr, make_moco, make_byol, make_simsiam, make_swav, make_dino, make_barlow_twins, make_vicreg,
-    make_mae;
-
-// Whichever the component names. The trunk starts from `trunk.weights`, if there are any.
-MakeTrunk build_trunk;
-MakeMethod& method_named(const std::string& name);
+// The registry and the collectives must outlive it.
+std::unique_ptr<Optimizer> build_optimizer(const Component& optimizer, const Registry& registry,
+                                           Collectives& collectives);
 
 }  // namespace core

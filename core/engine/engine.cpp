@@ -1,24 +1,24 @@
 // The Engine on LibTorch: it owns the state, names every tensor, and hands the work of an update to a Step.
-#include "core/task/engine.hpp"
+#include "core/model/engine.hpp"
 
 #include <ATen/Parallel.h>
 #include <ATen/core/grad_mode.h>
 #include <malloc.h>
 
-#include "core/config/reach.hpp"
-#include "core/engine/evaluation.hpp"
-#include "core/engine/gpu/device.hpp"
-#include "core/engine/gpu/intake.hpp"
-#include "core/engine/optimizer.hpp"
-#include "core/engine/precision.hpp"
+#include "core/config/patterns.hpp"
+#include "core/engine/base/precision.hpp"
+#include "core/engine/cuda/prefetcher.hpp"
+#include "core/engine/device.hpp"
+#include "core/engine/eval/scores.hpp"
+#include "core/engine/optim/optimizer.hpp"
 #include "core/engine/step.hpp"
 
 namespace core {
 namespace {
 
 // As with the other attributes, a later pattern wins.
-Placement placement_of(const Settings& settings, at::Device device, const Peers& peers) {
-  Placement placement{device, peers.rank, peers.size};
+Placement placement_of(const Settings& settings, at::Device device, const Collectives& collectives) {
+  Placement placement{device, collectives.rank, collectives.size};
   if (settings.train.text("parallel") != "shard") return placement;
   placement.is_sharded = [rules = settings.modules](const std::string& parameter) {
     bool is_sharded = true;
@@ -30,26 +30,26 @@ Placement placement_of(const Settings& settings, at::Device device, const Peers&
   return placement;
 }
 
-Spread spread_of(const StoredWeight* weight) {
+Sharding sharding_of(const StoredWeight* weight) {
   if (weight == nullptr || !weight->is_sharded()) return {};
   const TensorView whole = TensorView::row_major(nullptr, Element::kFloat32, weight->shape);
-  return {Spread::kShard, weight->shape, weight->first_row * whole.strides.front()};
+  return {Sharding::kShard, weight->shape, weight->first_row * whole.strides.front()};
 }
 
 class TorchEngine : public Scoring<Engine> {
  public:
   TorchEngine(const Settings& settings, const EngineSpec& spec)
-      : peers_(peers_of(spec.team)),
-        target_(choose_device(settings.train, spec.team != nullptr ? spec.team->local_rank : 0)),
-        device_(target_.device.is_cpu() ? nullptr : make_device(target_.device, peers_)),
-        precision_(chosen_precision(settings.train, target_.has_fast_bf16)),
-        parts_(spec.parts),
+      : collectives_(collectives_of(spec.world)),
+        chosen_(choose_device(settings.train, spec.world != nullptr ? spec.world->local_rank : 0)),
+        device_(chosen_.device.is_cpu() ? nullptr : make_device(chosen_.device, collectives_)),
+        precision_(chosen_precision(settings.train, chosen_.has_fast_bf16)),
+        micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
-               placement_of(settings, target_.device, peers_)),
-        supply_(model_.registry(), peers_),
-        optimizer_(make_optimizer(settings.optimizer, model_.registry(), peers_)),
+               placement_of(settings, chosen_.device, collectives_)),
+        parallel_(model_.registry(), collectives_),
+        optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
-        intake_(target_.device) {
+        prefetcher_(chosen_.device) {
     list_tensors();
   }
 
@@ -67,21 +67,21 @@ class TorchEngine : public Scoring<Engine> {
     return tensor.defined() ? std::optional(view_of(tensor)) : std::nullopt;
   }
 
-  Spread spread(size_t id) const override { return entries_.at(id).spread; }
+  Sharding sharding(size_t id) const override { return entries_.at(id).sharding; }
 
   void begin_step(const StepInput& input) override {
-    intake_.begin(input);
+    prefetcher_.begin(input);
     const int64_t images = input.views.at(0).shape.at(0);
-    StepSpec spec{input.keys, input.whole == 0 ? images : input.whole, parts_, loss_scale_.factor()};
+    StepSpec spec{input.keys, input.whole == 0 ? images : input.whole, micro_batches_, loss_scale_.factor()};
     spec.keys.resize(images);
-    const auto rows = [this](int64_t first, int64_t count) { return intake_.rows(first, count); };
-    step_ = std::make_unique<Step>(model_, supply_, rows, std::move(spec));
+    const auto rows = [this](int64_t first, int64_t count) { return prefetcher_.rows(first, count); };
+    step_ = std::make_unique<Step>(model_, parallel_, rows, std::move(spec));
   }
 
-  void send_ahead(const std::vector<TensorView>& views) override { intake_.send_ahead(views); }
+  void prefetch(const std::vector<TensorView>& views) override { prefetcher_.prefetch(views); }
 
-  void forward(int64_t part, const std::vector<bool>& frozen) override {
-    step().forward(part, frozen, watched_modules_);
+  void forward(int64_t micro_batch, const std::vector<bool>& frozen) override {
+    step().forward(micro_batch, frozen, watched_modules_);
   }
 
   double compute_loss(const Knobs& knobs) override { return step().compute_loss(knobs); }
@@ -116,21 +116,21 @@ class TorchEngine : public Scoring<Engine> {
   void embed(const TensorView& images, float* features) override {
     if (images.count() == 0) return;
     const at::NoGradGuard no_gradients;
-    supply_.begin_pass(false);
-    Pass pass(supply_, Statistics::kRunning);
-    const Tensor result = model_.features(tensor_of(images).to(target_.device), pass);
-    at::from_blob(features, {images.shape[0], feature_size()}).copy_(peers_.read(result));
+    parallel_.begin_pass(false);
+    Pass pass(parallel_, Statistics::kRunning);
+    const Tensor result = model_.features(tensor_of(images).to(chosen_.device), pass);
+    at::from_blob(features, {images.shape[0], feature_size()}).copy_(collectives_.read(result));
   }
 
  private:
-  c10::Device scoring_device() const override { return target_.device; }
+  c10::Device scoring_device() const override { return chosen_.device; }
   enum class Kind { kParameter, kOtherState, kActivation, kLoss, kSampleLosses, kGradient };
 
   struct Entry {
     Kind kind;
     size_t index = 0;  // among the weights, the modules or, for a gradient, the parameters
     Tensor state{};
-    Spread spread{};
+    Sharding sharding{};
   };
 
   void list_tensors() {
@@ -142,17 +142,17 @@ class TorchEngine : public Scoring<Engine> {
     const std::vector<StoredWeight>& weights = registry.weights();
     const Names& modules = registry.modules();
     for (const size_t id : registry.parameters())
-      add("parameters." + weights[id].name, {Kind::kParameter, id, weights[id].tensor, spread_of(&weights[id])});
+      add("parameters." + weights[id].name, {Kind::kParameter, id, weights[id].tensor, sharding_of(&weights[id])});
     for (const auto& [name, tensor] : registry.buffers()) add("buffers." + name, {Kind::kOtherState, 0, tensor});
     for (const StoredWeight& weight : weights) {
-      if (weight.follows) add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, spread_of(&weight)});
+      if (weight.follows) add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, sharding_of(&weight)});
     }
     for (const auto& [name, tensor, shaped_as] : optimizer_->state())
-      add("optimizer." + name, {Kind::kOtherState, 0, tensor, spread_of(shaped_as)});
+      add("optimizer." + name, {Kind::kOtherState, 0, tensor, sharding_of(shaped_as)});
     add("optimizer.loss_scale", {Kind::kOtherState, 0, tensor_of({&loss_scale_.scale})});
     add("optimizer.loss_scale_good_steps",
         {Kind::kOtherState, 0, tensor_of({&loss_scale_.good_steps, Element::kInt64})});
-    const Spread rows{peers_.size > 1 ? Spread::kRows : Spread::kWhole};
+    const Sharding rows{collectives_.size > 1 ? Sharding::kRows : Sharding::kWhole};
     add("outputs.features", {Kind::kActivation, model_.trunk_id(), {}, rows});
     add("outputs.embeddings", {Kind::kActivation, model_.head_id(), {}, rows});
     for (size_t i = 0; i < modules.size(); ++i) add("activations." + modules[i], {Kind::kActivation, i, {}, rows});
@@ -160,7 +160,7 @@ class TorchEngine : public Scoring<Engine> {
     add("samples.loss", {Kind::kSampleLosses, 0, {}, rows});
     for (size_t i = 0; i < registry.parameters().size(); ++i) {
       const StoredWeight& weight = weights[registry.parameters()[i]];
-      add("gradients." + weight.name, {Kind::kGradient, i, {}, spread_of(&weight)});
+      add("gradients." + weight.name, {Kind::kGradient, i, {}, sharding_of(&weight)});
     }
   }
 
@@ -180,16 +180,16 @@ class TorchEngine : public Scoring<Engine> {
     return *step_;
   }
 
-  Peers& peers_;
-  Target target_;
+  Collectives& collectives_;
+  ChosenDevice chosen_;
   std::unique_ptr<Device> device_;
   std::string precision_;
-  int64_t parts_;
+  int64_t micro_batches_;
   Model model_;
-  Supply supply_;
+  DataParallel parallel_;
   std::unique_ptr<Optimizer> optimizer_;
   LossScale loss_scale_;
-  Intake intake_;
+  Prefetcher prefetcher_;
   Names names_;
   std::vector<Entry> entries_;
   std::set<size_t> watched_modules_;
@@ -210,7 +210,7 @@ void tune_allocator([[maybe_unused]] bool is_sharded) {
 }
 
 std::unique_ptr<Engine> make_engine(const Settings& settings, const EngineSpec& spec) {
-  tune_allocator(peers_of(spec.team).size > 1 && settings.train.text("parallel") == "shard");
+  tune_allocator(collectives_of(spec.world).size > 1 && settings.train.text("parallel") == "shard");
   at::set_num_threads(spec.threads);
   return std::make_unique<TorchEngine>(settings, spec);
 }

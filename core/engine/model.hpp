@@ -1,9 +1,9 @@
 // A trunk with a method's head on it.
 #pragma once
 
+#include "core/engine/base/registry.hpp"
 #include "core/engine/catalog.hpp"
-#include "core/engine/method.hpp"
-#include "core/engine/registry.hpp"
+#include "core/engine/methods/method.hpp"
 
 namespace core {
 
@@ -25,7 +25,7 @@ class Model {
         trunk_scope_(registry_.add_module("trunk")),
         trunk_(build_trunk(settings.trunk, trunk_scope_, {channels, image_size, type})),
         head_scope_(registry_.add_module("head")),
-        method_(method_named(settings.method.name)(settings.method.options, head_scope_, trunk_)) {}
+        method_(build_method(settings.method, head_scope_, trunk_)) {}
 
   const Registry& registry() const { return registry_; }
   const Method& method() const { return *method_; }

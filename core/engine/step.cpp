@@ -37,63 +37,63 @@ Tensors joined(const std::vector<Tensors>& lists) {
 
 }  // namespace
 
-Step::Step(const Model& model, Supply& supply, Images images, StepSpec spec)
+Step::Step(const Model& model, DataParallel& parallel, Images images, StepSpec spec)
     : model_(model),
-      supply_(supply),
-      peers_(supply.peers()),
+      parallel_(parallel),
+      collectives_(parallel.collectives()),
       images_(std::move(images)),
       spec_(std::move(spec)),
-      part_size_(spec_.whole / spec_.parts),
-      own_(share_of(part_size_, peers_.rank, peers_.size)),
+      micro_batch_size_(spec_.whole / spec_.micro_batches),
+      own_(share_of(micro_batch_size_, collectives_.rank, collectives_.size)),
       gradients_(model.registry().parameters().size()),
-      pass_(supply, Statistics::kBatchAndRecord) {
+      pass_(parallel, Statistics::kBatchAndRecord) {
   for (const Tensor& buffer : model.registry().changed_in_forward()) first_buffers_.push_back(buffer.clone());
 }
 
-Pass Step::pass_for(int64_t part, Statistics statistics) const {
-  return {supply_, statistics, std::span(spec_.keys).subspan(part * own_.count, own_.count)};
+Pass Step::pass_for(int64_t micro_batch, Statistics statistics) const {
+  return {parallel_, statistics, std::span(spec_.keys).subspan(micro_batch * own_.count, own_.count)};
 }
 
-Outputs Step::run(int64_t part, Pass& pass) const {
-  Tensors views = images_(part * own_.count, own_.count);
+Outputs Step::run(int64_t micro_batch, Pass& pass) const {
+  Tensors views = images_(micro_batch * own_.count, own_.count);
   for (Tensor& view : views) view = model_.as_input(view);
   return model_.method().forward(views, pass);
 }
 
-Outputs Step::whole_part(const Outputs& own) const {
-  return split(peers_.join_rows(values_of(own), part_size_), own.trained.size());
+Outputs Step::whole_micro_batch(const Outputs& own) const {
+  return split(collectives_.join_rows(values_of(own), micro_batch_size_), own.trained.size());
 }
 
-Outputs Step::run_all_parts() const {
+Outputs Step::run_all_micro_batches() const {
   const at::NoGradGuard no_gradients;
   std::vector<Tensors> trained;
   std::vector<Tensors> fixed;
-  for (int64_t part = 0; part < spec_.parts; ++part) {
-    Pass pass = pass_for(part, Statistics::kBatch);
-    const Outputs outputs = whole_part(run(part, pass));
+  for (int64_t micro_batch = 0; micro_batch < spec_.micro_batches; ++micro_batch) {
+    Pass pass = pass_for(micro_batch, Statistics::kBatch);
+    const Outputs outputs = whole_micro_batch(run(micro_batch, pass));
     append(trained, outputs.trained);
     append(fixed, outputs.fixed);
   }
   return {joined(trained), joined(fixed)};
 }
 
-void Step::forward(int64_t part, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules) {
-  part_ = part;
+void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules) {
+  micro_batch_ = micro_batch;
   joined_.clear();
   roots_.clear();
   root_gradients_.clear();
   loss_ = sample_losses_ = Tensor();
   outputs_ = {};
-  pass_ = pass_for(part, Statistics::kBatchAndRecord);
+  pass_ = pass_for(micro_batch, Statistics::kBatchAndRecord);
   pass_.activations = {{model_.trunk_id(), {}}, {model_.head_id(), {}}};
   for (const size_t module : watched_modules) pass_.activations.try_emplace(module);
 
-  if (part == 0) supply_.begin_step(frozen);
-  supply_.begin_pass(part + 1 == spec_.parts);
+  if (micro_batch == 0) parallel_.begin_step(frozen);
+  parallel_.begin_pass(micro_batch + 1 == spec_.micro_batches);
   const bool looks_across = model_.method().looks_across_batch();
-  if (looks_across && part == 0 && spec_.parts > 1) whole_outputs_ = run_all_parts();
-  outputs_ = run(part, pass_);
-  if (looks_across && spec_.parts == 1) whole_outputs_ = whole_part(outputs_);
+  if (looks_across && micro_batch == 0 && spec_.micro_batches > 1) whole_outputs_ = run_all_micro_batches();
+  outputs_ = run(micro_batch, pass_);
+  if (looks_across && spec_.micro_batches == 1) whole_outputs_ = whole_micro_batch(outputs_);
 }
 
 Tensors Step::like_the_first(size_t module) const {
@@ -115,29 +115,29 @@ Tensor Step::activation(size_t module) {
 
 Loss Step::differentiate(Outputs outputs) const {
   for (Tensor& output : outputs.trained) output = output.detach().set_requires_grad(true);
-  Loss loss = model_.method().loss(outputs, knobs_, peers_);
+  Loss loss = model_.method().loss(outputs, knobs_, collectives_);
   if (loss.gradients.empty()) loss.gradients = gradients_of(loss.samples.mean(), outputs.trained);
   loss.samples = loss.samples.detach().to(at::kFloat).contiguous();
   return loss;
 }
 
-void Step::gather_harvest(const Harvest& harvest) {
+void Step::gather_saved(const SavedForUpdate& saved) {
   const at::NoGradGuard no_gradients;
-  append(harvested_rows_, peers_.join_rows(harvest.rows, part_size_));
-  for (size_t i = 0; i < harvest.sums.size(); ++i) {
-    if (part_ == 0) harvested_sums_.push_back(harvest.sums[i].new_zeros(harvest.sums[i].sizes()));
-    harvested_sums_[i].add_(harvest.sums[i]);
+  append(saved_rows_, collectives_.join_rows(saved.rows, micro_batch_size_));
+  for (size_t i = 0; i < saved.sums.size(); ++i) {
+    if (micro_batch_ == 0) saved_sums_.push_back(saved.sums[i].new_zeros(saved.sums[i].sizes()));
+    saved_sums_[i].add_(saved.sums[i]);
   }
 }
 
 double Step::compute_loss(const Knobs& knobs) {
   knobs_ = knobs;
   const bool looks_across = model_.method().looks_across_batch();
-  if (looks_across && part_ == 0) whole_loss_ = differentiate(std::exchange(whole_outputs_, {}));
+  if (looks_across && micro_batch_ == 0) whole_loss_ = differentiate(std::exchange(whole_outputs_, {}));
   const Loss loss = looks_across ? whole_loss_ : differentiate(split(values_of(outputs_), outputs_.trained.size()));
-  if (!looks_across) gather_harvest(loss.harvest);
+  if (!looks_across) gather_saved(loss.saved);
 
-  const int64_t first = looks_across ? (part_ * part_size_) + own_.first : 0;
+  const int64_t first = looks_across ? (micro_batch_ * micro_batch_size_) + own_.first : 0;
   const double factor = spec_.loss_scale * static_cast<double>(loss.samples.size(0)) / static_cast<double>(spec_.whole);
   for (size_t i = 0; i < loss.gradients.size(); ++i) {
     if (loss.gradients[i].defined())
@@ -146,8 +146,8 @@ double Step::compute_loss(const Knobs& knobs) {
   sample_losses_ = loss.samples.narrow(0, first, own_.count);
   // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.
   const Tensor sum = sample_losses_.sum(at::kDouble).view(1);
-  peers_.sum(sum);
-  loss_ = (peers_.read(sum)[0] / part_size_).to(at::kFloat);
+  collectives_.all_reduce(sum);
+  loss_ = (collectives_.read(sum)[0] / micro_batch_size_).to(at::kFloat);
   const auto value = loss_.item<double>();
   loss_sum_ += value;
   return value;
@@ -159,7 +159,7 @@ void Step::start_from(const Tensor& root, const Tensor& gradient) {
   root_gradients_.push_back(gradient.to(root.scalar_type()));
 }
 
-// Counts the value, and gives the gradient's part in the scaled loss of the whole batch.
+// Counts the value, and gives the gradient's micro-batch in the scaled loss of the whole batch.
 Tensor Step::add_term(double value, double share, std::span<const float> gradient, const Shape& shape) {
   if (!loss_.defined()) throw std::logic_error("add_loss came before compute_loss");
   const Tensor scaled = at::empty(shape);
@@ -170,7 +170,8 @@ Tensor Step::add_term(double value, double share, std::span<const float> gradien
   std::ranges::copy(gradient, scaled.data_ptr<float>());
   loss_.add_(value);
   term_sum_ += value * share;
-  return scaled.mul_(share * spec_.loss_scale / static_cast<double>(spec_.parts)).to(model_.registry().device());
+  return scaled.mul_(share * spec_.loss_scale / static_cast<double>(spec_.micro_batches))
+      .to(model_.registry().device());
 }
 
 void Step::add_activation_loss(size_t module, double value, std::span<const float> gradient) {
@@ -179,7 +180,7 @@ void Step::add_activation_loss(size_t module, double value, std::span<const floa
     throw std::invalid_argument("add_loss got activations." + model_.registry().modules()[module] +
                                 ", expected a tensor that is watched");
   }
-  const double share = static_cast<double>(own_.count) / static_cast<double>(part_size_);
+  const double share = static_cast<double>(own_.count) / static_cast<double>(micro_batch_size_);
   const Tensor all = add_term(value, share, gradient, activation(module).sizes().vec());
   int64_t first = 0;
   for (const Tensor& call : calls)
@@ -188,9 +189,10 @@ void Step::add_activation_loss(size_t module, double value, std::span<const floa
 
 void Step::add_parameter_loss(size_t weight, double value, std::span<const float> gradient) {
   const StoredWeight& stored = model_.registry().weights()[weight];
-  const double share = stored.is_sharded() ? 1 : static_cast<double>(own_.count) / static_cast<double>(part_size_);
+  const double share =
+      stored.is_sharded() ? 1 : static_cast<double>(own_.count) / static_cast<double>(micro_batch_size_);
   const Tensor scaled = add_term(value, share, gradient, stored.tensor.sizes().vec());
-  if (const Tensor sum = supply_.gradient(weight); sum.defined()) sum.add_(scaled);
+  if (const Tensor sum = parallel_.gradient(weight); sum.defined()) sum.add_(scaled);
 }
 
 void Step::backward() {
@@ -198,11 +200,11 @@ void Step::backward() {
 }
 
 Backward Step::finish_backward(bool may_overflow) {
-  supply_.finish_step();
+  parallel_.finish_step();
   const Registry& registry = model_.registry();
   Tensors largest;
   for (size_t i = 0; i < gradients_.size(); ++i) {
-    const Tensor& gradient = gradients_[i] = supply_.gradient(registry.parameters()[i]);
+    const Tensor& gradient = gradients_[i] = parallel_.gradient(registry.parameters()[i]);
     if (!gradient.defined() || gradient.numel() == 0) continue;
     if (spec_.loss_scale != 1) gradient.div_(spec_.loss_scale);
     if (may_overflow) largest.push_back(gradient.abs().max());
@@ -210,20 +212,21 @@ Backward Step::finish_backward(bool may_overflow) {
   // The terms, and the count of gradients that overflowed.
   Tensor totals = at::zeros({2}, at::kDouble);
   totals[0].fill_(term_sum_);
-  if (!largest.empty()) totals[1].copy_(peers_.read(at::stack(largest)).isfinite().logical_not().sum());
-  peers_.sum(totals);
+  if (!largest.empty()) totals[1].copy_(collectives_.read(at::stack(largest)).isfinite().logical_not().sum());
+  collectives_.all_reduce(totals);
   overflowed_ = totals[1].item<double>() > 0;
   if (overflowed_) std::ranges::fill(gradients_, Tensor());
-  return {(loss_sum_ + totals[0].item<double>()) / static_cast<double>(spec_.parts), overflowed_, spec_.loss_scale};
+  return {(loss_sum_ + totals[0].item<double>()) / static_cast<double>(spec_.micro_batches), overflowed_,
+          spec_.loss_scale};
 }
 
 void Step::after_update() {
   const at::NoGradGuard no_gradients;
-  for (const Tensor& sum : harvested_sums_) peers_.sum(sum);
+  for (const Tensor& sum : saved_sums_) collectives_.all_reduce(sum);
   const Method& method = model_.method();
   method.after_update(
-      method.looks_across_batch() ? whole_loss_.harvest : Harvest{joined(harvested_rows_), harvested_sums_},
-      spec_.whole, knobs_);
+      method.looks_across_batch() ? whole_loss_.saved : SavedForUpdate{joined(saved_rows_), saved_sums_}, spec_.whole,
+      knobs_);
 }
 
 void Step::restore_buffers() const {

@@ -1,8 +1,9 @@
 // The passes of one update, from the views to the gradients.
 //
-// A loss that looks across the batch is no sum over parts or ranks. So every rank gathers all outputs, and learns the
-// whole loss and its gradient for them; with several parts, all are first run without a graph. Each rank and part then
-// goes backward from its own rows of that gradient, and the sum of what they find is the whole batch's gradient.
+// A loss that looks across the batch is no sum over micro-batches or ranks. So every rank gathers all outputs, and
+// learns the whole loss and its gradient for them; with several micro-batches, all are first run without a graph. Each
+// rank and micro-batch then goes backward from its own rows of that gradient, and the sum of what they find is the
+// whole batch's gradient.
 #pragma once
 
 #include <set>
@@ -13,19 +14,19 @@ namespace core {
 
 struct StepSpec {
   std::vector<uint64_t> keys;  // of this rank's images
-  int64_t whole;               // the images of all ranks and parts
-  int64_t parts;
+  int64_t whole;               // the images of all ranks and micro-batches
+  int64_t micro_batches;
   double loss_scale;  // gradients are so many times their size until finish_backward
 };
 
 // Calls come in the order that Engine gives. Tensors are float32 and row-major, or undefined while they do not exist.
 class Step {
  public:
-  // `images` gives this rank's rows of a view, in float32 on the run's device. Model and supply must outlive the step.
+  // `images` gives this rank's rows of a view, in float32 on the run's device. The first two must outlive the step.
   using Images = std::function<Tensors(int64_t first, int64_t count)>;
-  Step(const Model& model, Supply& supply, Images images, StepSpec spec);
+  Step(const Model& model, DataParallel& parallel, Images images, StepSpec spec);
 
-  void forward(int64_t part, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules);
+  void forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules);
   double compute_loss(const Knobs& knobs);
   void add_activation_loss(size_t module, double value, std::span<const float> gradient);
   void add_parameter_loss(size_t weight, double value, std::span<const float> gradient);
@@ -36,7 +37,7 @@ class Step {
   void after_update();
   void restore_buffers() const;
 
-  // Of the present part. An activation holds the rows of each call whose result is shaped as the first's.
+  // Of the present micro-batch. An activation holds the rows of each call whose result is shaped as the first's.
   Tensor activation(size_t module);
   const Tensor& loss() const { return loss_; }
   const Tensor& sample_losses() const { return sample_losses_; }
@@ -46,36 +47,36 @@ class Step {
   bool overflowed() const { return overflowed_; }
 
  private:
-  Pass pass_for(int64_t part, Statistics statistics) const;
-  Outputs run(int64_t part, Pass& pass) const;
-  Outputs whole_part(const Outputs& own) const;
-  Outputs run_all_parts() const;
+  Pass pass_for(int64_t micro_batch, Statistics statistics) const;
+  Outputs run(int64_t micro_batch, Pass& pass) const;
+  Outputs whole_micro_batch(const Outputs& own) const;
+  Outputs run_all_micro_batches() const;
   Loss differentiate(Outputs outputs) const;
-  void gather_harvest(const Harvest& harvest);
+  void gather_saved(const SavedForUpdate& saved);
   Tensors like_the_first(size_t module) const;
   Tensor add_term(double value, double share, std::span<const float> gradient, const Shape& shape);
   void start_from(const Tensor& root, const Tensor& gradient);
 
   const Model& model_;
-  Supply& supply_;
-  Peers& peers_;
+  DataParallel& parallel_;
+  Collectives& collectives_;
   Images images_;
   StepSpec spec_;
-  int64_t part_size_;  // on all ranks
-  Share own_;          // of each part
+  int64_t micro_batch_size_;  // on all ranks
+  Share own_;                 // of each micro-batch
   Tensors first_buffers_;
 
   Knobs knobs_;
   Outputs whole_outputs_;  // these two only where the loss looks across the batch
   Loss whole_loss_;
-  std::vector<Tensors> harvested_rows_;  // [tensor][part]
-  Tensors harvested_sums_;
-  double loss_sum_ = 0;  // over the parts
+  std::vector<Tensors> saved_rows_;  // [tensor][micro-batch]
+  Tensors saved_sums_;
+  double loss_sum_ = 0;  // over the micro-batches
   double term_sum_ = 0;  // this rank's share of what hooks have added
   Tensors gradients_;
   bool overflowed_ = false;
 
-  int64_t part_ = 0;
+  int64_t micro_batch_ = 0;
   Pass pass_;
   Outputs outputs_;
   std::map<size_t, Tensor> joined_;  // the activations that were asked for

@@ -1,8 +1,8 @@
 // What a packed hook may bring into the process besides its own, signed bytes.
 #pragma once
 
-#include "core/hooks/elf.hpp"
-#include "core/hooks/instance.hpp"
+#include "core/hooks/manifest/instance.hpp"
+#include "core/hooks/native/elf.hpp"
 
 namespace core::packs {
 

@@ -2,7 +2,7 @@
 // loaded, whatever happens to the disk meanwhile.
 #pragma once
 
-#include "core/hooks/instance.hpp"
+#include "core/hooks/manifest/instance.hpp"
 #include "core/packs/reference.hpp"
 #include "core/packs/transfer.hpp"
 #include "core/packs/trust.hpp"

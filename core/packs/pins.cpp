@@ -55,7 +55,7 @@ Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool ov
   const std::string config = or_nothing([&] { return read_file(out / "config.yaml", kMaxFileBytes); });
   Pins pins{pins_in(config)};
   if (pins.by_name.empty()) return {};
-  const Earlier earlier = look_into(out, {});
+  const EarlierRun earlier = look_into(out, {});
   const bool never_began =
       earlier.status == "failed" && earlier.steps == 0 && list_checkpoints(out / "checkpoints").empty();
   if (!earlier.record || never_began) return {};

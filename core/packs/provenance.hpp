@@ -1,8 +1,8 @@
 // Where a hook comes from, for records and for people.
 #pragma once
 
-#include "core/hooks/instance.hpp"
-#include "core/store/json.hpp"
+#include "core/base/json.hpp"
+#include "core/hooks/manifest/instance.hpp"
 
 namespace core::packs {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/install_paths.hpp"
-#include "core/hooks/load.hpp"
+#include "core/base/shared_library.hpp"
 #include "core/packs/git.hpp"
 
 namespace core::packs {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/hooks/catalog.hpp"
+#include "core/hooks/link/catalog.hpp"
 #include "core/packs/source.hpp"
 #include "core/packs/store.hpp"
 

@@ -1,7 +1,7 @@
 // Tells packs and their hooks from stock and loose hooks, by the text and by what is on the disk.
 #pragma once
 
-#include "core/hooks/pack_source.hpp"
+#include "core/hooks/link/pack_source.hpp"
 #include "core/packs/reference.hpp"
 
 namespace core::packs {

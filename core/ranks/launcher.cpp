@@ -11,7 +11,7 @@
 
 #include "core/base/problems.hpp"
 #include "core/ranks/store_process.hpp"
-#include "core/ranks/watch.hpp"
+#include "core/ranks/watchdog.hpp"
 
 namespace core {
 namespace {
@@ -30,11 +30,11 @@ sigset_t watched_signals() {
   return set;
 }
 
-void keep_to_own_cores(const Place& place, int threads) {
+void keep_to_own_cores(const RankInfo& info, int threads) {
   cpu_set_t cores;
-  if (threads == 0 || sched_getaffinity(0, sizeof cores, &cores) != 0 || threads * place.size > CPU_COUNT(&cores))
+  if (threads == 0 || sched_getaffinity(0, sizeof cores, &cores) != 0 || threads * info.size > CPU_COUNT(&cores))
     return;
-  const Share own = share_of(CPU_COUNT(&cores), place.rank, place.size);
+  const Share own = share_of(CPU_COUNT(&cores), info.rank, info.size);
   for (int core = 0, index = 0; core < CPU_SETSIZE; ++core) {
     if (!CPU_ISSET(core, &cores)) continue;
     if (index < own.first || index >= own.first + own.count) CPU_CLR(core, &cores);
@@ -45,8 +45,8 @@ void keep_to_own_cores(const Place& place, int threads) {
 
 class Supervisor {
  public:
-  Supervisor(const Network& network, const Place& place, std::vector<pid_t> ranks)
-      : network_(network), place_(place), ranks_(std::move(ranks)) {}
+  Supervisor(const Network& network, const RankInfo& info, std::vector<pid_t> ranks)
+      : network_(network), info_(info), ranks_(std::move(ranks)) {}
 
   int wait_for_all() {
     const sigset_t signals = watched_signals();
@@ -94,14 +94,14 @@ class Supervisor {
     failed_at_ = Clock::now();
     // A rank that waits for its GPU notices no broken connection.
     try {
-      network_.connect(place_, prefix_of(place_), 1)->set(kDeathKey, fmt::format("rank {} has ended", rank));
+      network_.connect(info_, prefix_of(info_), 1)->set(kDeathKey, fmt::format("rank {} has ended", rank));
     } catch (const std::exception& error) {
       tell(fmt::format("warning: the other ranks cannot be told: {}", error.what()));
     }
   }
 
   const Network& network_;
-  const Place& place_;
+  const RankInfo& info_;
   std::vector<pid_t> ranks_;  // 0 once it has ended
   std::optional<int> status_;
   std::optional<Clock::time_point> failed_at_;
@@ -111,27 +111,27 @@ class Supervisor {
 
 }  // namespace
 
-std::optional<int> launch(const Network& network, Place& place, int threads) {
+std::optional<int> launch(const Network& network, RankInfo& info, int threads) {
   const StoreProcess store(network, /*loopback_only=*/true, 0);
-  place.host = "127.0.0.1";
-  place.port = store.port();
-  place.store_is_given = true;
+  info.host = "127.0.0.1";
+  info.port = store.port();
+  info.store_is_given = true;
 
   const sigset_t signals = watched_signals();
   sigset_t before;
   sigprocmask(SIG_BLOCK, &signals, &before);
   std::vector<pid_t> ranks;
-  for (int rank = 0; rank < place.size; ++rank) {
+  for (int rank = 0; rank < info.size; ++rank) {
     ranks.push_back(fork_dependent());
     if (ranks.back() != 0) continue;
-    place.rank = place.local_rank = rank;
-    keep_to_own_cores(place, threads);
+    info.rank = info.local_rank = rank;
+    keep_to_own_cores(info, threads);
     std::signal(SIGINT, [](int) {});
     sigprocmask(SIG_SETMASK, &before, nullptr);
     for (const char* name : {"GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"}) setenv(name, "lo", 1);
     return std::nullopt;
   }
-  return Supervisor(network, place, std::move(ranks)).wait_for_all();
+  return Supervisor(network, info, std::move(ranks)).wait_for_all();
 }
 
 }  // namespace core

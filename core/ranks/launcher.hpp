@@ -9,6 +9,6 @@ namespace core {
 // once all have ended, with their exit status, or 1 if they do not agree. The process must have no other thread.
 // The ranks are forks, so they share the memory of LibTorch and of the data. They listen on loopback alone.
 // If `threads` for each fit in the cores, each rank is kept to its own share of them.
-std::optional<int> launch(const Network& network, Place& place, int threads = 0);
+std::optional<int> launch(const Network& network, RankInfo& info, int threads = 0);
 
 }  // namespace core

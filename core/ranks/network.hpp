@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "core/ranks/place.hpp"
-#include "core/ranks/team.hpp"
+#include "core/ranks/rank_info.hpp"
+#include "core/ranks/world.hpp"
 
 namespace core {
 
@@ -31,19 +31,19 @@ class Waiter {
 
   virtual void set_waiting(Waiting how) = 0;
 
-  // Asked now and then during a wait. Throws TeamBroken if there is no use in going on.
+  // Asked now and then during a wait. Throws RankFailure if there is no use in going on.
   virtual void check() = 0;
 
-  // A connection has failed. Finds out why, and throws TeamBroken.
+  // A connection has failed. Finds out why, and throws RankFailure.
   virtual void connection_failed(const std::string& error) = 0;
 };
 
-class Group {
+class Communicator {
  public:
-  virtual ~Group() = default;
+  virtual ~Communicator() = default;
 
   // `all` has room for every rank's bytes, and each gives as many.
-  virtual void gather(std::span<const char> mine, std::span<char> all) = 0;
+  virtual void all_gather(std::span<const char> mine, std::span<char> all) = 0;
 };
 
 // Keys live under `prefix`. `seconds` is how long the other side may take to appear.
@@ -51,11 +51,11 @@ struct Network {
   // Serves a store on a listening socket, for as long as the result lives.
   std::shared_ptr<void> (*serve)(int socket, int port);
 
-  std::unique_ptr<Store> (*connect)(const Place& place, const std::string& prefix, double seconds);
+  std::unique_ptr<Store> (*connect)(const RankInfo& info, const std::string& prefix, double seconds);
 
   // `address` is the one of this machine's at which the others can reach it.
-  std::unique_ptr<Group> (*join)(const Place& place, const std::string& prefix, const std::string& address,
-                                 double seconds, Waiter& waiter);
+  std::unique_ptr<Communicator> (*join)(const RankInfo& info, const std::string& prefix, const std::string& address,
+                                        double seconds, Waiter& waiter);
 };
 
 }  // namespace core

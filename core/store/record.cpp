@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/store/json.hpp"
+#include "core/base/json.hpp"
 
 namespace core {
 namespace {

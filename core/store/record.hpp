@@ -1,9 +1,11 @@
 // All that a checkpoint holds besides tensors and the hooks' own bytes: checkpoint.json. See docs/checkpoints.md.
 #pragma once
 
+#include <map>
 #include <stdexcept>
 
-#include "core/hooks/board.hpp"
+#include "core/base/metric.hpp"
+#include "core/base/text.hpp"
 
 namespace core {
 

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/base/json.hpp"
 #include "core/base/problems.hpp"
-#include "core/store/json.hpp"
 
 namespace core {
 namespace {
@@ -37,8 +37,8 @@ void read_if_sound(const fs::path& file, const Read& read) {
 
 Names host_outputs() { return {"run.json", "config.yaml", "summary.json", "checkpoints", "diagnostics"}; }
 
-Earlier look_into(const fs::path& folder, const Names& outputs) {
-  Earlier earlier;
+EarlierRun look_into(const fs::path& folder, const Names& outputs) {
+  EarlierRun earlier;
   std::error_code absent;
   for (const fs::path& path : fs::directory_iterator(folder, absent)) {
     const std::string name = path.filename();

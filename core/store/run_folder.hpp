@@ -26,7 +26,7 @@ struct RunRecord {
 };
 
 // What an output folder holds now.
-struct Earlier {
+struct EarlierRun {
   std::optional<RunRecord> record;  // empty if there is none, or it is unreadable
   std::string record_text;
   Names outputs;       // entries with names that this run writes
@@ -39,7 +39,7 @@ struct Earlier {
 Names host_outputs();
 
 // `outputs` are the names that this run would write. Refuses the folder of a run in a newer format.
-Earlier look_into(const fs::path& folder, const Names& outputs);
+EarlierRun look_into(const fs::path& folder, const Names& outputs);
 
 // Refuses a folder that is not writable, or that a living run holds.
 void check_available(const fs::path& folder);

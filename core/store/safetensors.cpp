@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "core/store/json.hpp"
+#include "core/base/json.hpp"
 
 namespace core {
 namespace {

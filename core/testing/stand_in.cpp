@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/hooks/loss_term.hpp"
-#include "core/hooks/table.hpp"
+#include "core/hooks/native/table.hpp"
+#include "core/hooks/runtime/loss_term.hpp"
 
 namespace core {
 namespace {
@@ -71,7 +71,7 @@ StandIn::StandIn(const sslrun_hook* table) : table_(table) {
     file.manifest_text.assign(static_cast<const char*>(table->manifest.data), table->manifest.count);
   }
   file.manifest = parse_manifest(file.manifest_text, "the hook under test");
-  hold_against_manifest(table, file);
+  check_against_manifest(table, file);
   instances_.push_back({file.manifest.name, file, {}});
 }
 
@@ -108,25 +108,25 @@ void StandIn::set_tensor(const std::string& name, const TensorView& values) {
 }
 
 void StandIn::set_metric(const std::string& name, double value) {
-  Metric* metric = runtime_ ? runtime_->board.find(name) : &early_metrics_[name];
-  // The board has room to spare, so no handle's pointer moves.
-  if (metric == nullptr && runtime_->board.metrics.size() < runtime_->board.metrics.capacity()) {
-    metric = &runtime_->board.metrics.emplace_back();
+  Metric* metric = runtime_ ? runtime_->scalars.find(name) : &early_metrics_[name];
+  // The list of metrics has room to spare, so no handle's pointer moves.
+  if (metric == nullptr && runtime_->scalars.metrics.size() < runtime_->scalars.metrics.capacity()) {
+    metric = &runtime_->scalars.metrics.emplace_back();
   }
   if (metric == nullptr) throw std::runtime_error("the test is past the limit of 1000 further metrics");
   *metric = {name, value, std::max<int64_t>(1, run.step)};
 }
 
 void StandIn::set_answer(const std::string& method, const sslrun_value& answer) {
-  const std::vector<Method>& requirements = manifest().requirements;
-  const auto found = std::ranges::find(requirements, method, &Method::name);
-  if (found == requirements.end()) unknown("requirement", method, names_of(requirements, &Method::name));
+  const std::vector<HookMethod>& requirements = manifest().requirements;
+  const auto found = std::ranges::find(requirements, method, &HookMethod::name);
+  if (found == requirements.end()) unknown("requirement", method, names_of(requirements, &HookMethod::name));
   const std::string wrong = misfit(answer, found->signature.result);
   if (!wrong.empty()) throw std::runtime_error(fmt::format("the answer for {} is {}", method, wrong));
   answers_[method] = answer;
 }
 
-Target StandIn::transcribe(const Method& method) {
+Callable StandIn::transcribe(const HookMethod& method) {
   return [this, &method](Arguments arguments) {
     if (method.name == "host.add_loss") add_loss(arguments);
     calls_ += fmt::format("{}({})\n", method.name, spelt(arguments));
@@ -136,7 +136,7 @@ Target StandIn::transcribe(const Method& method) {
 }
 
 void StandIn::add_loss(Arguments arguments) {
-  LossTerm term = read_loss_term(*runtime_, breadcrumb_.event == static_cast<int32_t>(Event::on_loss), arguments);
+  LossTerm term = read_loss_term(*runtime_, call_site_.event == static_cast<int32_t>(Event::on_loss), arguments);
   const auto add = [this](const std::string& name, std::vector<float> values) {
     const TensorView view = TensorView::row_major(values.data(), Element::kFloat32, {std::ssize(values)});
     const std::optional<TensorView> sum = tensor(name);
@@ -170,7 +170,7 @@ void StandIn::create() {
   drop_unmatched_patterns();
   instance.options = read_section(section, options_, problems);
 
-  Runtime& runtime = runtime_.emplace(run, breadcrumb_, team_);
+  Runtime& runtime = runtime_.emplace(run, call_site_, world_);
   for (const std::string& name : tensor_names_)
     runtime.tensors.add(name, [this, name] { return stored_.at(name).view; });
   for (const Role role : {Role::kReads, Role::kWrites}) {
@@ -178,11 +178,11 @@ void StandIn::create() {
       if (!name.empty()) early_metrics_.emplace(name, Metric{name});
     }
   }
-  runtime.board.metrics.reserve(early_metrics_.size() + 1000);
-  for (const auto& [name, metric] : early_metrics_) runtime.board.metrics.push_back(metric);
-  for (const std::string& knob : instance.named_by(Role::kKnob)) runtime.board.knobs[knob] = {1};
+  runtime.scalars.metrics.reserve(early_metrics_.size() + 1000);
+  for (const auto& [name, metric] : early_metrics_) runtime.scalars.metrics.push_back(metric);
+  for (const std::string& knob : instance.named_by(Role::kKnob)) runtime.scalars.knobs[knob] = {1};
   instance.providers.clear();
-  for (const Method& method : manifest().requirements) {
+  for (const HookMethod& method : manifest().requirements) {
     instance.providers.emplace_back(
         method.optional && !method.is_service() && !answers_.contains(method.name) ? "" : "host");
     runtime.services.emplace(method.name, transcribe(method));
@@ -197,7 +197,7 @@ void StandIn::create() {
 
 Dispatcher::Hook& StandIn::hook() {
   if (!runtime_) create();
-  runtime_->board.step = std::max<int64_t>(1, run.step);
+  runtime_->scalars.step = std::max<int64_t>(1, run.step);
   Dispatcher::Hook& hook = runtime_->dispatcher().hooks().front();
   if (!hook.is_created) throw std::runtime_error("the hook could not be created again");
   return hook;
@@ -213,15 +213,15 @@ void StandIn::fire(std::string_view event) {
 }
 
 sslrun_value StandIn::call(std::string_view method, Arguments arguments) {
-  const std::vector<Method>& provides = manifest().provides;
-  const auto found = std::ranges::find(provides, method, &Method::name);
-  if (found == provides.end()) unknown("provided method", method, names_of(provides, &Method::name));
+  const std::vector<HookMethod>& provides = manifest().provides;
+  const auto found = std::ranges::find(provides, method, &HookMethod::name);
+  if (found == provides.end()) unknown("provided method", method, names_of(provides, &HookMethod::name));
   const auto fits = [](const sslrun_value& value, uint32_t type) { return misfit(value, type).empty(); };
   if (!std::ranges::equal(arguments, found->signature.arguments, fits)) {
     throw std::runtime_error("the arguments do not fit " + found->spelt());
   }
   Dispatcher::Hook& called = hook();
-  return runtime_->dispatcher().target_for(called, *found)(arguments);
+  return runtime_->dispatcher().callable_for(called, *found)(arguments);
 }
 
 void StandIn::restart() {
@@ -234,12 +234,12 @@ void StandIn::restart() {
 }
 
 double StandIn::metric(std::string_view name) {
-  const Metric* found = runtime_ ? runtime_->board.find(name) : nullptr;
+  const Metric* found = runtime_ ? runtime_->scalars.find(name) : nullptr;
   return found != nullptr ? found->value : NAN;
 }
 
 double StandIn::factor(const std::string& knob) const {
-  return runtime_ && runtime_->board.knobs.contains(knob) ? runtime_->board.knobs.at(knob).value() : NAN;
+  return runtime_ && runtime_->scalars.knobs.contains(knob) ? runtime_->scalars.knobs.at(knob).value() : NAN;
 }
 
 std::optional<TensorView> StandIn::tensor(const std::string& name) const {

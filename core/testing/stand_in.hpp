@@ -2,7 +2,7 @@
 // test.
 #pragma once
 
-#include "core/hooks/runtime.hpp"
+#include "core/hooks/runtime/runtime.hpp"
 
 namespace core {
 
@@ -37,7 +37,7 @@ class StandIn {
   Dispatcher::Hook& hook();
   void create();
   void drop_unmatched_patterns();
-  Target transcribe(const Method& method);
+  Callable transcribe(const HookMethod& method);
   void add_loss(Arguments arguments);
   void store(const std::string& name, const TensorView& values);
   void require_uncreated(std::string_view what) const;
@@ -51,8 +51,8 @@ class StandIn {
   std::map<std::string, Metric> early_metrics_;
   std::string calls_;
   ScratchFolder folder_;
-  Breadcrumb breadcrumb_;
-  Team team_;
+  CallSite call_site_;
+  World world_;
   std::optional<Runtime> runtime_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "core/engine/kernels/lbfgs.hpp"
-#include "core/models/encoder.hpp"
+#include "core/engine/cpu/lbfgs.hpp"
+#include "core/model/encoder.hpp"
 #include "tests/engine/rig.hpp"
 
 namespace core {
@@ -121,8 +121,8 @@ TEST(Lbfgs, FindsTheEndOfRosenbrocksValleyInFewEvaluations) {
   const Objective valley = [&](const Point& p) {
     ++evaluations;
     const double rise = p[1] - (p[0] * p[0]);
-    return Evaluation{(100 * rise * rise) + std::pow(1 - p[0], 2),
-                      {(-400 * rise * p[0]) - (2 * (1 - p[0])), 200 * rise}};
+    return LossAndGradient{(100 * rise * rise) + std::pow(1 - p[0], 2),
+                           {(-400 * rise * p[0]) - (2 * (1 - p[0])), 200 * rise}};
   };
   EXPECT_THAT(minimize(valley, {-1.2, 1}, 100).value(), testing::Each(testing::DoubleNear(1, 1e-3)));
   EXPECT_LT(evaluations, 70);

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "tests/engine/operations.hpp"
+#include "tests/engine/functional.hpp"
 
 namespace core {
 namespace {
@@ -22,7 +22,7 @@ TEST(BatchNorm, MatchesLibTorchForwardAndBackward) {
     for (const at::ScalarType type : kTypes) {
       for (const bool relu : {false, true}) {
         expect_same(
-            [&](const Tensors& in) { return normalize(in[0], moments_of(in[0]), in[1], in[2], relu); },
+            [&](const Tensors& in) { return F::batch_norm(in[0], moments_of(in[0]), in[1], in[2], relu); },
             [&](const Tensors& in) { return plain_batch_norm(in, relu); },
             {(noise_tensor(shape, 1) + 2).to(type), noise_tensor({shape[1]}, 2), noise_tensor({shape[1]}, 3) / 4});
       }
@@ -33,10 +33,11 @@ TEST(BatchNorm, MatchesLibTorchForwardAndBackward) {
 TEST(BatchNorm, WithAShortcutMatchesLibTorch) {
   for (const Shape& shape : {Shape{7, 3, 1, 1}, {3, 5, 4, 2}, {9, 33, 17, 15}}) {
     for (const at::ScalarType type : kTypes) {
-      expect_same([](const Tensors& in) { return normalize_and_join(in[0], in[3], moments_of(in[0]), in[1], in[2]); },
-                  [](const Tensors& in) { return (plain_batch_norm(in, false) + in[3]).relu(); },
-                  {(noise_tensor(shape, 1) + 2).to(type), noise_tensor({shape[1]}, 2), noise_tensor({shape[1]}, 3) / 4,
-                   noise_tensor(shape, 4).to(type)});
+      expect_same(
+          [](const Tensors& in) { return F::batch_norm_add_relu(in[0], in[3], moments_of(in[0]), in[1], in[2]); },
+          [](const Tensors& in) { return (plain_batch_norm(in, false) + in[3]).relu(); },
+          {(noise_tensor(shape, 1) + 2).to(type), noise_tensor({shape[1]}, 2), noise_tensor({shape[1]}, 3) / 4,
+           noise_tensor(shape, 4).to(type)});
     }
   }
 }
@@ -52,8 +53,8 @@ TEST(BatchNorm, ItsReluLetsNanThrough) {
     for (const float bad : {NAN, INFINITY}) {
       const Tensor x = noise_tensor({40, 2}, 1).to(type);
       x[3][0].fill_(bad);
-      for (const Tensor& y : {normalize(x, moments_of(x), affine, affine, true),
-                              normalize_and_join(x, x.new_ones(x.sizes()), moments_of(x), affine, affine)}) {
+      for (const Tensor& y : {F::batch_norm(x, moments_of(x), affine, affine, true),
+                              F::batch_norm_add_relu(x, x.new_ones(x.sizes()), moments_of(x), affine, affine)}) {
         EXPECT_TRUE(y.select(1, 0).isnan().all().item<bool>());
         EXPECT_TRUE(y.select(1, 1).isfinite().all().item<bool>());
       }
@@ -64,7 +65,7 @@ TEST(BatchNorm, ItsReluLetsNanThrough) {
 TEST(MaxPool, MatchesLibTorchAlsoBetweenEquals) {
   for (const Shape& shape : {Shape{1, 1, 1, 1}, {2, 5, 2, 7}, {3, 64, 8, 8}, {2, 150, 9, 6}}) {
     for (const at::ScalarType type : kTypes) {
-      expect_same([](const Tensors& in) { return largest_pixels(in[0]); },
+      expect_same([](const Tensors& in) { return F::max_pool2d(in[0]); },
                   [](const Tensors& in) { return at::max_pool2d(in[0], 3, 2, 1); },
                   {channels_last((noise_tensor(shape, 1) * 3).round().sub(5).to(type))});
     }
@@ -74,13 +75,13 @@ TEST(MaxPool, MatchesLibTorchAlsoBetweenEquals) {
 TEST(MaxPool, LetsNanThrough) {
   const Tensor x = noise_tensor({1, 1, 4, 4}, 1);
   x[0][0][0][1].fill_(NAN);
-  EXPECT_TRUE(largest_pixels(x).isnan().equal(at::max_pool2d(x, 3, 2, 1).isnan()));
-  EXPECT_EQ(largest_pixels(x).isnan().sum().item<int64_t>(), 2);
+  EXPECT_TRUE(F::max_pool2d(x).isnan().equal(at::max_pool2d(x, 3, 2, 1).isnan()));
+  EXPECT_EQ(F::max_pool2d(x).isnan().sum().item<int64_t>(), 2);
 }
 
 TEST(AveragePool, MatchesTheMean) {
   for (const at::ScalarType type : kTypes) {
-    expect_same([](const Tensors& in) { return average_pixels(in[0]); },
+    expect_same([](const Tensors& in) { return F::global_avg_pool2d(in[0]); },
                 [](const Tensors& in) { return in[0].mean({2, 3}); },
                 {channels_last(noise_tensor({3, 5, 2, 3}, 1).to(type))});
   }
@@ -90,7 +91,7 @@ TEST(Convolution, MatchesLibTorchWhicheverKernelItTakes) {
   for (const int64_t channels : {3, 32}) {
     for (const at::ScalarType type : kTypes) {
       expect_same(
-          [](const Tensors& in) { return convolve(in[0], in[1], 2); },
+          [](const Tensors& in) { return F::conv2d(in[0], in[1], 2); },
           [](const Tensors& in) { return at::conv2d(in[0], in[1], {}, 2, 1); },
           {channels_last(noise_tensor({2, channels, 4, 3}, 1).to(type)), noise_tensor({32, channels, 3, 3}, 2)});
     }
@@ -99,7 +100,7 @@ TEST(Convolution, MatchesLibTorchWhicheverKernelItTakes) {
 
 TEST(Convolution, WithAStrideOverOnePixelHasTheRightGradients) {
   for (const at::ScalarType type : kTypes) {
-    expect_same([](const Tensors& in) { return convolve(in[0], in[1], 2); },
+    expect_same([](const Tensors& in) { return F::conv2d(in[0], in[1], 2); },
                 [](const Tensors& in) { return at::conv2d(in[0], in[1], {}, 1, 1); },
                 {channels_last(noise_tensor({4, 8, 1, 1}, 1).to(type)), noise_tensor({16, 8, 3, 3}, 2)});
   }
@@ -120,7 +121,7 @@ void expect_convolution_right(const Case& shape, bool is_first,
     const Tensor weight = rounded(noise_tensor({shape.outputs, shape.images[1], shape.kernel, shape.kernel}, 2), type);
     const auto x = [&](const Tensors& in) { return is_first ? in[0].detach() : in[0]; };
     const std::vector<double> errors =
-        expect_same([&](const Tensors& in) { return convolve(x(in), in[1], shape.stride); },
+        expect_same([&](const Tensors& in) { return F::conv2d(x(in), in[1], shape.stride); },
                     [&](const Tensors& in) { return at::conv2d(x(in), in[1], {}, shape.stride, shape.kernel / 2); },
                     {images, weight});
     EXPECT_LT(errors.back(), of_weight(type)) << weight.sizes();

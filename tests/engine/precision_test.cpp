@@ -64,7 +64,7 @@ TEST(Precision, OnlyFp16ScalesTheLoss) {
 TEST(Precision, GradientsAndAddedTermsComeOutUnscaled) {
   const auto gradient = [](const std::string& precision) {
     Rig rig("{train: {batch_size: 32, accumulate: 2, loss_scale: 64, precision: " + precision + "}}");
-    rig.run_backward(0, [&](int64_t /*part*/) {
+    rig.run_backward(0, [&](int64_t /*micro_batch*/) {
       for (const char* name : {"outputs.embeddings", "parameters.head.layer2.bn.bias"}) {
         rig.engine->add_loss(rig.id(name), 1, noise(rig.view(name).count(), 0));
       }

@@ -41,25 +41,26 @@ class PlainModel {
     return keep("trunk", keep("trunk.pool", x.mean({2, 3})));
   }
 
-  // Each part of each view goes through the model alone. Gives the losses of the whole batch.
+  // Each micro-batch of each view goes through the model alone. Gives the losses of the whole batch.
   Tensor losses(const Rig& rig) {
-    const int64_t parts = rig.settings.train.integer("accumulate");
-    for (int64_t part = 0; part < parts; ++part) {
+    const int64_t micro_batches = rig.settings.train.integer("accumulate");
+    for (int64_t micro_batch = 0; micro_batch < micro_batches; ++micro_batch) {
       for (const TensorView& view : rig.views) {
-        Tensor x = project("head.layer1", features(tensor_of(view).chunk(parts)[part]));
+        Tensor x = project("head.layer1", features(tensor_of(view).chunk(micro_batches)[micro_batch]));
         x = keep("head.layer1", keep("head.layer1.relu", x.relu()));
         keep("head", keep("head.layer2", project("head.layer2", x)));
       }
     }
     Tensors rows;
     for (const int64_t view : {0, 1}) {
-      for (int64_t part = 0; part < parts; ++part) rows.push_back(activations_.at("head")[(2 * part) + view]);
+      for (int64_t micro_batch = 0; micro_batch < micro_batches; ++micro_batch)
+        rows.push_back(activations_.at("head")[(2 * micro_batch) + view]);
     }
     return plain_losses(at::cat(rows), rig.settings.knobs.at("temperature"));
   }
 
-  Tensor activation(const std::string& module, int64_t part) const {
-    return at::cat(at::TensorList(activations_.at(module)).slice(2 * part, 2));
+  Tensor activation(const std::string& module, int64_t micro_batch) const {
+    return at::cat(at::TensorList(activations_.at(module)).slice(2 * micro_batch, 2));
   }
 
   const Tensor& parameter(const std::string& name) const { return state.at("parameters." + name); }
@@ -88,15 +89,15 @@ class PlainModel {
                                        buffer(".running_mean"), buffer(".running_var"), training, 0.1, 1e-5, false));
   }
 
-  std::map<std::string, Tensors> activations_;  // by part, and then by view
+  std::map<std::string, Tensors> activations_;  // by micro-batch, and then by view
 };
 
 void expect_plain_step(Rig rig) {
   rig.step(1);
   PlainModel plain(rig);
   Tensors samples;
-  const Backward backward =
-      rig.run_backward(2, [&](int64_t /*part*/) { samples.push_back(tensor_of(rig.view("samples.loss")).clone()); });
+  const Backward backward = rig.run_backward(
+      2, [&](int64_t /*micro_batch*/) { samples.push_back(tensor_of(rig.view("samples.loss")).clone()); });
   const Tensor losses = plain.losses(rig);
   EXPECT_NEAR(backward.loss, losses.mean().item<double>(), kTolerance);
   EXPECT_TRUE(is_close(at::cat(samples), losses, kTolerance));
@@ -151,18 +152,18 @@ TEST(Model, AnAddedTermReachesTheGradientsFromEveryKindOfTensor) {
   Rig rig("{train: {batch_size: 16, accumulate: 2}}");
   for (const auto& [name, module] : modules) rig.engine->watch(rig.id(name));
   PlainModel plain(rig);
-  const Backward backward = rig.run_backward(0, [&](int64_t part) {
+  const Backward backward = rig.run_backward(0, [&](int64_t micro_batch) {
     for (const auto& [name, module] : modules) {
       const Tensor tensor = tensor_of(rig.view(name));
-      const Tensor gradient = noise_tensor(tensor.sizes().vec(), part);
-      rig.engine->add_loss(rig.id(name), (tensor * gradient).sum().item<double>(), noise(tensor.numel(), part));
+      const Tensor gradient = noise_tensor(tensor.sizes().vec(), micro_batch);
+      rig.engine->add_loss(rig.id(name), (tensor * gradient).sum().item<double>(), noise(tensor.numel(), micro_batch));
     }
   });
   Tensor loss = plain.losses(rig).mean();
-  for (const int64_t part : {0, 1}) {
+  for (const int64_t micro_batch : {0, 1}) {
     for (const auto& [name, module] : modules) {
-      const Tensor tensor = module.empty() ? plain.state.at(name) : plain.activation(module, part);
-      loss = loss + (tensor * noise_tensor(tensor.sizes().vec(), part)).sum() / 2;
+      const Tensor tensor = module.empty() ? plain.state.at(name) : plain.activation(module, micro_batch);
+      loss = loss + (tensor * noise_tensor(tensor.sizes().vec(), micro_batch)).sum() / 2;
     }
   }
   EXPECT_NEAR(backward.loss, loss.item<double>(), 1e-3);

@@ -100,10 +100,10 @@ Backward Rig::run_backward(unsigned batch, const std::function<void(int64_t)>& o
   engine->begin_step({views, keys});
   if (on_views) on_views();
   for (const TensorView& view : views) scale(view, brightness);
-  for (int64_t part = 0; part < spec_.parts; ++part) {
-    engine->forward(part, frozen);
+  for (int64_t micro_batch = 0; micro_batch < spec_.micro_batches; ++micro_batch) {
+    engine->forward(micro_batch, frozen);
     engine->compute_loss(settings.knobs);
-    if (on_loss) on_loss(part);
+    if (on_loss) on_loss(micro_batch);
     engine->backward();
   }
   return engine->finish_backward();

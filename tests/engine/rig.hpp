@@ -1,7 +1,7 @@
 // A tiny model in the engine's library, driven as the loop drives it.
 #pragma once
 
-#include "core/task/engine.hpp"
+#include "core/model/engine.hpp"
 
 namespace core {
 
@@ -34,7 +34,7 @@ class Rig {
   void freeze(const std::string& prefix);
 
   // Begins a step on the batch with that number, and takes it as far as its gradients.
-  Backward run_backward(unsigned batch = 0, const std::function<void(int64_t part)>& on_loss = {});
+  Backward run_backward(unsigned batch = 0, const std::function<void(int64_t micro_batch)>& on_loss = {});
 
   // Updates, or discards after an overflow, and ends the step.
   void finish(const Backward& backward) const;

@@ -6,14 +6,14 @@
 
 #include <cmath>
 
-#include "tests/engine/operations.hpp"
+#include "tests/engine/functional.hpp"
 
 namespace core {
 namespace {
 
 Tensor fast_linear(const Tensors& in) {
   const at::ScalarType type = weight_type(in[0], in[1].size(0));
-  return project(in[0], in[1].to(type), in.size() > 2 ? in[2].to(type) : Tensor());
+  return F::linear(in[0], in[1].to(type), in.size() > 2 ? in[2].to(type) : Tensor());
 }
 
 Tensor plain_linear(const Tensors& in) { return at::linear(in[0], in[1], in.size() > 2 ? in[2] : Tensor()); }
@@ -44,8 +44,8 @@ TEST(Linear, GivesCosinesThatAreFinerThanTheirRows) {
   const auto plain = [&](const Tensors& in) { return at::linear(units(in[0]), units(in[1])); };
   for (const at::ScalarType type : kTypes) {
     const Tensors in = {(noise_tensor({9, 256}, 1) + 1).to(type), noise_tensor({64, 256}, 2) + 1};
-    EXPECT_LT((cosines(in[0], in[1]) - plain({exact(in[0]), exact(in[1])})).abs().max().item<double>(), 6e-4);
-    expect_same([&](const Tensors& all) { return cosines(all[0], all[1]).to(type); }, plain, in);
+    EXPECT_LT((F::cosine_logits(in[0], in[1]) - plain({exact(in[0]), exact(in[1])})).abs().max().item<double>(), 6e-4);
+    expect_same([&](const Tensors& all) { return F::cosine_logits(all[0], all[1]).to(type); }, plain, in);
   }
 }
 
@@ -59,7 +59,7 @@ Tensor plain_attention(const Tensor& qkv, int64_t heads) {
 TEST(Attention, MatchesItsFormulaAtEveryEdge) {
   for (const Shape& size : {Shape{2, 2, 1, 32}, {3, 37, 3, 64}, {1, 64, 2, 96}, {1, 197, 2, 64}, {2, 5, 2, 8}}) {
     for (const at::ScalarType type : kTypes) {
-      expect_same([&](const Tensors& in) { return attend(in[0], size[2]); },
+      expect_same([&](const Tensors& in) { return F::attention(in[0], size[2]); },
                   [&](const Tensors& in) { return plain_attention(in[0], size[2]); },
                   {(noise_tensor({size[0], size[1], 3 * size[2] * size[3]}, 1) * 2).to(type)});
     }
@@ -68,16 +68,16 @@ TEST(Attention, MatchesItsFormulaAtEveryEdge) {
 
 TEST(Attention, BearsLargeScoresAndKeepsNanToItsImage) {
   const Tensor qkv = noise_tensor({2, 9, 96}, 1) * 100;
-  EXPECT_TRUE(is_close(attend(qkv, 1), plain_attention(exact(qkv), 1), 1e-5));
+  EXPECT_TRUE(is_close(F::attention(qkv, 1), plain_attention(exact(qkv), 1), 1e-5));
   qkv[0][3][40].fill_(NAN);  // in a key
-  EXPECT_TRUE(attend(qkv, 1)[0].isnan().all().item<bool>());
-  EXPECT_TRUE(attend(qkv, 1)[1].isfinite().all().item<bool>());
+  EXPECT_TRUE(F::attention(qkv, 1)[0].isnan().all().item<bool>());
+  EXPECT_TRUE(F::attention(qkv, 1)[1].isfinite().all().item<bool>());
 }
 
 TEST(LayerNorm, MatchesLibTorch) {
   for (const Shape& shape : {Shape{1, 1, 7}, {3, 37, 192}, {2, 20, 50}}) {
     for (const at::ScalarType type : kTypes) {
-      expect_same([&](const Tensors& in) { return standardize(in[0], in[1], in[2], type); },
+      expect_same([&](const Tensors& in) { return F::layer_norm(in[0], in[1], in[2], type); },
                   [&](const Tensors& in) { return at::layer_norm(in[0], shape[2], in[1], in[2], 1e-6); },
                   {noise_tensor(shape, 1) + 3, noise_tensor({shape[2]}, 2), noise_tensor({shape[2]}, 3)}, type);
     }
@@ -88,9 +88,9 @@ TEST(Branch, IsAddedThroughItsGates) {
   const Tensor gates = noise_tensor({3, 2}, 3).select(1, 1);
   for (const at::ScalarType type : kTypes) {
     const Tensors in = {noise_tensor({3, 5, 7}, 1), noise_tensor({3, 5, 7}, 2).to(type)};
-    expect_same([&](const Tensors& all) { return add_branch(all[0], all[1], gates); },
+    expect_same([&](const Tensors& all) { return F::add_residual(all[0], all[1], gates); },
                 [&](const Tensors& all) { return all[0] + all[1] * gates.view({3, 1, 1}); }, in);
-    expect_same([](const Tensors& all) { return add_branch(all[0], all[1], {}); },
+    expect_same([](const Tensors& all) { return F::add_residual(all[0], all[1], {}); },
                 [](const Tensors& all) { return all[0] + all[1]; }, in);
   }
 }
@@ -98,21 +98,21 @@ TEST(Branch, IsAddedThroughItsGates) {
 TEST(Gelu, MatchesLibTorchEverywhere) {
   const Tensor x = at::linspace(-15, 15, 10'001);
   for (const at::ScalarType type : kTypes) {
-    expect_same([](const Tensors& in) { return apply_gelu(in[0]); }, [](const Tensors& in) { return at::gelu(in[0]); },
+    expect_same([](const Tensors& in) { return F::gelu(in[0]); }, [](const Tensors& in) { return at::gelu(in[0]); },
                 {x.to(type, false, true)});
   }
-  EXPECT_LT((apply_gelu(x) - at::gelu(exact(x))).abs().max().item<double>(), 1e-6);
-  EXPECT_TRUE(apply_gelu(x.new_full({40}, NAN)).isnan().all().item<bool>());
-  EXPECT_TRUE(apply_gelu(x.new_full({40}, 1e30)).eq(1e30).all().item<bool>());
+  EXPECT_LT((F::gelu(x) - at::gelu(exact(x))).abs().max().item<double>(), 1e-6);
+  EXPECT_TRUE(F::gelu(x.new_full({40}, NAN)).isnan().all().item<bool>());
+  EXPECT_TRUE(F::gelu(x.new_full({40}, 1e30)).eq(1e30).all().item<bool>());
 }
 
 TEST(UnitRows, MatchTheirFormulaAtAnyLength) {
   for (const double scale : {1e-8, 1.0, 1e30}) {
-    expect_same([](const Tensors& in) { return unit_rows(in[0]); },
+    expect_same([](const Tensors& in) { return F::normalize(in[0]); },
                 [](const Tensors& in) { return in[0] / in[0].square().sum(1, true).sqrt(); },
                 {noise_tensor({5, 70}, 1) * scale});
   }
-  EXPECT_TRUE(unit_rows(noise_tensor({2, 20}, 1) * 0).eq(0).all().item<bool>());
+  EXPECT_TRUE(F::normalize(noise_tensor({2, 20}, 1) * 0).eq(0).all().item<bool>());
 }
 
 }  // namespace

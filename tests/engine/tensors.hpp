@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "core/engine/tensor.hpp"
+#include "core/engine/base/tensor.hpp"
 #include "tests/engine/rig.hpp"
 
 namespace core {

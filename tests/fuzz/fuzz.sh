@@ -2,8 +2,8 @@
 # For tools/fuzz: hooks' files, and configs.
 
 targets=(elf manifest config)
-sources=(tests/fuzz/targets.cpp core/config/*.cpp core/base/{files,problems,text}.cpp
-  core/hooks/{elf,manifest,method}.cpp)
+sources=(tests/fuzz/targets.cpp core/config/{,*/}*.cpp core/base/{files,problems,text}.cpp
+  core/hooks/native/elf.cpp core/hooks/manifest/{manifest,hook_method}.cpp)
 libraries=(-lyaml-cpp)
 
 seed() {

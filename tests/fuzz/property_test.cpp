@@ -1,8 +1,8 @@
 // The fuzz targets on seeded mutations of real inputs, and the readers' stated limits.
 #include <gmock/gmock.h>
 
-#include "core/hooks/elf.hpp"
-#include "core/hooks/manifest.hpp"
+#include "core/hooks/manifest/manifest.hpp"
+#include "core/hooks/native/elf.hpp"
 #include "core/store/safetensors.hpp"
 #include "tests/fuzz/mutation.hpp"
 #include "tests/fuzz/targets.hpp"

@@ -5,8 +5,8 @@
 #include "core/config/layers.hpp"
 #include "core/config/settings.hpp"
 #include "core/config/yaml.hpp"
-#include "core/hooks/elf.hpp"
-#include "core/hooks/manifest.hpp"
+#include "core/hooks/manifest/manifest.hpp"
+#include "core/hooks/native/elf.hpp"
 #include "tests/fuzz/checks.hpp"
 
 namespace fuzz {
@@ -34,8 +34,8 @@ bool manifest(std::string_view bytes) {
     const core::Manifest read = core::parse_manifest(bytes, "file");
     require(read.exports.size() == read.events.size() + read.provides.size(), "an export is unaccounted for");
     require(read.imports.size() == read.options.size() + read.requirements.size(), "an import is unaccounted for");
-    for (const core::Method& method : read.requirements) {
-      const std::optional<core::Method> again = core::parse_method(method.spelt());
+    for (const core::HookMethod& method : read.requirements) {
+      const std::optional<core::HookMethod> again = core::parse_hook_method(method.spelt());
       require(again && again->signature == method.signature, "a signature does not read back");
     }
     core::Problems missing;

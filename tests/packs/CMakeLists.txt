@@ -34,6 +34,5 @@ add_tests(packs_tests
   build_test.cpp formats_test.cpp install_test.cpp policy_test.cpp refusal_test.cpp run_test.cpp targets.cpp team.cpp
   LINK test_support core_packs transfer_objects LibArchive::LibArchive rapidcheck)
 add_dependencies(packs_tests product test_hooks ${hooks})
-set_target_properties(packs_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
 
 add_script_tests(PackGuide guide.sh)

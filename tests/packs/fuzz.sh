@@ -4,7 +4,7 @@
 targets=(pack signature)
 sources=(tests/packs/targets.cpp core/packs/{homes,index,libraries,minisign,pack,reference,rules,trust}.cpp
   core/packs/transfer/untar.cpp core/config/{keys,node,yaml}.cpp core/base/{digest,files,install_paths,problems,text}.cpp
-  core/hooks/{elf,manifest,method}.cpp)
+  core/hooks/native/elf.cpp core/hooks/manifest/{manifest,hook_method}.cpp)
 flags=("-DSSLRUN_SOURCE_DIR=\"$root\"")
 libraries=(-larchive -lsodium -lyaml-cpp)
 

@@ -1,7 +1,7 @@
 #include "tests/packs/team.hpp"
 
 #include "core/base/digest.hpp"
-#include "core/hooks/catalog.hpp"
+#include "core/hooks/link/catalog.hpp"
 #include "tests/support/build.hpp"
 
 namespace pack_tests {

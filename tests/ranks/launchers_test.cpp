@@ -7,7 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "core/ranks/place.hpp"
+#include "core/ranks/rank_info.hpp"
 #include "core/store/checkpoint.hpp"
 #include "tests/ranks/rig.hpp"
 #include "tests/support/build.hpp"

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "core/store/json.hpp"
+#include "core/base/json.hpp"
 #include "tests/support/process.hpp"
 
 namespace support {

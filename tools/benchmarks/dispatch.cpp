@@ -1,9 +1,9 @@
-// The cost of one empty handler, through the trainer's own dispatch: its frame, its breadcrumb and its timing included.
+// The cost of one empty handler, through the trainer's own dispatch: its frame, its call site and its timing included.
 #include <benchmark/benchmark.h>
 
-#include "core/hooks/catalog.hpp"
-#include "core/hooks/load.hpp"
-#include "core/hooks/runtime.hpp"
+#include "core/hooks/link/catalog.hpp"
+#include "core/hooks/native/load.hpp"
+#include "core/hooks/runtime/runtime.hpp"
 
 namespace {
 
@@ -11,10 +11,10 @@ void empty_handlers(benchmark::State& state) {
   const core::HookFile file = core::find_hook(EMPTY_HOOK, {});
   const core::Instances instances(static_cast<size_t>(state.range(0)), {"empty", file, {}});
   const sslrun_run run{};
-  core::Breadcrumb breadcrumb;
-  core::Team alone;
-  core::Runtime runtime(run, breadcrumb, alone);
-  runtime.start(instances, core::load_tables(instances, breadcrumb));
+  core::CallSite call_site;
+  core::World alone;
+  core::Runtime runtime(run, call_site, alone);
+  runtime.start(instances, core::load_tables(instances, call_site));
   for ([[maybe_unused]] const auto round : state) runtime.dispatcher().fire(core::Event::on_step);
   state.counters["per_handler"] = benchmark::Counter(
       static_cast<double>(state.range(0)), benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/hooks/link.hpp"
+#include "core/hooks/link/link.hpp"
 #include "core/packs/provenance.hpp"
-#include "core/task/rehearsal.hpp"
-#include "core/task/start.hpp"
+#include "core/rehearsal/rehearsal.hpp"
+#include "core/startup/start_point.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -21,7 +21,7 @@ std::map<std::string, std::string> links_of(const core::Instance& instance) {
   return links;
 }
 
-Json plan_as_json(const core::Plan& plan, const core::Start& start) {
+Json plan_as_json(const core::Plan& plan, const core::StartPoint& start) {
   const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
   Json hooks = Json::array();
   for (const core::Instance& instance : plan.hooks) {
@@ -41,7 +41,7 @@ Json plan_as_json(const core::Plan& plan, const core::Start& start) {
           {"notes", start.notes},
           {"images", plan.schedule.images},
           {"batch_size", plan.schedule.batch_size},
-          {"ranks", plan.place.size},
+          {"ranks", plan.rank_info.size},
           {"steps", plan.schedule.steps},
           {"epochs", plan.schedule.epochs()},
           {"metrics", core::all_metrics(plan.hooks, plan.settings.metrics())},
@@ -50,7 +50,7 @@ Json plan_as_json(const core::Plan& plan, const core::Start& start) {
           {"config", plan.config_text}};
 }
 
-void print_plan(const core::Plan& plan, const core::Start& start) {
+void print_plan(const core::Plan& plan, const core::StartPoint& start) {
   const core::Settings& settings = plan.settings;
   const auto row = [](std::string_view name, const std::string& text) { print(fmt::format("{:<10}{}", name, text)); };
   row("data", fmt::format("{} as {}x{}x{}{}", core::counted(plan.schedule.images, "image"), plan.format.channels,
@@ -63,7 +63,8 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
   row("model", fmt::format("{} with {} and {}", settings.trunk.name, settings.method.name, settings.optimizer.name));
   row("length", fmt::format("{} of {} in {}", core::counted(plan.schedule.steps, "step"), plan.schedule.batch_size,
                             core::counted(plan.schedule.epochs(), "epoch")));
-  if (plan.place.size > 1) row("ranks", fmt::format("{}, to {}", plan.place.size, settings.train.text("parallel")));
+  if (plan.rank_info.size > 1)
+    row("ranks", fmt::format("{}, to {}", plan.rank_info.size, settings.train.text("parallel")));
   row("metrics", listed(core::all_metrics(plan.hooks, settings.metrics())));
   row("knobs", listed(core::keys_of(settings.knobs)));
   row("output", core::shown(plan.out) + (start.is_done      ? ", where this run has already ended"
@@ -77,7 +78,8 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
     print(fmt::format("  {:<16} {}", instance.name, listed(instance.manifest().event_names())));
     const auto detail = [](const std::string& text) { print(fmt::format("  {:<16} {}", "", text)); };
     if (!instance.file.is_stock) detail("from " + core::packs::source_of(instance.file));
-    if (plan.place.size > 1 && instance.manifest().ranks() == core::Ranks::kFirst) detail("on the first rank alone");
+    if (plan.rank_info.size > 1 && instance.manifest().ranks() == core::Ranks::kFirst)
+      detail("on the first rank alone");
     for (const auto& [method, provider] : links_of(instance)) {
       if (provider != "host")
         detail(fmt::format("calls {} of {}", method, provider.empty() ? "nobody; it is optional" : provider));
@@ -92,7 +94,7 @@ void print_plan(const core::Plan& plan, const core::Start& start) {
 int check(const Arguments& arguments) {
   try {
     const core::Plan plan = core::make_plan(arguments.request);
-    const core::Start start = core::decide_start(plan, arguments.request);
+    const core::StartPoint start = core::decide_start(plan, arguments.request);
     if (arguments.has("json")) print_json(plan_as_json(plan, start));
     if (!arguments.has("json")) print_plan(plan, start);
     return kDone;

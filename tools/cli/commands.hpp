@@ -1,7 +1,7 @@
 // The commands of ssl-run. Each gives the exit status, or throws a Refusal.
 #pragma once
 
-#include "core/task/plan.hpp"
+#include "core/startup/plan.hpp"
 #include "tools/cli/output.hpp"
 
 namespace cli {

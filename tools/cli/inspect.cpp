@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/base/digest.hpp"
-#include "core/hooks/catalog.hpp"
+#include "core/hooks/link/catalog.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/packs/store.hpp"
 #include "core/packs/target.hpp"
@@ -14,9 +14,9 @@ namespace packs = core::packs;
 using core::Json;
 using core::Names;
 
-Names spelt(const std::vector<core::Method>& methods, bool optional) {
+Names spelt(const std::vector<core::HookMethod>& methods, bool optional) {
   Names texts;
-  for (const core::Method& method : methods) {
+  for (const core::HookMethod& method : methods) {
     if (method.optional == optional) texts.push_back(method.spelt());
   }
   return texts;
@@ -121,7 +121,7 @@ void print_packed_hook(const core::HookFile& file, const packs::Entry& entry) {
 }
 
 // A pack that nobody vouches for is shown too, since looking comes before signing or trusting.
-void inspect_pack(const packs::Target& target, bool as_json) {
+void inspect_pack(const packs::Callable& target, bool as_json) {
   packs::Pack pack;
   core::Problems doubts;
   try {
@@ -179,7 +179,7 @@ int inspect(const Arguments& arguments) {
   const bool as_json = arguments.has("json");
   if (arguments.subject().empty()) {
     list_hooks(as_json);
-  } else if (const std::optional<packs::Target> target = packs::target_of({arguments.subject()})) {
+  } else if (const std::optional<packs::Callable> target = packs::target_of({arguments.subject()})) {
     inspect_pack(*target, as_json);
   } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}, packs::installed_names()); as_json) {
     print_json(describe(file));

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/task/trial.hpp"
+#include "core/base/signals.hpp"
+#include "core/model/engine_library.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {

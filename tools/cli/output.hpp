@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/files.hpp"
+#include "core/base/json.hpp"
 #include "core/base/problems.hpp"
-#include "core/store/json.hpp"
 
 namespace cli {
 

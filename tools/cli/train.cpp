@@ -1,7 +1,9 @@
-#include "core/task/train.hpp"
+#include "core/train/train.hpp"
 
 #include <fmt/format.h>
 
+#include "core/base/signals.hpp"
+#include "core/rehearsal/rehearsal.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -11,7 +13,7 @@ using core::shell_word;
 using core::shown;
 using core::Status;
 
-void print_results(const Arguments& arguments, const core::Plan& plan, const core::Result& result) {
+void print_results(const Arguments& arguments, const core::Plan& plan, const core::TrainResult& result) {
   const std::string& reason = result.outcome.reason;
   print(fmt::format("{} after {}, at {:.0f} images/s{}", name_of(result.outcome.status),
                     core::counted(result.steps, "step"), result.images_per_s,
@@ -34,7 +36,7 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
   print(fmt::format("  {} new my_hook --lang cpp", program));
 }
 
-void tell_failure(const core::Plan& plan, const core::Result& result) {
+void tell_failure(const core::Plan& plan, const core::TrainResult& result) {
   core::Problem problem{result.outcome.reason};
   problem.notes.push_back(result.took_a_step ? fmt::format("the run failed at step {}", result.last_step)
                                              : "nothing was trained");
@@ -50,11 +52,11 @@ void tell_failure(const core::Plan& plan, const core::Result& result) {
   std::fputs(core::render(problem).c_str(), stderr);
 }
 
-int report(const Arguments& arguments, const core::Plan& plan, const core::Result& result) {
-  const bool is_first = plan.place.rank == 0;
+int report(const Arguments& arguments, const core::Plan& plan, const core::TrainResult& result) {
+  const bool is_first = plan.rank_info.rank == 0;
   switch (result.outcome.status) {
     case Status::kFailed:
-      if (plan.place.local_rank == 0) tell_failure(plan, result);
+      if (plan.rank_info.local_rank == 0) tell_failure(plan, result);
       return result.took_a_step ? kFailed : kRefused;
     case Status::kInterrupted:
       if (is_first) {
@@ -68,11 +70,15 @@ int report(const Arguments& arguments, const core::Plan& plan, const core::Resul
   }
 }
 
-int run_job(const Arguments& arguments, core::Place& place) {
-  core::Job job = core::open_job(arguments.request, place);
+int run_job(const Arguments& arguments, core::RankInfo& rank_info) {
+  core::Job job = core::open_job(arguments.request, rank_info);
   if (job.status) return *job.status;
-  if (!job.start.is_done) return report(arguments, job.plan, core::train(job, arguments.request.rehearse));
-  if (place.rank > 0) return kDone;
+  if (!job.start.is_done) {
+    const core::Names unrehearsed = arguments.request.rehearse ? core::rehearse(job.plan, *job.rendezvous)
+                                                               : core::names_of(job.plan.hooks, &core::Instance::name);
+    return report(arguments, job.plan, core::train(job, unrehearsed));
+  }
+  if (rank_info.rank > 0) return kDone;
   for (const std::string& note : job.start.notes) core::tell(note);
   print(fmt::format("the run in {} has already ended; there is nothing to do", shown(job.plan.out)));
   return kDone;
@@ -82,14 +88,14 @@ int run_job(const Arguments& arguments, core::Place& place) {
 
 // All ranks refuse alike, so one on each machine says why.
 int train(const Arguments& arguments) {
-  core::Place place;
+  core::RankInfo rank_info;
   try {
-    return run_job(arguments, place);
+    return run_job(arguments, rank_info);
   } catch (const core::Refusal&) {
-    if (place.local_rank == 0) throw;
+    if (rank_info.local_rank == 0) throw;
     return kRefused;
   } catch (const core::Interrupted&) {
-    if (place.local_rank == 0) throw;
+    if (rank_info.local_rank == 0) throw;
     return kSavedAfterSignal;
   }
 }

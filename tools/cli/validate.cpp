@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/task/conformance.hpp"
+#include "core/rehearsal/validate.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {

@@ -30,13 +30,13 @@ def record() -> None:
     tensors = loss_references(kinds)
     with torch.no_grad():
         tensors |= trunk_references()
-    (ROOT / "tests/models/references.safetensors").write_bytes(save(tensors))
+    (ROOT / "tests/model/references.safetensors").write_bytes(save(tensors))
 
 
 def compare_losses(build: Path, folder: Path) -> bool:
     file = folder / "losses.safetensors"
     save_file(loss_references({"256x128": Outputs(256, 128), "128x2048": Outputs(128, 2048)}), file)
-    tests = [str(build / "tests/models/loss_tests"), "--gtest_filter=Losses.*Lightlys", "--gtest_brief=1"]
+    tests = [str(build / "tests/model/loss_tests"), "--gtest_filter=Losses.*Lightlys", "--gtest_brief=1"]
     return subprocess.run(tests, env=os.environ | {"SSLRUN_REFERENCES": str(file)}).returncode == 0
 
 

@@ -142,7 +142,7 @@ def as_bytes(data: bytes) -> Tensor:
 
 
 def loss_references(kinds: dict[str, Outputs]) -> dict[str, Tensor]:
-    """Under the names that tests/models/losses_test.cpp reads."""
+    """Under the names that tests/model/losses_test.cpp reads."""
     torch.manual_seed(0)
     tensors: dict[str, Tensor] = {}
     for kind, outputs in kinds.items():

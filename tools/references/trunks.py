@@ -48,7 +48,7 @@ class Trunk:
 
 
 def pattern(name: str, shape: list[int]) -> Tensor:
-    """From -1 to 1. This and `filled` have their twins in tests/models/trunks_test.cpp."""
+    """From -1 to 1. This and `filled` have their twins in tests/model/trunks_test.cpp."""
     offset = sum(place * byte for place, byte in enumerate(name.encode(), start=1))
     places = (offset + torch.arange(math.prod(shape))) % PERIOD
     return (2 * (places**3 % PERIOD).double() / PERIOD - 1).view(shape)

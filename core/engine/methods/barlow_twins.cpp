@@ -23,7 +23,7 @@ class BarlowTwins : public Method {
   bool looks_across_batch() const override { return true; }
 
   // No part of it belongs to one image, so each is given all of it.
-  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     const Tensor a = standardised(outputs.trained[0]);
     const Tensor b = standardised(outputs.trained[1]);
     const Tensor invariance = ((a * b).sum(0) - 1).square().sum();

@@ -17,11 +17,11 @@ class Byol : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Collectives& /*collectives*/) const override {
     return {crossed_cosines(outputs.trained, outputs.fixed)};
   }
 
-  void after_update(const Harvest& /*harvest*/, int64_t /*images*/, const Knobs& knobs) const override {
+  void after_update(const SavedForUpdate& /*saved*/, int64_t /*images*/, const Knobs& knobs) const override {
     teacher_.follow(knobs);
   }
 

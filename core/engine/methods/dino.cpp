@@ -31,7 +31,7 @@ class Dino : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     Tensors targets;
     for (const Tensor& scores : outputs.fixed)
       targets.push_back(((scores - center_) / knobs.at("teacher_temperature")).softmax(1));
@@ -39,8 +39,8 @@ class Dino : public Method {
             {.sums = {(outputs.fixed[0] + outputs.fixed[1]).sum(0)}}};
   }
 
-  void after_update(const Harvest& harvest, int64_t images, const Knobs& knobs) const override {
-    center_.lerp_(harvest.sums.front() / (2 * images), 1 - std::min(knobs.at("center_momentum"), 1.0));
+  void after_update(const SavedForUpdate& saved, int64_t images, const Knobs& knobs) const override {
+    center_.lerp_(saved.sums.front() / (2 * images), 1 - std::min(knobs.at("center_momentum"), 1.0));
     teacher_.follow(knobs);
   }
 

@@ -4,7 +4,7 @@ namespace core {
 
 Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets) {
   const auto of_view = [&](size_t view) {
-    return (unit_rows(predictions[view]) * unit_rows(targets[1 - view])).sum(1);
+    return (F::normalize(predictions[view]) * F::normalize(targets[1 - view])).sum(1);
   };
   return (of_view(0) + of_view(1)) / -2;
 }

@@ -1,7 +1,7 @@
 // Terms that several losses share. All take and give float32, and have a row per image.
 #pragma once
 
-#include "core/engine/operations.hpp"
+#include "core/engine/nn/functional.hpp"
 
 namespace core {
 

@@ -1,4 +1,4 @@
-// MAE: the trunk sees a few of a view's patches, and a small decoder must paint the rest.
+// MAE: the trunk sees a few of a view's patches, and a small decoder must reconstruct the rest.
 //
 // Patches stay in their shuffled order, the seen ones first. Attention knows no order, so only the positions that are
 // added to them need to be shuffled alike.
@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/engine/catalog.hpp"
-#include "core/engine/layers.hpp"
-#include "core/engine/method.hpp"
-#include "core/engine/trunks/transformer.hpp"
+#include "core/engine/methods/method.hpp"
+#include "core/engine/nn/layers.hpp"
+#include "core/engine/nn/transformer.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 namespace {
@@ -40,26 +40,26 @@ class Mae : public Method {
         width_(options.integer("decoder_width")),
         mask_ratio_(options.number("mask_ratio")),
         normalizes_(options.flag("normalize_pixels")),
-        narrow_(linear(head.child("embed"), trunk.features, width_, Bias::kYes, Start::kXavier)),
+        narrow_(linear(head.child("embed"), trunk.features, width_, Bias::kYes, Init::kXavier)),
         mask_(std::make_shared<Mask>(head.child("mask"), width_)) {
     const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"),
-                                 trunk.spec.type};
-    const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.spec.channels;
+                                 trunk.input.type};
+    const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.input.channels;
     decoder_ = sequence(head, {transformer_blocks(head.child("blocks"), blocks).all_tokens,
-                               layer_norm(head.child("norm"), width_, trunk.spec.type),
-                               linear(head.child("predict"), width_, pixels, Bias::kYes, Start::kXavier)});
+                               layer_norm(head.child("norm"), width_, trunk.input.type),
+                               linear(head.child("predict"), width_, pixels, Bias::kYes, Init::kXavier)});
   }
 
   Outputs forward(const Tensors& views, Pass& pass) const override {
     Outputs outputs;
-    for (pass.view = 0; pass.view < views.size(); ++pass.view) paint(views[pass.view], pass, outputs);
+    for (pass.view = 0; pass.view < views.size(); ++pass.view) reconstruct(views[pass.view], pass, outputs);
     return outputs;
   }
 
   bool looks_across_batch() const override { return false; }
 
   // Outputs are [images, hidden patches, pixels].
-  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Collectives& /*collectives*/) const override {
     Tensor sum = outputs.fixed.front().new_zeros({});
     for (size_t view = 0; view < outputs.fixed.size(); ++view) {
       Tensor target = outputs.fixed[view];
@@ -72,7 +72,7 @@ class Mae : public Method {
   }
 
  private:
-  void paint(const Tensor& images, Pass& pass, Outputs& outputs) const {
+  void reconstruct(const Tensor& images, Pass& pass, Outputs& outputs) const {
     const int64_t side = images.size(2) / trunk_.patch_size;
     const int64_t count = side * side;
     const auto seen =
@@ -87,12 +87,12 @@ class Mae : public Method {
     const Tensor positions =
         pick(wave_positions(side, width_, images.device()).expand({images.size(0), -1, -1}), order);
     const Tensor known = (*narrow_)(tokens, pass) + positions.slice(1, 0, 1 + seen);
-    const Tensor painted = (*decoder_)(at::cat({known, (*mask_)(positions.slice(1, 1 + seen), pass)}, 1), pass);
-    outputs.trained.push_back(painted.slice(1, 1 + seen));
+    const Tensor predicted = (*decoder_)(at::cat({known, (*mask_)(positions.slice(1, 1 + seen), pass)}, 1), pass);
+    outputs.trained.push_back(predicted.slice(1, 1 + seen));
     outputs.fixed.push_back(pick(patches_of(images, trunk_.patch_size), shuffled.slice(1, seen)));
   }
 
-  Stages trunk_;
+  VitStages trunk_;
   size_t trunk_id_;
   int64_t width_;
   double mask_ratio_;

@@ -1,9 +1,9 @@
 // MoCo: a view must pick the teacher's key for the other view out of a queue of keys from earlier batches.
 #include <ATen/ops/cat.h>
 
-#include "core/engine/layers.hpp"
 #include "core/engine/methods/losses.hpp"
 #include "core/engine/methods/networks.hpp"
+#include "core/engine/nn/layers.hpp"
 
 namespace core {
 namespace {
@@ -14,7 +14,7 @@ class Moco : public Method {
       : student_{trunk.layers, mlp(head, head_spec(options, trunk, 2))},
         teacher_(head.registry, trunk, head_spec(options, trunk, 2)),
         queue_(head.registry.add_buffer(
-            head, "queue", unit_rows(draw(head, {options.integer("queue_size"), options.integer("output_size")}, 1)),
+            head, "queue", F::normalize(draw(head, {options.integer("queue_size"), options.integer("output_size")}, 1)),
             Changes::kInUpdate)),
         queries_(options.flag("symmetric") ? 2 : 1) {}
 
@@ -26,11 +26,11 @@ class Moco : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
-    Harvest keys;
-    for (const Tensor& key : outputs.fixed) keys.rows.push_back(unit_rows(key));
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
+    SavedForUpdate keys;
+    for (const Tensor& key : outputs.fixed) keys.rows.push_back(F::normalize(key));
     const auto entropy = [&](size_t view) {
-      const Tensor query = unit_rows(outputs.trained[view]) / knobs.at("temperature");
+      const Tensor query = F::normalize(outputs.trained[view]) / knobs.at("temperature");
       const Tensor own = (query * keys.rows[queries_ - 1 - view]).sum(1, true);
       return -at::cat({own, query.mm(queue_.t())}, 1).log_softmax(1).select(1, 0);
     };
@@ -38,7 +38,7 @@ class Moco : public Method {
   }
 
   // The newest keys stand first, so the queue needs no pointer, and any batch size fits it.
-  void after_update(const Harvest& keys, int64_t /*images*/, const Knobs& knobs) const override {
+  void after_update(const SavedForUpdate& keys, int64_t /*images*/, const Knobs& knobs) const override {
     queue_.copy_(at::cat({at::cat(keys.rows), queue_}).narrow(0, 0, queue_.size(0)));
     teacher_.follow(knobs);
   }

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/engine/layers.hpp"
 #include "core/engine/methods/losses.hpp"
+#include "core/engine/nn/layers.hpp"
 
 namespace core {
 namespace {
@@ -34,10 +34,12 @@ class Prototypes : public Module {
  public:
   Prototypes(const Scope& scope, int64_t count, int64_t size)
       : Module(scope),
-        weight_(scope.registry.add_parameter(scope, "weight", unit_rows(draw(scope, {count, size}, 1)))) {}
+        weight_(scope.registry.add_parameter(scope, "weight", F::normalize(draw(scope, {count, size}, 1)))) {}
 
  private:
-  Tensor forward(const Tensor& embeddings, Pass& pass) const override { return cosines(embeddings, pass.use(weight_)); }
+  Tensor forward(const Tensor& embeddings, Pass& pass) const override {
+    return F::cosine_logits(embeddings, pass.use(weight_));
+  }
 
   Weight weight_;
 };

@@ -1,8 +1,8 @@
 // What the methods that compare views are built from.
 #pragma once
 
-#include "core/engine/catalog.hpp"
-#include "core/engine/method.hpp"
+#include "core/engine/methods/method.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 

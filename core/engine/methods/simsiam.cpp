@@ -18,7 +18,7 @@ class SimSiam : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Collectives& /*collectives*/) const override {
     return {crossed_cosines(outputs.trained, outputs.fixed)};
   }
 

@@ -17,7 +17,7 @@ class Swav : public Method {
 
   bool looks_across_batch() const override { return true; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     const Tensors& scores = outputs.trained;  // each [images, prototypes]
     const double epsilon = knobs.at("sinkhorn_epsilon");
     return {

@@ -25,7 +25,7 @@ class VicReg : public Method {
 
   bool looks_across_batch() const override { return true; }
 
-  Loss loss(const Outputs& outputs, const Knobs& knobs, Peers& /*peers*/) const override {
+  Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     const Tensor& a = outputs.trained[0];
     const Tensor& b = outputs.trained[1];
     return {knobs.at("invariance_weight") * (a - b).square().mean(1) + regularisation(a, knobs) +

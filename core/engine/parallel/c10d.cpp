@@ -7,8 +7,8 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "core/base/clock.hpp"
-#include "core/engine/gpu/backend.hpp"
-#include "core/engine/parallel/peers.hpp"
+#include "core/engine/cuda/backend.hpp"
+#include "core/engine/parallel/collectives.hpp"
 
 namespace core {
 namespace {
@@ -43,13 +43,13 @@ auto without_backtrace(const Step& step) {
   }
 }
 
-c10::intrusive_ptr<c10d::Store> open_store(const Place& place, const std::string& prefix, double seconds) {
+c10::intrusive_ptr<c10d::Store> open_store(const RankInfo& info, const std::string& prefix, double seconds) {
   quieten();
   c10d::TCPStoreOptions options;
-  options.port = static_cast<uint16_t>(place.port);
+  options.port = static_cast<uint16_t>(info.port);
   options.waitWorkers = false;
   options.timeout = in_milliseconds(seconds);
-  const auto store = without_backtrace([&] { return c10::make_intrusive<c10d::TCPStore>(place.host, options); });
+  const auto store = without_backtrace([&] { return c10::make_intrusive<c10d::TCPStore>(info.host, options); });
   return c10::make_intrusive<c10d::PrefixStore>(prefix, store);
 }
 
@@ -89,26 +89,27 @@ class TorchStore : public Store {
   c10::intrusive_ptr<c10d::Store> store_;
 };
 
-class TorchPeers : public Peers {
+class C10dCollectives : public Collectives {
  public:
-  TorchPeers(const Place& place, const std::string& prefix, const std::string& address, double seconds, Waiter& waiter)
-      : store_(open_store(place, prefix, seconds)), waiter_(waiter) {
-    rank = place.rank;
-    size = place.size;
+  C10dCollectives(const RankInfo& info, const std::string& prefix, const std::string& address, double seconds,
+                  Waiter& waiter)
+      : store_(open_store(info, prefix, seconds)), waiter_(waiter) {
+    rank = info.rank;
+    size = info.size;
     const auto options = c10d::ProcessGroupGloo::Options::create(in_milliseconds(seconds));
     options->devices = open_devices(address);
     for (const auto& [backend, name] : {std::pair{&for_host_, "host"}, {&for_model_, "model"}}) {
-      *backend = c10::make_intrusive<c10d::ProcessGroupGloo>(under(name), place.rank, place.size, options);
+      *backend = c10::make_intrusive<c10d::ProcessGroupGloo>(under(name), info.rank, info.size, options);
     }
   }
 
-  TorchPeers(const TorchPeers&) = delete;
-  TorchPeers& operator=(const TorchPeers&) = delete;
-  ~TorchPeers() override {
+  C10dCollectives(const C10dCollectives&) = delete;
+  C10dCollectives& operator=(const C10dCollectives&) = delete;
+  ~C10dCollectives() override {
     if (for_gpu_) for_gpu_->shutdown();
   }
 
-  void gather(std::span<const char> mine, std::span<char> all) override {
+  void all_gather(std::span<const char> mine, std::span<char> all) override {
     Tensor bytes = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte);
     // After a failure Gloo may go on using what it was given. What goes direct is copied anyway.
     if (!goes_direct(bytes)) bytes = bytes.clone();
@@ -117,7 +118,7 @@ class TorchPeers : public Peers {
     std::memcpy(all.data(), gathering.rows.data_ptr(), all.size());
   }
 
-  std::function<void()> begin_sum(const Tensor& tensor) override {
+  std::function<void()> all_reduce_async(const Tensor& tensor) override {
     c10d::Backend& backend = backend_for(tensor);
     if (goes_direct(tensor)) {
       return [this, tensor, gathering = begin_gather(backend, tensor.reshape(-1))] {
@@ -133,16 +134,16 @@ class TorchPeers : public Peers {
     };
   }
 
-  Tensor gather(const Tensor& mine) override {
+  Tensor all_gather(const Tensor& mine) override {
     const Gathering gathering = begin_gather(backend_for(mine), mine);
     finish(gathering.work, mine.is_cpu());
     return gathering.rows;
   }
 
-  Tensor scatter_sum(const Tensor& rows) override {
+  Tensor reduce_scatter(const Tensor& rows) override {
     // Gloo's own does the same, on a copy.
     if (rows.is_cpu()) {
-      sum(rows);
+      all_reduce(rows);
       return rows[rank];
     }
     Tensor input = rows.view(-1);
@@ -198,7 +199,7 @@ class TorchPeers : public Peers {
   void check() {
     try {
       waiter_.check();
-    } catch (const TeamBroken&) {
+    } catch (const RankFailure&) {
       if (for_gpu_) for_gpu_->abort();
       throw;
     }
@@ -257,13 +258,13 @@ std::shared_ptr<void> serve(int socket, int port) {
   });
 }
 
-std::unique_ptr<Store> connect(const Place& place, const std::string& prefix, double seconds) {
-  return std::make_unique<TorchStore>(open_store(place, prefix, seconds));
+std::unique_ptr<Store> connect(const RankInfo& info, const std::string& prefix, double seconds) {
+  return std::make_unique<TorchStore>(open_store(info, prefix, seconds));
 }
 
-std::unique_ptr<Group> join(const Place& place, const std::string& prefix, const std::string& address, double seconds,
-                            Waiter& waiter) {
-  return without_backtrace([&] { return std::make_unique<TorchPeers>(place, prefix, address, seconds, waiter); });
+std::unique_ptr<Communicator> join(const RankInfo& info, const std::string& prefix, const std::string& address,
+                                   double seconds, Waiter& waiter) {
+  return without_backtrace([&] { return std::make_unique<C10dCollectives>(info, prefix, address, seconds, waiter); });
 }
 
 }  // namespace

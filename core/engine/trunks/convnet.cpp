@@ -1,12 +1,12 @@
 // A plain stack of 3x3 convolutions, each with BatchNorm and ReLU. All but the first halve the image.
-#include "core/engine/catalog.hpp"
-#include "core/engine/layers.hpp"
+#include "core/engine/nn/layers.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 
-Trunk make_convnet(const Component& trunk, const Scope& scope, const TrunkSpec& spec) {
+Trunk make_convnet(const Component& trunk, const Scope& scope, const TrunkInput& input) {
   std::vector<Layer> layers;
-  int64_t channels = spec.channels;
+  int64_t channels = input.channels;
   for (const Scalar& item : trunk.options["widths"].items) {
     const int64_t width = std::get<int64_t>(item);
     const Scope layer = scope.child("layer" + std::to_string(layers.size() + 1));

@@ -3,8 +3,8 @@
 #include <ATen/autocast_mode.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "core/engine/catalog.hpp"
-#include "core/engine/pass.hpp"
+#include "core/engine/nn/pass.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 namespace {
@@ -37,7 +37,7 @@ std::string last_line(std::string text) {
 
 class Scripted : public Module {
  public:
-  Scripted(const Scope& scope, const Setting& file, const TrunkSpec& spec)
+  Scripted(const Scope& scope, const Setting& file, const TrunkInput& spec)
       : Module(scope), device_(scope.registry.device()) {
     scope.registry.note_mixing(scope);  // as it may
     const std::string& path = std::get<std::string>(file.items.front());
@@ -91,7 +91,7 @@ class Scripted : public Module {
   }
 
   // Gives the number of features.
-  int64_t try_out(const std::string& subject, const TrunkSpec& spec) const {
+  int64_t try_out(const std::string& subject, const TrunkInput& spec) const {
     const at::NoGradGuard no_gradients;
     const Shape shape = {2, spec.channels, spec.image_size, spec.image_size};
     const Tensor images = at::linspace(-1, 1, c10::multiply_integers(shape), device_).view(shape).to(spec.type);
@@ -141,20 +141,20 @@ class Scripted : public Module {
       generator.set_current_seed(pass.seed(id()));
     }
     Tensor result = run(images, pass.is_training());
-    if (pass.statistics == Statistics::kBatchAndRecord) record(copies, pass.peers());
+    if (pass.statistics == Statistics::kBatchAndRecord) record(copies, pass.collectives());
     return result;
   }
 
   // Each rank has seen its own images, and all must keep the same buffers.
-  void record(const Tensors& copies, Peers& peers) const {
+  void record(const Tensors& copies, Collectives& collectives) const {
     for (size_t i = 0; i < copies.size(); ++i) {
       const Tensor& buffer = buffers_[i].held;
-      if (peers.size == 1 || !buffer.is_floating_point()) {
+      if (collectives.size == 1 || !buffer.is_floating_point()) {
         buffer.copy_(copies[i].detach());
         continue;
       }
-      const Tensor change = (copies[i].detach() - buffer) / peers.size;
-      peers.sum(change);
+      const Tensor change = (copies[i].detach() - buffer) / collectives.size;
+      collectives.all_reduce(change);
       buffer.add_(change);
     }
   }
@@ -168,7 +168,7 @@ class Scripted : public Module {
 
 }  // namespace
 
-Trunk make_torchscript(const Component& trunk, const Scope& scope, const TrunkSpec& spec) {
+Trunk make_torchscript(const Component& trunk, const Scope& scope, const TrunkInput& spec) {
   const auto script = std::make_shared<Scripted>(scope, trunk.options["file"], spec);
   return {script, script->features()};
 }

@@ -4,7 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "core/engine/module.hpp"
+#include "core/config/settings.hpp"
+#include "core/engine/nn/module.hpp"
 
 namespace c10 {
 enum class ScalarType : int8_t;
@@ -12,7 +13,7 @@ enum class ScalarType : int8_t;
 
 namespace core {
 
-struct TrunkSpec {
+struct TrunkInput {
   int64_t channels;
   int64_t image_size;    // views may have others
   c10::ScalarType type;  // of the images, and so of the computation
@@ -20,7 +21,7 @@ struct TrunkSpec {
 
 // A vision transformer in stages, between which a method can drop tokens. Tokens are [images, tokens, width], and
 // the class token is the first.
-struct Stages {
+struct VitStages {
   Layer embed;   // images to tokens, in float32 and with their positions added
   Layer blocks;  // tokens to tokens
   Layer norm;
@@ -31,10 +32,10 @@ struct Stages {
 struct Trunk {
   Layer layers;  // images to [images, features]
   int64_t features;
-  std::optional<Stages> stages{};
+  std::optional<VitStages> stages{};
 
   // `build_trunk` sets these.
-  TrunkSpec spec{};
+  TrunkInput input{};
   size_t id = 0;                                     // of its module
   std::function<Layer(const Scope&)> build_again{};  // for a teacher
 };

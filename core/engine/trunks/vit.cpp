@@ -4,12 +4,12 @@
 
 #include <cmath>
 
-#include "core/engine/catalog.hpp"
-#include "core/engine/layers.hpp"
-#include "core/engine/operations.hpp"
-#include "core/engine/pass.hpp"
-#include "core/engine/trunks/transformer.hpp"
-#include "core/models/architecture.hpp"
+#include "core/config/trunks/vit.hpp"
+#include "core/engine/nn/functional.hpp"
+#include "core/engine/nn/layers.hpp"
+#include "core/engine/nn/pass.hpp"
+#include "core/engine/nn/transformer.hpp"
+#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 namespace {
@@ -29,7 +29,7 @@ class PatchProjection : public Module {
     const Tensor patches = patches_of(images, patch_);
     const at::ScalarType type = weight_type(patches, width_);
     const Tensor weight = pass.use(weight_, type).permute({0, 2, 3, 1}).flatten(1);
-    return project(patches, weight, pass.use(bias_, type));
+    return F::linear(patches, weight, pass.use(bias_, type));
   }
 
   int64_t patch_;
@@ -38,16 +38,16 @@ class PatchProjection : public Module {
   Weight bias_{};
 };
 
-class Embedding : public Module {
+class PatchEmbed : public Module {
  public:
   // In timm, the class token and the positions are the trunk's own.
-  Embedding(const Scope& scope, const Scope& trunk, const TrunkSpec& spec, int64_t patch, int64_t width)
+  PatchEmbed(const Scope& scope, const Scope& trunk, const TrunkInput& input, int64_t patch, int64_t width)
       : Module(scope),
         patch_(patch),
         class_token_(trunk.registry.add_parameter(trunk, "cls_token", draw(trunk, {1, 1, width}, 0.02))),
-        positions_(
-            trunk.registry.add_parameter(trunk, "pos_embed", wave_positions(spec.image_size / patch, width, at::kCPU))),
-        projection_(std::make_shared<PatchProjection>(scope.child("proj"), spec.channels, patch, width)) {}
+        positions_(trunk.registry.add_parameter(trunk, "pos_embed",
+                                                wave_positions(input.image_size / patch, width, at::kCPU))),
+        projection_(std::make_shared<PatchProjection>(scope.child("proj"), input.channels, patch, width)) {}
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
@@ -65,7 +65,7 @@ class Embedding : public Module {
 // It gives the class token, and so leaves out the patches' last steps unless a hook could see them.
 class PooledByToken : public Module {
  public:
-  PooledByToken(const Scope& scope, Stages stages, TransformerBlocks blocks)
+  PooledByToken(const Scope& scope, VitStages stages, TransformerBlocks blocks)
       : Module(scope), stages_(std::move(stages)), blocks_(std::move(blocks)) {}
 
  private:
@@ -76,7 +76,7 @@ class PooledByToken : public Module {
     return (*stages_.pool)((*stages_.norm)(blocks((*stages_.embed)(images, pass), pass), pass), pass);
   }
 
-  Stages stages_;
+  VitStages stages_;
   TransformerBlocks blocks_;
 };
 
@@ -85,21 +85,21 @@ Tensor mean_of_patches(const Tensor& tokens) { return tokens.slice(1, 1).mean(1)
 
 }  // namespace
 
-Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkSpec& spec) {
+Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkInput& input) {
   const Options& options = trunk.options;
   const int64_t width = options.integer("width");
-  const int64_t patch = patch_size(options, spec.image_size);
+  const int64_t patch = patch_size(options, input.image_size);
   const TransformerSpec design{width,
                                options.integer("depth"),
                                options.integer("heads"),
-                               spec.type,
+                               input.type,
                                scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
                                options.flag("checkpointing")};
-  const Layer embed = std::make_shared<Embedding>(scope.child("patch_embed"), scope, spec, patch, width);
+  const Layer embed = std::make_shared<PatchEmbed>(scope.child("patch_embed"), scope, input, patch, width);
   const TransformerBlocks blocks = transformer_blocks(scope.child("blocks"), design);
   const bool by_mean = options.text("pool") == "mean";
-  const Stages stages{embed, blocks.all_tokens, layer_norm(scope.child("norm"), width, spec.type),
-                      function(scope.child("pool"), by_mean ? mean_of_patches : class_token), patch};
+  const VitStages stages{embed, blocks.all_tokens, layer_norm(scope.child("norm"), width, input.type),
+                         function(scope.child("pool"), by_mean ? mean_of_patches : class_token), patch};
   if (by_mean) return {sequence(scope, {embed, blocks.all_tokens, stages.norm, stages.pool}), width, stages};
   return {std::make_shared<PooledByToken>(scope, stages, blocks), width, stages};
 }

@@ -207,6 +207,8 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 
 /* ---- Host services: SSLRUN_HOST_name is the arguments and result of host.name ---- */
 
+/* With several ranks, all of them must call a service that is marked collective, at the same point. */
+
 /* A line for the user, on stderr, under the hook's name. One that several ranks give alike is shown once. */
 #define SSLRUN_HOST_log (str), none
 #define SSLRUN_HOST_warn (str), none
@@ -221,12 +223,12 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 /* `remember` copies the parameters, buffers, optimizer state and all hooks' copies, and says whether it did: it does
  * not if any is not finite. The run starts with its first state remembered, and checkpoints keep what is remembered.
  * `rewind` is a vote: the next update is left out, and those tensors go back to what was remembered, before on_skip.
- * The step, the data and the hooks' own state go on, so the batches in between are passed over. All ranks. */
-#define SSLRUN_HOST_remember (), bool
-#define SSLRUN_HOST_rewind (str), none
+ * The step, the data and the hooks' own state go on, so the batches in between are passed over. */
+#define SSLRUN_HOST_remember (), bool  /* collective */
+#define SSLRUN_HOST_rewind (str), none /* collective */
 /* From the next step's forward pass on, the parameters of a mutable selection get no gradient and no update, until this
- * is called with false. Checkpoints keep it. Fails if the selection holds anything but parameters. All ranks. */
-#define SSLRUN_HOST_freeze (handle, bool), none
+ * is called with false. Checkpoints keep it. Fails if the selection holds anything but parameters. */
+#define SSLRUN_HOST_freeze (handle, bool), none /* collective */
 /* Takes a label and gives a folder. In on_safe_point it asks for a resumable checkpoint, which is written there once
  * all handlers have returned, unless the state is not finite. Anywhere else it writes a snapshot of the model under
  * diagnostics/, whole when the call returns. Fails if that cannot be written. A snapshot is its rank's own. */
@@ -252,20 +254,19 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 /* Maths over those tensors of a selection that exist at this event. `first_non_finite` gives a name, or "". `norm` is
  * the 2-norm of all of them together. `lerp` moves the first selection towards the second by a weight, pairing them in
  * order; a weight of 1 copies exactly. `scale` and `norm` pass over int64 tensors, and `lerp` copies them. `scale` and
- * `lerp` fail on a selection that is not mutable, and `lerp` on shapes that differ. All ranks; the answers are those
+ * `lerp` fail on a selection that is not mutable, and `lerp` on shapes that differ. The answers are those
  * for the whole model and all ranks' images. */
-#define SSLRUN_HOST_all_finite (handle), bool
-#define SSLRUN_HOST_first_non_finite (handle), str
-#define SSLRUN_HOST_norm (handle), f64
-#define SSLRUN_HOST_scale (handle, f64), none
-#define SSLRUN_HOST_lerp (handle, handle, f64), none
-/* The tensors of a selection that exist, to be read: in host memory, and whole, as a single rank would hold them.
- * All ranks. */
-#define SSLRUN_HOST_gather (handle), list
+#define SSLRUN_HOST_all_finite (handle), bool        /* collective */
+#define SSLRUN_HOST_first_non_finite (handle), str   /* collective */
+#define SSLRUN_HOST_norm (handle), f64               /* collective */
+#define SSLRUN_HOST_scale (handle, f64), none        /* collective */
+#define SSLRUN_HOST_lerp (handle, handle, f64), none /* collective */
+/* The tensors of a selection that exist, to be read: in host memory, and whole, as a single rank would hold them. */
+#define SSLRUN_HOST_gather (handle), list /* collective */
 /* Adds a term to the loss: an output, activation or parameter, the term's value, and its gradient with respect to that
  * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size.
- * All ranks: their terms are averaged, by their images, but those for shards of a parameter are added. */
-#define SSLRUN_HOST_add_loss (tensor, f64, bytes), none
+ * The ranks' terms are averaged, by their images, but those for shards of a parameter are added. */
+#define SSLRUN_HOST_add_loss (tensor, f64, bytes), none /* collective */
 
 /* clang-format off */
 #define SSLRUN_SERVICES(X)                                                                             \

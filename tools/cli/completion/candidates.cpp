@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "core/config/key_list.hpp"
-#include "core/hooks/catalog.hpp"
+#include "core/hooks/link/catalog.hpp"
 #include "core/packs/store.hpp"
 #include "tools/cli/commands.hpp"
 

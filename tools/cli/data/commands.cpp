@@ -1,6 +1,6 @@
 #include "tools/cli/data/commands.hpp"
 
-#include "core/models/progress.hpp"
+#include "core/inference/progress.hpp"
 
 namespace cli {
 

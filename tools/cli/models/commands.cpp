@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "core/task/signals.hpp"
-#include "core/task/trial.hpp"
+#include "core/base/signals.hpp"
 
 namespace cli {
 

@@ -1,7 +1,7 @@
 // The commands that take a trained trunk, and what they share.
 #pragma once
 
-#include "core/models/frozen_trunk.hpp"
+#include "core/inference/frozen_trunk.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {

@@ -2,11 +2,12 @@
 
 #include <deque>
 
-#include "core/models/features.hpp"
-#include "core/models/progress.hpp"
+#include "core/inference/feature_writer.hpp"
+#include "core/inference/progress.hpp"
+#include "core/model/engine_library.hpp"
 #include "core/ranks/launcher.hpp"
-#include "core/task/job.hpp"
-#include "core/task/together.hpp"
+#include "core/ranks/rendezvous.hpp"
+#include "core/startup/findings.hpp"
 #include "tools/cli/models/commands.hpp"
 
 namespace cli {
@@ -45,10 +46,10 @@ Order read_order(const Arguments& arguments) {
 // then joins them, so that the result appears whole or not at all.
 class Embedding {
  public:
-  Embedding(const Order& order, core::Meeting& meeting)
+  Embedding(const Order& order, core::Rendezvous& rendezvous)
       : order_(order),
-        place_(meeting.place()),
-        exchange_([&meeting](const std::string& mine) { return meeting.exchange(mine); }),
+        rank_info_(rendezvous.rank_info()),
+        exchange_([&rendezvous](const std::string& mine) { return rendezvous.all_gather(mine); }),
         folder_(core::draft_of(order.array.string() + ".shares")) {}
   Embedding(const Embedding&) = delete;
   Embedding& operator=(const Embedding&) = delete;
@@ -58,7 +59,7 @@ class Embedding {
     core::together(exchange_, [&] {
       encoder_ = order_.trunk.load();
       clear();
-      if (place_.rank == 0) core::make_folder(folder_);
+      if (rank_info_.rank == 0) core::make_folder(folder_);
     });
     core::together(exchange_, [&] {
       if (fs::is_directory(folder_)) return;
@@ -71,10 +72,10 @@ class Embedding {
   void write_share() const {
     constexpr int kBatchesInARound = 16;
     const core::Dataset& data = *order_.data;
-    const core::Share share = core::share_of(data.size(), place_.rank, place_.size);
-    core::FeatureWriter writer(order_.trunk, *encoder_, data, share, file("rows", place_.rank));
-    core::Progress progress(place_.size > 1 ? "embedding rank 0's share" : "embedding", share.count, "image");
-    std::ofstream names(file("names", place_.rank));
+    const core::Share share = core::share_of(data.size(), rank_info_.rank, rank_info_.size);
+    core::FeatureWriter writer(order_.trunk, *encoder_, data, share, file("rows", rank_info_.rank));
+    core::Progress progress(rank_info_.size > 1 ? "embedding rank 0's share" : "embedding", share.count, "image");
+    std::ofstream names(file("names", rank_info_.rank));
     bool has_more = true;
     const auto round = [&] {
       for (int i = 0; i < kBatchesInARound && has_more; ++i) {
@@ -82,9 +83,9 @@ class Embedding {
         has_more = batch != nullptr;
         if (!has_more) break;
         for (const int64_t index : batch->indices) names << core::printable(data.name(index)) << '\n';
-        if (place_.rank == 0) progress.advance(std::ssize(batch->indices));
+        if (rank_info_.rank == 0) progress.advance(std::ssize(batch->indices));
       }
-      if (!names.flush()) throw core::FileError("cannot write " + core::shown(file("names", place_.rank)));
+      if (!names.flush()) throw core::FileError("cannot write " + core::shown(file("names", rank_info_.rank)));
       return core::Findings{.results = has_more ? core::Names{"more"} : core::Names{}};
     };
     core::Findings findings;
@@ -92,7 +93,7 @@ class Embedding {
       findings = core::pool_findings(exchange_, round);
       refuse_if_any(findings.problems);
     } while (!findings.results.empty());
-    if (place_.rank == 0) progress.finish();
+    if (rank_info_.rank == 0) progress.finish();
   }
 
   void join() const {
@@ -101,7 +102,7 @@ class Embedding {
     std::vector<std::string_view> rows;
     std::vector<std::string_view> names;
     int64_t count = 0;
-    for (int rank = 0; rank < place_.size; ++rank) {
+    for (int rank = 0; rank < rank_info_.size; ++rank) {
       rows.push_back(files.emplace_back(file("rows", rank)).bytes());
       names.push_back(files.emplace_back(file("names", rank)).bytes());
       count += std::ssize(rows.back()) / (width * int64_t{sizeof(float)});
@@ -125,40 +126,40 @@ class Embedding {
 
   void clear() const {
     std::error_code ignored;
-    if (place_.rank == 0) fs::remove_all(folder_, ignored);
+    if (rank_info_.rank == 0) fs::remove_all(folder_, ignored);
   }
 
   const Order& order_;
-  core::Place place_;
-  core::Exchange exchange_;
+  core::RankInfo rank_info_;
+  core::AllGather exchange_;
   fs::path folder_;
   std::unique_ptr<core::Encoder> encoder_;
 };
 
-int embed_at(const Arguments& arguments, core::Place& place) {
+int embed_at(const Arguments& arguments, core::RankInfo& rank_info) {
   Order order = read_order(arguments);
-  if (place.is_to_launch()) {
-    if (const std::optional<int> status = core::launch(core::load_network(), place)) return *status;
+  if (rank_info.is_to_launch()) {
+    if (const std::optional<int> status = core::launch(core::load_network(), rank_info)) return *status;
   }
-  order.trunk.place = place;
-  core::Meeting meeting(core::load_network(), place, order.trunk.settings.train.number("timeout_s"));
-  Embedding embedding(order, meeting);
+  order.trunk.rank_info = rank_info;
+  core::Rendezvous rendezvous(core::load_network(), rank_info, order.trunk.settings.train.number("timeout_s"));
+  Embedding embedding(order, rendezvous);
   embedding.prepare();
   const auto work = [&] {
     embedding.write_share();
-    if (place.rank == 0) embedding.join();
+    if (rank_info.rank == 0) embedding.join();
   };
-  return run_to_end(work, place.local_rank == 0);
+  return run_to_end(work, rank_info.local_rank == 0);
 }
 
 }  // namespace
 
 int embed(const Arguments& arguments) {
-  core::Place place = core::find_place(arguments.request.ranks);
+  core::RankInfo rank_info = core::find_rank_info(arguments.request.ranks);
   try {
-    return embed_at(arguments, place);
+    return embed_at(arguments, rank_info);
   } catch (const core::Refusal&) {
-    if (place.local_rank == 0) throw;
+    if (rank_info.local_rank == 0) throw;
     return kRefused;
   }
 }

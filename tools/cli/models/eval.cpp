@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "core/models/features.hpp"
-#include "core/models/progress.hpp"
-#include "core/task/signals.hpp"
-#include "core/task/trial.hpp"
+#include "core/base/signals.hpp"
+#include "core/inference/feature_writer.hpp"
+#include "core/inference/progress.hpp"
 #include "tools/cli/models/commands.hpp"
 
 namespace cli {
@@ -77,7 +76,7 @@ class Embedded {
   std::optional<core::MappedFile> file_;
 };
 
-// `score` takes an Abandon, each call of which is one more `unit` of work.
+// `score` takes an ShouldCancel, each call of which is one more `unit` of work.
 template <class Score>
 auto with_progress(const std::string& task, int64_t total, const std::string& unit, const Score& score) {
   core::Progress progress(task, total, unit);
@@ -100,15 +99,15 @@ Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Splits&
                  {"test_images", test.size()}};
   if (const std::optional<core::Options>& knn = trunk.settings.knn) {
     const int64_t blocks = core::knn_blocks(train.size(), test.size());
-    result["knn/top1"] = with_progress("kNN", blocks, "block", [&](const core::Abandon& abandon) {
+    result["knn/top1"] = with_progress("kNN", blocks, "block", [&](const core::ShouldCancel& should_cancel) {
                            return encoder.knn(train.view(), test.view(), std::min(knn->integer("k"), train.size()),
-                                              knn->number("temperature"), abandon);
+                                              knn->number("temperature"), should_cancel);
                          }).top1;
   }
   if (const std::optional<core::Options>& probe = trunk.settings.linear) {
-    result["linear/top1"] = with_progress("linear probe", 0, "round", [&](const core::Abandon& abandon) {
+    result["linear/top1"] = with_progress("linear probe", 0, "round", [&](const core::ShouldCancel& should_cancel) {
       return encoder.linear_probe(train.view(), test.view(), probe->integer("iterations"),
-                                  probe->number("weight_decay"), abandon);
+                                  probe->number("weight_decay"), should_cancel);
     });
   }
   return result;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/models/loading_code.hpp"
+#include "core/inference/loading_code.hpp"
 #include "tools/cli/models/commands.hpp"
 
 namespace cli {

@@ -5,9 +5,9 @@
 
 #include "core/base/digest.hpp"
 #include "core/config/layers.hpp"
-#include "core/hooks/catalog.hpp"
+#include "core/hooks/link/catalog.hpp"
 #include "core/packs/libraries.hpp"
-#include "core/task/conformance.hpp"
+#include "core/rehearsal/validate.hpp"
 #include "tools/cli/packs/commands.hpp"
 
 namespace cli {

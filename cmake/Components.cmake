@@ -1,0 +1,30 @@
+# What the build reads from the lists of components, so that a new one needs no line in a CMakeLists.txt.
+set(component_list ${PROJECT_SOURCE_DIR}/core/config/components.inc)
+set(hook_header ${PROJECT_SOURCE_DIR}/sdk/include/sslrun/hook.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${component_list} ${hook_header})
+
+# methods/NAME.cpp, trunks/NAME.cpp and optim/NAME.cpp, which core/config and core/engine each have.
+file(STRINGS ${component_list} component_sources REGEX "^(METHOD|TRUNK|OPTIMIZER)\\(")
+list(TRANSFORM component_sources REPLACE "^METHOD\\((.*)\\).*" "methods/\\1.cpp")
+list(TRANSFORM component_sources REPLACE "^TRUNK\\((.*)\\).*" "trunks/\\1.cpp")
+list(TRANSFORM component_sources REPLACE "^OPTIMIZER\\((.*)\\).*" "optim/\\1.cpp")
+
+# Sources include these as generated/NAME.
+set(generated_root ${PROJECT_BINARY_DIR}/core)
+function(generate name lines)
+  list(JOIN lines "\n" text)
+  string(REPLACE "<semicolon>" ";" text "${text}")
+  file(CONFIGURE OUTPUT ${generated_root}/generated/${name} CONTENT "${text}\n")
+endfunction()
+
+file(STRINGS ${hook_header} services REGEX "^#define SSLRUN_HOST_")
+set(service_line "^#define SSLRUN_HOST_([a-z0-9_]+) (\\(.*\\)), ([a-z0-9_]+)")
+list(TRANSFORM services REPLACE "${service_line} /\\* collective \\*/$" "add(\"host.\\1\\2->\\3\", true)<semicolon>")
+list(TRANSFORM services REPLACE "${service_line}$" "add(\"host.\\1\\2->\\3\", false)<semicolon>")
+generate(host_services.inc "${services}")
+
+# A new service has a line in hook.h too, so the folder is listed again whenever it needs to be.
+file(GLOB service_sources ${PROJECT_SOURCE_DIR}/core/train/services/*.cpp)
+list(TRANSFORM service_sources REPLACE ".*/(.*)\\.cpp" "SERVICE_FILE(\\1)" OUTPUT_VARIABLE service_files)
+list(REMOVE_ITEM service_files "SERVICE_FILE(host)")
+generate(service_files.inc "${service_files}")

@@ -1,0 +1,15 @@
+// What the spec of the ViTs shares with their implementation.
+#pragma once
+
+#include "core/config/keys.hpp"
+
+namespace core {
+
+// Of a ViT's hidden layers over its width.
+constexpr int64_t kMlpRatio = 4;
+
+// `trunk.patch_size`. For `auto` it is the largest divisor of the image's side, up to 16, that leaves six patches to a
+// side; or, if all of those are very small, a size that does not divide it.
+int64_t patch_size(const Options& vit, int64_t image_size);
+
+}  // namespace core

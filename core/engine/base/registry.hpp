@@ -1,0 +1,84 @@
+// A model's modules, weights and buffers, by name and in the order in which they were made.
+#pragma once
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "core/base/text.hpp"
+#include "core/engine/base/scope.hpp"
+#include "core/engine/base/tensor.hpp"
+
+namespace core {
+
+// Where a model's tensors live.
+struct Placement {
+  at::Device device = at::kCPU;
+  int64_t rank = 0;
+  int64_t ranks = 1;
+  std::function<bool(const std::string& parameter)> is_sharded = [](const std::string&) { return false; };
+};
+
+// A parameter, or a teacher's copy of one.
+struct StoredWeight {
+  std::string name;
+  Shape shape;
+  Tensor tensor;                       // all of it, or this rank's rows
+  int64_t rows_per_rank = 0;           // 0 unless it is sharded; the last ranks may hold fewer, or none
+  int64_t first_row = 0;               // of this rank's
+  std::optional<size_t> follows = {};  // for a teacher's: the weight that it is an average of
+
+  bool is_sharded() const { return rows_per_rank > 0; }
+};
+
+// When a buffer changes. One that changes in a forward pass is put back if the update is not made.
+enum class Changes { kInForward, kInUpdate };
+
+// Tensors are row-major and never move. All are float32, but for buffers that count. Values are given whole, on the
+// CPU.
+//
+// What is made under the module `teacher` starts as a copy of its namesake outside it, which must have been made
+// before. A teacher's weights are not trained, and hooks and checkpoints see them among the buffers.
+class Registry {
+ public:
+  explicit Registry(uint64_t seed, Placement placement = {}) : generator_(seed), placement_(std::move(placement)) {}
+
+  Scope add_module(const std::string& name);
+  Weight add_parameter(const Scope& owner, const std::string& leaf, const Tensor& value);
+
+  // Gives the buffer itself, on the run's device. Every rank holds all of it.
+  Tensor add_buffer(const Scope& owner, const std::string& leaf, const Tensor& value,
+                    Changes changes = Changes::kInForward);
+
+  // Notes that what a module makes of one image depends on the others in its batch. That holds for all around it too.
+  void note_mixing(const Scope& module);
+  bool mixes_images(size_t module) const { return mixing_.contains(modules_[module]); }
+
+  // Sets a parameter or a buffer, and the teacher's copy of it. Throws std::out_of_range for another name.
+  void assign(const std::string& name, const Tensor& value) const;
+
+  // Each weight of the teacher keeps this share of itself, and takes the rest from its namesake.
+  void move_teacher(double momentum) const;
+
+  // From -1 to 1. The standard fixes the generator's numbers, but not what its distributions make of them.
+  double draw() { return (static_cast<double>(generator_() >> 11) * 0x1p-52) - 1; }
+
+  at::Device device() const { return placement_.device; }
+  const Names& modules() const { return modules_; }
+  const std::vector<StoredWeight>& weights() const { return weights_; }  // by Weight::id
+  const std::vector<size_t>& parameters() const { return parameters_; }  // the weights that are trained
+  const std::vector<NamedTensor>& buffers() const { return buffers_; }
+  const Tensors& changed_in_forward() const { return changed_in_forward_; }
+
+ private:
+  std::mt19937_64 generator_;
+  Placement placement_;
+  Names modules_;
+  std::set<std::string> mixing_;
+  std::vector<StoredWeight> weights_;
+  std::vector<size_t> parameters_;
+  std::vector<NamedTensor> buffers_;
+  Tensors changed_in_forward_;
+};
+
+}  // namespace core

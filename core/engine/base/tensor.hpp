@@ -1,0 +1,53 @@
+// LibTorch's tensors, and the way between them and the host's views.
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/base/tensor_view.hpp"
+
+namespace core {
+
+using at::Tensor;
+using Tensors = std::vector<Tensor>;
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+// Neither of these copies, or keeps the memory alive.
+inline Tensor tensor_of(const TensorView& view) {
+  at::TensorOptions options(view.element == Element::kFloat32 ? at::kFloat : at::kLong);
+  if (view.element == Element::kUInt8) options = options.dtype(at::kByte);
+  if (view.device != TensorView::kHost) options = options.device(at::kCUDA, static_cast<at::DeviceIndex>(view.device));
+  return at::from_blob(view.data, view.shape, view.strides, options);
+}
+
+// For a row-major tensor of float32 or int64.
+inline TensorView view_of(const Tensor& tensor) {
+  const Element element = tensor.scalar_type() == at::kLong ? Element::kInt64 : Element::kFloat32;
+  TensorView view = TensorView::row_major(tensor.data_ptr(), element, tensor.sizes().vec());
+  if (!tensor.is_cpu()) view.device = static_cast<uint8_t>(tensor.device().index());
+  return view;
+}
+
+// From the gradient of a result to those of its inputs, any of which may be left undefined.
+using Derivative = std::function<Tensors(const Tensor&)>;
+
+// Lets autograd pass through a result that was computed outside it. The derivative runs once, and then frees what it
+// holds.
+Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivative);
+
+// Runs autograd from the roots. Weights' gradients go to the DataParallel that gave them out.
+void run_backward(const Tensors& roots, const Tensors& gradients);
+
+// The gradient of a single number for each input; undefined for one that it does not depend on.
+Tensors gradients_of(const Tensor& number, const Tensors& inputs);
+
+}  // namespace core

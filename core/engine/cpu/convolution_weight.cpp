@@ -1,0 +1,174 @@
+// Backward to the weight. Each tap's [inputs, outputs] is a sum over images and pixels.
+#include "core/engine/cpu/convolution.hpp"
+#include "core/engine/cpu/packing.hpp"
+#include "core/engine/cpu/tasks.hpp"
+
+namespace core {
+namespace {
+
+constexpr int64_t kDepth = 8;        // words of images that are packed together
+constexpr int64_t kBandPixels = 16;  // of the output, at least, that are packed together
+
+// The same rows of several images.
+template <class T>
+struct ImageRows {
+  const T* first;
+  int64_t images;
+  int64_t image_stride;
+  int64_t pixels;
+  int64_t channels;
+
+  int64_t depth() const { return divide_up(images, kPerWord<T>); }
+
+  // Some of the channels, as [channels / block, pixels, depth, block] words. Two images share a word of bf16.
+  void pack(const Portion& part, int64_t block, Word* packed) const {
+    const ImageRows patch = *this;  // which no word written can change
+    const int64_t words = depth();
+    for (int64_t word = 0; word < words; ++word) {
+      const T* image = patch.first + (word * kPerWord<T> * patch.image_stride) + part.first;
+      const bool paired = (2 * word) + 1 < patch.images;
+      for (int64_t pixel = 0; pixel < patch.pixels; ++pixel) {
+        for (int64_t channel = 0; channel < part.count; channel += block) {
+          Word* to = packed + (channel * patch.pixels * words) + (((pixel * words) + word) * block);
+          const T* from = image + (pixel * patch.channels) + channel;
+          for (int64_t i = 0; i < block; i += kLineWords)
+            pair_up<T>(from + i, paired ? from + patch.image_stride + i : nullptr, kLineWords, to + i);
+        }
+      }
+    }
+  }
+};
+
+// One thread's work. A unit of it is a band of the output's rows in a group of images.
+template <class T>
+class WeightSum {
+ public:
+  WeightSum(const Multiplier& tiles, const ConvolutionShape& shape)
+      : shape_(shape),
+        tiles_(tiles),
+        x_(aligned<Word>(((band_rows(shape) * shape.stride) + shape.kernel) * shape.width * shape.inputs * kDepth)),
+        dy_(aligned<Word>(band_rows(shape) * shape.output_width() * shape.outputs * kDepth)) {
+    runs_.reserve(band_rows(shape) * shape.output_width());
+  }
+
+  static int64_t units(const ConvolutionShape& shape) { return divide_up(shape.images, kImages) * bands(shape); }
+
+  // Writes a unit's terms for some outputs into `sums`, or adds them. That is [outputs / columns, inputs, taps,
+  // columns].
+  void compute(const T* x, const T* dy, int64_t unit, const Portion& outputs, float* sums, bool adds) {
+    const auto [out, in, read, written] = locate(x, dy, unit);
+    Lookahead ahead(shape_.taps() * (outputs.count / tiles_.columns) * (shape_.inputs / kLineWords) * kTilesPerLine);
+    if (unit + 1 < units(shape_)) {
+      const Unit next = locate(x, dy, unit + 1);
+      for (const ImageRows<T>& patch : {next.read, next.written})
+        ahead.add(patch.first, patch.images, patch.pixels * patch.channels, patch.image_stride);
+    }
+    read.pack({0, shape_.inputs}, kLineWords, x_.get());
+    written.pack(outputs, tiles_.columns, dy_.get());
+    const int64_t filter = shape_.taps() * tiles_.columns;
+    for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
+      list_runs(tap, in, out, read.depth());
+      for (int64_t output = 0; output < outputs.count; output += tiles_.columns) {
+        float* panel = sums + ((outputs.first + output) * shape_.inputs * shape_.taps()) + (tap * tiles_.columns);
+        for (int64_t input = 0; input < shape_.inputs; input += kLineWords) {
+          multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * read.depth()),
+                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter,
+                         adds, ahead);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t kImages = kDepth * kPerWord<T>;
+
+  static int64_t band_rows(const ConvolutionShape& shape) { return divide_up(kBandPixels, shape.output_width()); }
+  static int64_t bands(const ConvolutionShape& shape) { return divide_up(shape.output_height(), band_rows(shape)); }
+
+  struct Unit {
+    Portion out;  // these two are rows of pixels
+    Portion in;
+    ImageRows<T> read;
+    ImageRows<T> written;
+  };
+
+  Unit locate(const T* x, const T* dy, int64_t unit) const {
+    const int64_t image = unit / bands(shape_) * kImages;
+    const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
+      return ImageRows<T>{all + (((image * height) + rows.first) * width * channels),
+                          std::min(kImages, shape_.images - image), height * width * channels, rows.count * width,
+                          channels};
+    };
+    const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
+    const int64_t top = std::max<int64_t>(shape_.source(out.first, 0), 0);
+    const Portion in{top, std::min(shape_.source(out.end() - 1, shape_.kernel), shape_.height) - top};
+    return {out, in, patch(x, shape_.height, shape_.width, shape_.inputs, in),
+            patch(dy, shape_.output_height(), shape_.output_width(), shape_.outputs, out)};
+  }
+
+  // Neighbours in both patches make one run.
+  void list_runs(int64_t tap, const Portion& in, const Portion& out, int64_t depth) {
+    runs_.clear();
+    const int64_t width = shape_.output_width();
+    for (int64_t row = out.first; row < out.end(); ++row) {
+      const int64_t y = shape_.source(row, tap / shape_.kernel);
+      for (int64_t column = 0; column < width; ++column) {
+        const int64_t x = shape_.source(column, tap % shape_.kernel);
+        if (y < in.first || y >= in.end() || x < 0 || x >= shape_.width) continue;
+        const Run run{(((y - in.first) * shape_.width) + x) * depth * kLineWords,
+                      (((row - out.first) * width) + column) * depth * tiles_.columns, depth};
+        Run* last = runs_.empty() ? nullptr : &runs_.back();
+        if (last && run.a == last->a + (last->length * kLineWords) &&
+            run.b == last->b + (last->length * tiles_.columns)) {
+          last->length += depth;
+        } else {
+          runs_.push_back(run);
+        }
+      }
+    }
+  }
+
+  ConvolutionShape shape_;
+  Multiplier tiles_;
+  Aligned<Word> x_;
+  Aligned<Word> dy_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace
+
+template <class T>
+void ConvolutionKernel<T>::backward_weight(const T* x, const T* dy, float* dweight) const {
+  const Multiplier tiles = multiplier<T>(cpu.isa, shape.outputs);
+  const int64_t units = WeightSum<T>::units(shape);
+  const int64_t panels = shape.outputs / tiles.columns;
+  const int64_t filter = shape.inputs * shape.taps();
+  const int64_t floats = shape.outputs * filter;
+  const SplitSum split(cpu, floats, panels, units);
+  const Aligned<float> sums = aligned<float>(split.shares * floats);
+  const auto make_room = [&] { return WeightSum<T>(tiles, shape); };
+  run_tasks(cpu, split.slices * split.shares, make_room, [&](int64_t task, WeightSum<T>& sum) {
+    const Portion outputs = portion_of(task % split.slices, split.slices, panels) * tiles.columns;
+    const Portion own = portion_of(task / split.slices, split.shares, units);
+    for (int64_t unit = own.first; unit < own.end(); ++unit)
+      sum.compute(x, dy, unit, outputs, sums.get() + (task / split.slices * floats), unit > own.first);
+  });
+  constexpr int64_t kStrip = 32;
+  run_tasks(cpu, panels * filter / kStrip, [&](int64_t task) {
+    const int64_t count = kStrip * tiles.columns;
+    float* strip = sums.get() + (task * count);
+    for (int64_t share = 1; share < split.shares; ++share) {
+      const float* further = strip + (share * floats);
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) strip[i] += further[i];
+    }
+    const int64_t first = task * kStrip;
+    transpose(strip, tiles.columns, kStrip, tiles.columns,
+              dweight + (first / filter * tiles.columns * filter) + (first % filter), filter);
+  });
+}
+
+template void ConvolutionKernel<float>::backward_weight(const float*, const float*, float*) const;
+template void ConvolutionKernel<Bf16>::backward_weight(const Bf16*, const Bf16*, float*) const;
+
+}  // namespace core

@@ -1,0 +1,154 @@
+// Matrix products on one thread, made of tiles. T is float or Bf16. Only kernels include this.
+#pragma once
+
+#include "core/engine/cpu/packing.hpp"
+#include "core/engine/cpu/tasks.hpp"
+
+namespace core {
+
+// Row-major, and not owned.
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t stride;
+
+  T* row(int64_t index) const { return data + (index * stride); }
+
+  // These two stop at the matrix's end.
+  Matrix some_rows(int64_t first, int64_t count) const {
+    return {row(first), std::min(count, rows - first), columns, stride};
+  }
+  Matrix some_columns(int64_t first, int64_t count) const {
+    return {data + first, rows, std::min(count, columns - first), stride};
+  }
+
+  Matrix<const T> read_only() const { return {data, rows, columns, stride}; }
+  void want(Lookahead& ahead) const { ahead.add(data, rows, columns, stride); }
+};
+
+template <class T>
+Matrix<T> dense(T* data, int64_t rows, int64_t columns) {
+  return {data, rows, columns, columns};
+}
+
+// As [words of rows, columns]. The matrix's columns are a multiple of 16.
+template <class T, class From>
+void pack_rows(const Matrix<const From>& matrix, Word* words) {
+  for (int64_t row = 0; row < matrix.rows; row += kPerWord<T>) {
+    const From* first = matrix.row(row);
+    for (int64_t i = 0; i < matrix.columns; i += kLineWords, words += kLineWords)
+      pair_up<T>(first + i, row + 1 < matrix.rows ? first + matrix.stride + i : nullptr, kLineWords, words);
+  }
+}
+
+// The right-hand side of a product, [depth, width], as panels of a tile's columns. `width` is a multiple of 32.
+template <class T>
+class Panels {
+ public:
+  Panels(Isa isa, int64_t depth, int64_t width)
+      : tiles_(multiplier<T>(isa, width)),
+        words_(divide_up(depth, kPerWord<T>)),
+        width_(width),
+        packed_(aligned<Word>(words_ * width)) {}
+
+  int64_t count() const { return width_ / tiles_.columns; }
+
+  template <class From>
+  void fill(int64_t panel, const Matrix<const From>& matrix) {
+    pack_rows<T>(matrix.some_columns(panel * tiles_.columns, tiles_.columns), start_of(panel));
+  }
+
+  // From [width, depth], where the depth is a multiple of 32. Rows that it lacks count as zeros.
+  template <class From>
+  void fill_transposed(int64_t panel, const Matrix<const From>& matrix) {
+    constexpr int64_t kLength = kLineWords * kPerWord<T>;
+    std::array<T, kSquare * kLength> strip;  // NOLINT(*-member-init)
+    for (int64_t column = 0; column < tiles_.columns; column += kSquare) {
+      const int64_t first = (panel * tiles_.columns) + column;
+      const int64_t rows = std::min(kSquare, matrix.rows - first);
+      if (rows < kSquare) strip.fill({});
+      for (int64_t word = 0; word < words_; word += kLineWords) {
+        for (int64_t i = 0; i < rows; ++i)
+          convert(matrix.row(first + i) + (word * kPerWord<T>), kLength, &strip[i * kLength]);
+        transpose(strip.data(), kLineWords, kSquare, kLineWords, start_of(panel) + (word * tiles_.columns) + column,
+                  tiles_.columns);
+      }
+    }
+  }
+
+  // Writes one panel's columns of c = a * this + bias. `a` has at most kBlockRows rows of whole words, c holds T or
+  // floats, and `bias` may be null.
+  template <class To>
+  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias,
+                Lookahead& ahead) const {
+    const int64_t column = panel * tiles_.columns;
+    const int64_t groups = divide_up(a.rows, kTileRows);
+    // A long sum is made in stretches, so that each stretch of the panel stays in the cache for all the tiles.
+    alignas(64) std::array<float, kBlockRows * kMostTileColumns> partial;  // NOLINT(*-member-init)
+    for (int64_t word = 0; word < words_; word += kStretchWords) {
+      const Run run{word, word * tiles_.columns, std::min(kStretchWords, words_ - word)};
+      for (int64_t group = 0; group < groups; ++group) {
+        const auto [first, rows] = portion_of(group, groups, a.rows);
+        float* so_far = &partial[first * tiles_.columns];
+        Tile tile{rows, {&run, 1}, a.row(first), a.stride / kPerWord<T>, 1, start_of(panel), so_far, tiles_.columns};
+        if (word > 0) tile.addend = {so_far, tiles_.columns};
+        if (word == 0 && bias != nullptr) tile.addend = {bias + column, 0};
+        ahead.fetch();
+        const bool is_last = word + kStretchWords >= words_;
+        if (is_last) std::tie(tile.c, tile.c_row) = std::pair(c.row(first) + column, c.stride);
+        (is_last && std::is_same_v<To, T> ? tiles_.store : tiles_.store_floats)(tile);
+      }
+    }
+  }
+
+  static constexpr int64_t kBlockRows = 96;
+
+ private:
+  static constexpr int64_t kStretchWords = 768;
+
+  Word* start_of(int64_t panel) const { return packed_.get() + (panel * words_ * tiles_.columns); }
+
+  Multiplier tiles_;
+  int64_t words_;
+  int64_t width_;
+  Aligned<Word> packed_;
+};
+
+// c = a' * b, for a and b with the same rows, of which there are at most `depth`. The columns of a are a multiple of
+// 16, and those of b, `width`, a multiple of 32.
+template <class T>
+class TransposedProduct {
+ public:
+  TransposedProduct(Isa isa, int64_t depth, int64_t width)
+      : tiles_(multiplier<T>(isa, width)),
+        a_(aligned<Word>(divide_up(depth, kPerWord<T>) * kLineWords)),
+        b_(aligned<Word>(divide_up(depth, kPerWord<T>) * width)) {}
+
+  int64_t tiles_for(const Matrix<float>& c) const {
+    return c.rows / kLineWords * kTilesPerLine * (c.columns / tiles_.columns);
+  }
+
+  // With `adds`, the product is added to what c holds.
+  void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds,
+               Lookahead& ahead) {
+    const Run run{0, 0, divide_up(a.rows, kPerWord<T>)};
+    for (int64_t column = 0; column < b.columns; column += tiles_.columns)
+      pack_rows<T>(b.some_columns(column, tiles_.columns), b_.get() + (column * run.length));
+    for (int64_t row = 0; row < a.columns; row += kLineWords) {
+      pack_rows<T>(a.some_columns(row, kLineWords), a_.get());
+      for (int64_t column = 0; column < b.columns; column += tiles_.columns) {
+        multiply_lines(tiles_, {&run, 1}, a_.get(), b_.get() + (column * run.length), c.row(row) + column, c.stride,
+                       adds, ahead);
+      }
+    }
+  }
+
+ private:
+  Multiplier tiles_;
+  Aligned<Word> a_;
+  Aligned<Word> b_;
+};
+
+}  // namespace core

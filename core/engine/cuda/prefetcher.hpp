@@ -1,0 +1,39 @@
+// Brings a batch's views from the loader's memory to the run's device. To a GPU they go through pinned memory, on a
+// stream of their own, and so beside the model's work. On the CPU nothing is copied.
+#pragma once
+
+#include <c10/core/Event.h>
+
+#include "core/engine/base/tensor.hpp"
+#include "core/model/engine.hpp"
+
+namespace core {
+
+class Prefetcher {
+ public:
+  explicit Prefetcher(at::Device device) : device_(device) {}
+
+  void prefetch(const std::vector<TensorView>& views);
+
+  // Reads nothing yet, since hooks may still change the views.
+  void begin(const StepInput& input);
+
+  // Some rows of each view, in float32.
+  Tensors rows(int64_t first, int64_t count);
+
+ private:
+  struct Sent {
+    const void* source = nullptr;
+    Tensors views{};
+    std::shared_ptr<c10::Event> arrival{};
+  };
+
+  Sent send(const std::vector<TensorView>& views) const;
+
+  at::Device device_;
+  StepInput input_;
+  Sent present_;
+  Sent ahead_;
+};
+
+}  // namespace core

@@ -1,0 +1,84 @@
+#include "core/engine/nn/pass.hpp"
+
+#include <ATen/core/grad_mode.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+
+#include "core/data/random.hpp"
+
+namespace core {
+
+Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
+  if (keys_.empty()) throw std::logic_error("a module asked for noise outside training");
+  const Tensor values = at::empty({rows, columns});
+  auto* next = values.data_ptr<float>();
+  for (size_t row = 0; std::cmp_less(row, rows); ++row) {
+    Random random{keys_[row % keys_.size()], view + (row / keys_.size()), module};
+    next = std::generate_n(next, columns, [&] { return static_cast<float>(random.next() >> 40) * 0x1p-24F; });
+  }
+  return values.to(parallel_->registry().device(), at::kFloat, /*non_blocking=*/true);
+}
+
+uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
+
+bool Pass::watches_within(size_t module) const {
+  const Names& modules = registry().modules();
+  return std::ranges::any_of(
+      activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[module] + "."); });
+}
+
+Tensor Module::operator()(const Tensor& input, Pass& pass) const {
+  return as_call(pass, [&] { return forward(input, pass); });
+}
+
+Tensor Module::as_call(Pass& pass, const std::function<Tensor()>& compute) const {
+  std::vector<GatheredWeight> outer = std::exchange(pass.gathered_weights_, {});
+  Tensor result = compute();
+  pass.parallel_->reshard(std::exchange(pass.gathered_weights_, std::move(outer)), result);
+  pass.keep(id_, result);
+  return result;
+}
+
+class Checkpointed : public Module {
+ public:
+  Checkpointed(const Scope& scope, Layer layer) : Module(scope), layer_(std::move(layer)) {}
+
+ private:
+  Tensor forward(const Tensor& input, Pass& pass) const override {
+    const bool is_watched_inside = pass.watches_within(id());
+    // The layer has this module's name too, and its result is to be kept once.
+    auto watched = pass.activations.extract(id());
+    Tensor result = is_watched_inside || !at::GradMode::is_enabled() ? (*layer_)(input, pass) : twice(input, pass);
+    pass.activations.insert(std::move(watched));
+    return result;
+  }
+
+  Tensor twice(const Tensor& input, Pass& pass) const {
+    Pass again(*pass.parallel_, pass.is_training() ? Statistics::kBatch : Statistics::kRunning, pass.keys_);
+    again.view = pass.view;
+    again.counting_ = Counting::kNever;
+    Tensor result;
+    {
+      const at::NoGradGuard no_gradients;
+      const Counting before = pass.counting_;
+      pass.counting_ = before == Counting::kNever ? before : Counting::kAlways;
+      result = (*layer_)(input, pass).variable_data();
+      pass.counting_ = before;
+    }
+    auto derivative = [layer = layer_, again, to_input = input.requires_grad(),
+                       start = input.detach()](const Tensor& gradient) mutable -> Tensors {
+      const at::AutoGradMode with_gradients(true);
+      const Tensor repeated = (*layer)(start.set_requires_grad(to_input), again);
+      if (repeated.requires_grad()) run_backward({repeated}, {gradient});
+      return {start.grad(), Tensor()};
+    };
+    return with_derivative(result, {input, pass.parallel_->anchor()}, std::move(derivative));
+  }
+
+  Layer layer_;
+};
+
+Layer checkpointed(const Scope& scope, Layer layer) { return std::make_shared<Checkpointed>(scope, std::move(layer)); }
+
+}  // namespace core

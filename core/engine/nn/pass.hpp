@@ -1,0 +1,60 @@
+// One run of some views through a model: all that a module may ask for while it computes.
+#pragma once
+
+#include <span>
+
+#include "core/engine/nn/module.hpp"
+#include "core/engine/parallel/data_parallel.hpp"
+
+namespace core {
+
+// What BatchNorm normalises with. Only kRunning is evaluation.
+enum class Statistics { kBatchAndRecord, kBatch, kRunning };
+
+class Pass {
+ public:
+  // `keys` has an entry per image, and must outlive the backward pass.
+  Pass(DataParallel& parallel, Statistics with, std::span<const uint64_t> keys = {})
+      : statistics(with), parallel_(&parallel), keys_(keys) {}
+
+  bool is_training() const { return statistics != Statistics::kRunning; }
+  Collectives& collectives() const { return parallel_->collectives(); }
+  const Registry& registry() const { return parallel_->registry(); }
+
+  // The whole weight, to compute with until the asking module returns. It may not be changed.
+  Tensor use(Weight weight, at::ScalarType type = at::kFloat) {
+    return parallel_->full_weight(weight, type, counting_, gathered_weights_);
+  }
+
+  // [rows, columns] in float32, uniform from 0 to below 1, on the run's device. A row depends on nothing but the seed,
+  // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
+  Tensor noise(size_t module, int64_t rows, int64_t columns) const;
+
+  // For randomness that cannot be had by the image. It depends on the first image, and so on how the batch is split.
+  uint64_t seed(size_t module) const;
+
+  bool watches(size_t module) const { return activations.contains(module); }
+  bool watches_within(size_t module) const;
+  void keep(size_t module, const Tensor& activation) {
+    if (watches(module)) activations[module].push_back(activation);
+  }
+
+  Statistics statistics;
+  size_t view = 0;                        // which the method is running now
+  std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
+
+ private:
+  friend class Module;
+  friend class Checkpointed;
+
+  DataParallel* parallel_;
+  std::span<const uint64_t> keys_;
+  Counting counting_ = Counting::kIfRecorded;
+  std::vector<GatheredWeight> gathered_weights_;
+};
+
+// Keeps only the layer's input, and runs the layer again in the backward pass. `scope` is the layer's own. While a hook
+// watches a module inside it, it runs as usual.
+Layer checkpointed(const Scope& scope, Layer layer);
+
+}  // namespace core

@@ -1,0 +1,39 @@
+// Collectives on tensors. All ranks make the same calls in the same order. They throw RankFailure.
+#pragma once
+
+#include "core/engine/base/tensor.hpp"
+#include "core/ranks/network.hpp"
+
+namespace core {
+
+// As it stands, this is a process on its own. Tensors are row-major.
+class Collectives : public Communicator {
+ public:
+  void all_gather(std::span<const char> mine, std::span<char> all) override { std::ranges::copy(mine, all.begin()); }
+
+  // Replaces the tensor by its sum over the ranks. It is that once the result has been called.
+  virtual std::function<void()> all_reduce_async(const Tensor& /*tensor*/) {
+    return [] {};
+  }
+  void all_reduce(const Tensor& tensor) { all_reduce_async(tensor)(); }
+
+  // [n] to [ranks, n].
+  virtual Tensor all_gather(const Tensor& mine) { return mine.unsqueeze(0); }
+
+  // [ranks, n] to [n]: this rank's row, summed over the ranks.
+  virtual Tensor reduce_scatter(const Tensor& rows) { return rows[0]; }
+
+  // In host memory. On a GPU this is where a rank really waits for the others.
+  virtual Tensor read(const Tensor& tensor) { return tensor.cpu(); }
+
+  // Each tensor holds this rank's share of `whole` rows. Gives them whole.
+  Tensors join_rows(const Tensors& shares, int64_t whole);
+
+  int64_t rank = 0;
+  int64_t size = 1;
+};
+
+// `world` may be null.
+Collectives& collectives_of(World* world);
+
+}  // namespace core

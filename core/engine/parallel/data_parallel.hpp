@@ -1,0 +1,62 @@
+// Gives weights to the passes that compute with them, and takes their gradients. All that DDP and FSDP do lies
+// behind it, so no module is wrapped and none can tell.
+#pragma once
+
+#include "core/engine/parallel/gradient_buckets.hpp"
+#include "core/engine/parallel/sharded_weights.hpp"
+
+namespace core {
+
+// A whole copy of a sharded weight. Its memory can be given back after the forward pass, and filled again for the
+// backward one, under the tensors that autograd has saved.
+struct GatheredWeight {
+  Weight weight;
+  Tensor buffer;
+};
+
+// Whether a use of a weight counts towards the gradients that its bucket waits for.
+enum class Counting {
+  kIfRecorded,  // by autograd
+  kAlways,      // this pass will be made again during the backward one
+  kNever,       // this is that repeat
+};
+
+class DataParallel {
+ public:
+  DataParallel(const Registry& registry, Collectives& collectives);
+
+  const Registry& registry() const { return registry_; }
+  Collectives& collectives() const { return collectives_; }
+
+  // An input that needs a gradient and never gets one, to draw something into the graph.
+  const Tensor& anchor() const { return anchor_; }
+
+  // Zeroes the gradients. `frozen` has an entry per parameter.
+  void begin_step(const std::vector<bool>& frozen);
+
+  // Before each run through the model, since hooks may have changed weights.
+  void begin_pass(bool is_last_of_step);
+
+  Tensor full_weight(Weight weight, at::ScalarType type, Counting counting,
+                     std::vector<GatheredWeight>& gathered_weights);
+
+  // Frees the gathered weights until a gradient reaches `result`.
+  void reshard(std::vector<GatheredWeight> gathered_weights, const Tensor& result);
+
+  // After this, each gradient is summed over the ranks.
+  void finish_step();
+
+  // As the weight is stored: whole, or this rank's rows. Undefined unless it is trained in this step.
+  Tensor gradient(size_t weight) const { return trained_[weight] ? sums_[weight] : Tensor(); }
+
+ private:
+  const Registry& registry_;
+  Collectives& collectives_;
+  GradientBuckets buckets_;
+  ShardedWeights shards_;
+  Tensor anchor_;
+  Tensors sums_;  // these two by weight
+  std::vector<bool> trained_;
+};
+
+}  // namespace core

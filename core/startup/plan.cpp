@@ -1,0 +1,67 @@
+#include "core/startup/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/config/layers.hpp"
+#include "core/config/yaml.hpp"
+#include "core/hooks/link/rank_rules.hpp"
+#include "core/model/check.hpp"
+#include "core/ranks/threads.hpp"
+#include "core/startup/plan_steps.hpp"
+#include "core/store/run_folder.hpp"
+
+namespace core {
+namespace {
+
+void check_batch_per_rank(const Plan& plan, Problems& problems) {
+  const Options& train = plan.settings.train;
+  const int64_t micro_batch = train.integer("batch_size") / train.integer("accumulate");
+  if (micro_batch >= plan.rank_info.size || plan.rank_info.size == 1) return;
+  problems.push_back(
+      {fmt::format(
+           "{}train.batch_size gives {} for each accumulated part, expected at least one for each of the {} ranks",
+           train["batch_size"].origin.prefix(), counted(micro_batch, "image"), plan.rank_info.size),
+       "raise train.batch_size, or lower train.accumulate or the ranks"});
+}
+
+}  // namespace
+
+Names Plan::outputs() const {
+  Names names = host_outputs();
+  for (const Instance& instance : hooks) std::ranges::copy(instance.manifest().outputs, std::back_inserter(names));
+  return names;
+}
+
+bool Plan::wants_checkpoints() const {
+  return std::ranges::any_of(hooks, [](const Instance& each) { return each.manifest().needs("host.save"); });
+}
+
+Plan make_plan(const Request& request) {
+  Problems problems;
+  Node config;
+  if (!collect(problems, [&] { config = load_config(request.config, problems); })) throw Refusal(problems);
+  for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
+
+  Plan plan;
+  plan.settings = read_settings(config, problems);
+  plan.out = resolve_path(request.out.empty() ? "runs" / request.config.stem() : request.out, {});
+  collect(problems, [&] { choose_and_link(plan, config, request, problems); });
+  collect(problems, [&] { plan.rank_info = find_rank_info(request.ranks); });
+  check_ranks(plan.hooks, plan.rank_info.size, problems);
+  check_batch_per_rank(plan, problems);
+  open_data(plan, problems);
+  if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems);
+  collect(problems, [&] { check_available(plan.out); });
+  refuse_if_any(problems);
+
+  plan.config_text = to_yaml(plan.config);
+  plan.threads = static_cast<int>(
+      plan.settings.train.integer_if_given("threads").value_or(available_threads(plan.rank_info.local_size)));
+
+  take_digests(plan.hooks);
+  return plan;
+}
+
+}  // namespace core

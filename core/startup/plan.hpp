@@ -1,0 +1,63 @@
+// Start-up as far as it goes without LibTorch and without any hook's code: the config, the link, and the surroundings.
+#pragma once
+
+#include "core/data/views.hpp"
+#include "core/hooks/manifest/instance.hpp"
+#include "core/ranks/rank_info.hpp"
+
+namespace core {
+
+// The command line.
+struct Request {
+  fs::path config;
+  Names plugins{};
+  Names without{};
+  Names sets{};
+  fs::path out{};        // empty for runs/<config name>
+  std::string resume{};  // auto, never, a path, or empty if the flag was not given
+  Names reset_state{};
+  bool overwrite = false;
+  bool rehearse = true;
+  bool require_signed = false;
+  int ranks = 1;
+  Names command{};
+};
+
+struct Schedule {
+  int64_t images = 0;  // that batches are drawn from
+  int64_t batch_size = 0;
+  int64_t micro_batches = 1;
+  int64_t steps_per_epoch = 0;
+  int64_t steps = 0;
+
+  int64_t epoch_of(int64_t step) const { return step == 0 ? 1 : ((step - 1) / steps_per_epoch) + 1; }
+  int64_t epochs() const { return epoch_of(steps); }
+  int64_t micro_batch_size() const { return batch_size / micro_batches; }
+  bool ends_epoch(int64_t step) const { return step % steps_per_epoch == 0 || step == steps; }
+};
+
+struct Plan {
+  Settings settings;
+  Instances hooks;  // in the order in which they run
+  Node config;      // resolved, and without secrets
+  std::string config_text;
+  std::unique_ptr<Dataset> train;
+  std::unique_ptr<Dataset> test;  // null without data.test
+  InputFormat format;
+  std::vector<int64_t> view_sizes;  // one for each of settings.views
+  Schedule schedule;
+  RankInfo rank_info;
+  int threads = 1;  // of each rank
+  fs::path out;
+
+  // The entries of the output folder that the host and the hooks write.
+  Names outputs() const;
+
+  // Whether some hook may ask for one.
+  bool wants_checkpoints() const;
+};
+
+// Refuses with every problem that it can find.
+Plan make_plan(const Request& request);
+
+}  // namespace core

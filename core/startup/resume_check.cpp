@@ -1,0 +1,171 @@
+#include "core/startup/resume_check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/config/patterns.hpp"
+#include "core/config/yaml.hpp"
+
+namespace core {
+namespace {
+
+constexpr const char* kStartAnew = "or start a new run with another --out and without --resume";
+
+// They decide the tensors' shapes, or what a step's number means.
+// The first weights may be dropped, since their file may be gone; other ones would never be read.
+bool is_fixed(const Difference& change) {
+  const auto is_among = [&](const Names& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, change.key); });
+  };
+  if (is_among({"trunk.weights*"})) return change.after != "unset";
+  return !is_among({"trunk.checkpointing", "trunk.drop_path", "trunk.file"}) &&
+         is_among({"seed", "trunk.*", "method.name", "method.*_size", "method.batch_norm", "method.prototypes",
+                   "method.decoder_*", "optimizer.name", "train.batch_size"});
+}
+
+void add_new_options(Node& options, const Instance& instance) {
+  const std::vector<Key> keys = instance.manifest().keys();
+  size_t place = 0;
+  for (const Node& option : instance.written.children) {
+    const bool is_default =
+        std::ranges::count(keys, option.key, &Key::name) > 0 && !instance.options[option.key].origin.source;
+    if (options.find(option.key) == nullptr) {
+      if (!is_default) continue;
+      options.children.insert(options.children.begin() + static_cast<ptrdiff_t>(place), option);
+    }
+    ++place;
+  }
+}
+
+std::string identity_of(Node config) {
+  config.erase("rehearsal");
+  for (const auto& [section, key] : {std::pair{"data", "train"},
+                                     {"data", "test"},
+                                     {"data", "workers"},
+                                     {"train", "threads"},
+                                     {"train", "parallel"},
+                                     {"train", "device"},
+                                     {"train", "timeout_s"}}) {
+    Node rest = config[section];
+    rest.erase(key);
+    config.set(section, rest);
+  }
+  return to_yaml(config);
+}
+
+std::string described(const Difference& change) {
+  return fmt::format("{}: {} -> {}", change.key, change.before, change.after);
+}
+
+void check_hook(const Instance& instance, const HookRecord& saved, const std::string& place, Problems& problems,
+                Names& notes) {
+  const Manifest& manifest = instance.manifest();
+  const std::string fix =
+      fmt::format("load the hook that wrote it, or give --reset-state {} to drop its state", instance.name);
+  if (saved.state_version != 0 && saved.name != manifest.name) {
+    problems.push_back({fmt::format("hook '{}' is now {}, and its state in {} was written by {}", instance.name,
+                                    manifest.name, place, saved.name),
+                        fix});
+  } else if (saved.state_version != 0 &&
+             (saved.state_version < manifest.oldest_state || saved.state_version > manifest.state_version)) {
+    const std::string reads = manifest.state_version == 0 ? "no state"
+                                                          : fmt::format("state versions {} to {}",
+                                                                        manifest.oldest_state, manifest.state_version);
+    problems.push_back({fmt::format("hook '{}' reads {}, and its state in {} has version {}", instance.name, reads,
+                                    place, saved.state_version),
+                        fix});
+  } else if (saved.digest != instance.file.digest) {
+    notes.push_back(fmt::format("changed: hook '{}': {} {:.19} -> {} {:.19}", instance.name, saved.version,
+                                saved.digest, manifest.version, instance.file.digest));
+  }
+}
+
+void check_hooks(const Plan& plan, const Checkpoint& checkpoint, const Names& reset_state, Problems& problems,
+                 Names& notes) {
+  const Names loaded = names_of(plan.hooks, &Instance::name);
+  for (const std::string& name : reset_state) {
+    if (std::ranges::count(loaded, name) > 0) {
+      notes.push_back(fmt::format("hook '{}' starts without its saved state", name));
+    } else {
+      problems.push_back({fmt::format("--reset-state: {} is not among this run's hooks", in_quotes(name)),
+                          "name one of: " + listed(loaded), closest_note(name, loaded)});
+    }
+  }
+  for (const HookRecord& saved : checkpoint.record.hooks) {
+    const auto instance = std::ranges::find(plan.hooks, saved.instance, &Instance::name);
+    if (instance == plan.hooks.end() || std::ranges::count(reset_state, saved.instance) > 0) continue;
+    check_hook(*instance, saved, shown(checkpoint.folder), problems, notes);
+  }
+}
+
+}  // namespace
+
+Node read_earlier(const std::string& config, const Instances& hooks) {
+  Problems problems;
+  Node earlier = parse_yaml(config, std::make_shared<const Source>("the earlier config"), problems);
+  Node plugins = earlier["plugins"];
+  // A key of a newer release stays, and so shows as a change.
+  if (Node written = read_settings(earlier, problems).written; problems.empty()) earlier = std::move(written);
+  for (Node& options : plugins.children) {
+    const auto instance = std::ranges::find(hooks, options.key, &Instance::name);
+    if (instance != hooks.end() && options.is_map()) add_new_options(options, *instance);
+  }
+  earlier.set("plugins", std::move(plugins));
+  return earlier;
+}
+
+bool is_same_run(const Node& earlier, const Node& config) { return identity_of(earlier) == identity_of(config); }
+
+Names describe_changes(const Node& earlier, const Node& config) {
+  Names lines;
+  for (const Difference& change : differences(earlier, config)) lines.push_back(described(change));
+  return lines;
+}
+
+void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names& reset_state, Names& notes) {
+  const CheckpointRecord& record = checkpoint.record;
+  const std::string place = shown(checkpoint.folder);
+  if (!record.resumable) {
+    throw Refusal(
+        Problem{fmt::format("{} is a snapshot from the middle of a step, expected a resumable checkpoint", place),
+                "name one under checkpoints/"});
+  }
+  Problems problems;
+  const Node earlier = read_earlier(record.config, plan.hooks);
+  for (const Difference& change : differences(earlier, plan.config)) {
+    if (is_fixed(change)) {
+      problems.push_back(
+          {fmt::format("{} is {}, and {} was saved with {}", change.key, change.after, place, change.before),
+           fmt::format("set it back, {}", kStartAnew)});
+    } else {
+      notes.push_back("changed: " + described(change));
+    }
+  }
+  if (const std::string data = plan.train->identity(); data != record.data) {
+    problems.push_back({fmt::format("{}data.train holds {}, and {} was trained on {}",
+                                    plan.settings.data["train"].origin.prefix(), data, place, record.data),
+                        fmt::format("name the same images, {}", kStartAnew)});
+  }
+  if (plan.format.channels != record.channels) {
+    problems.push_back(
+        {fmt::format("data.channels is {}, and {} was saved with {}", plan.format.channels, place, record.channels),
+         fmt::format("set it back, {}", kStartAnew)});
+  }
+  const bool has_nothing_left = record.position.step == plan.schedule.steps && !record.position.epoch_end_is_due;
+  if (problems.empty() && has_nothing_left && !is_same_run(earlier, plan.config)) {
+    problems.push_back({fmt::format("{} is at this run's last step, {}, so the changes would never take effect", place,
+                                    record.position.step),
+                        "raise train.epochs or train.max_steps too, or name an earlier checkpoint",
+                        describe_changes(earlier, plan.config)});
+  }
+  if (problems.empty() && record.position.step > plan.schedule.steps) {
+    problems.push_back({fmt::format("this run has {}, and {} is past them, at step {}",
+                                    counted(plan.schedule.steps, "step"), place, record.position.step),
+                        "raise train.epochs or train.max_steps, or name an earlier checkpoint"});
+  }
+  check_hooks(plan, checkpoint, reset_state, problems, notes);
+  refuse_if_any(problems);
+}
+
+}  // namespace core

@@ -1,0 +1,33 @@
+// The kNN score and the linear probe during training.
+#pragma once
+
+#include "core/train/callbacks.hpp"
+#include "core/train/run_state.hpp"
+#include "core/train/run_tensors.hpp"
+
+namespace core {
+
+class Evaluator {
+ public:
+  struct Uses {
+    const Plan& plan;
+    const RunSetup& setup;
+    RunState& state;
+    Engine& engine;
+    World& world;
+    Scalars& scalars;
+    RunTensors& tensors;
+    Callbacks& callbacks;
+  };
+
+  explicit Evaluator(const Uses& uses) : use_(uses) {}
+
+  // A collective. Scores the trunk if an evaluation is due at this epoch's end, and fires on_eval. It changes nothing
+  // that training uses. Returns false if a signal cut it short; then no metric is written. Throws BadEvaluationData.
+  bool evaluate_if_due();
+
+ private:
+  Uses use_;
+};
+
+}  // namespace core

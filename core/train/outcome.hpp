@@ -1,0 +1,24 @@
+// How a run ended.
+#pragma once
+
+#include "core/hooks/runtime/dispatch.hpp"
+
+namespace core {
+
+enum class Status { kFinished, kStopped, kInterrupted, kFailed };
+
+// As summary.json and on_end spell it.
+constexpr std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 4> kNames = {"finished", "stopped", "interrupted", "failed"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+struct Outcome {
+  Status status;
+  std::string reason{};
+  std::vector<HookFailure> broken{};  // hooks that failed, and did not just vote to
+  bool is_voted = false;              // a hook that works has said that the run is broken
+  bool is_passed_on = false;          // the failure is another rank's, or that of the ranks together
+};
+
+}  // namespace core

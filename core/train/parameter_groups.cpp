@@ -1,0 +1,69 @@
+#include "core/train/parameter_groups.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/config/patterns.hpp"
+
+namespace core {
+
+void ParameterGroups::Parameter::apply(const Options& attributes) {
+  if (attributes.has("lr_scale")) lr_scale = attributes.number("lr_scale");
+  if (attributes.has("weight_decay")) weight_decay = attributes.number("weight_decay");
+  if (attributes.has("frozen")) frozen = attributes.flag("frozen");
+}
+
+void ParameterGroups::configure(const Settings& settings, const Names& modules, const TensorTable& tensors) {
+  constexpr std::string_view kPrefix = "parameters.";
+  Names known = modules;
+  for (const size_t id : tensors.starting_with({kPrefix})) {
+    Parameter& parameter = parameters_.emplace_back(Parameter{id, tensors.name(id).substr(kPrefix.size())});
+    if (tensors.state(id).shape.size() <= 1 && !settings.optimizer.options.flag("decay_biases_and_norms"))
+      parameter.weight_decay = 0;
+    known.push_back(parameter.name);
+  }
+  Problems problems;
+  for (const Component& entry : settings.modules) {
+    if (std::ranges::none_of(known, [&](const std::string& name) { return matches(entry.name, name); })) {
+      problems.push_back({fmt::format("{}modules has the pattern {}, which matches no module or parameter",
+                                      entry.origin.prefix(), in_quotes(entry.name)),
+                          "use names such as: " + listed(known, 12), closest_note(entry.name, known)});
+    }
+    for (Parameter& parameter : parameters_) {
+      if (reaches(entry.name, parameter.name)) parameter.apply(entry.options);
+    }
+  }
+  refuse_if_any(problems);
+}
+
+void ParameterGroups::set_frozen(const Selection& selection, bool frozen) {
+  if (frozen) {
+    frozen_.insert(&selection);
+  } else {
+    frozen_.erase(&selection);
+  }
+}
+
+std::vector<bool> ParameterGroups::frozen() const {
+  std::set<size_t> by_hooks;
+  for (const Selection* selection : frozen_) by_hooks.insert(selection->ids.begin(), selection->ids.end());
+  std::vector<bool> frozen;
+  frozen.reserve(parameters_.size());
+  for (const Parameter& parameter : parameters_) frozen.push_back(parameter.frozen || by_hooks.contains(parameter.id));
+  return frozen;
+}
+
+// A module's own weight decay stands in for the knob's base, so schedules reach it too.
+std::vector<Rate> ParameterGroups::rates(double lr, Knob weight_decay) const {
+  const double configured = weight_decay.base;
+  std::vector<Rate> rates;
+  rates.reserve(parameters_.size());
+  for (const Parameter& parameter : parameters_) {
+    weight_decay.base = parameter.weight_decay.value_or(configured);
+    rates.push_back({lr * parameter.lr_scale, weight_decay.value()});
+  }
+  return rates;
+}
+
+}  // namespace core

@@ -1,0 +1,42 @@
+// Each parameter's learning rate, weight decay and freezing, by the config's `modules` and by hooks. They are kept
+// beside the model, by name, so they hold for any kind of module and can shadow nothing in one.
+#pragma once
+
+#include <set>
+
+#include "core/hooks/runtime/scalars.hpp"
+#include "core/hooks/runtime/tensor_table.hpp"
+#include "core/model/engine.hpp"
+
+namespace core {
+
+class ParameterGroups {
+ public:
+  // A pattern reaches the parameters that it matches, and all that lies within the modules that it matches. A later one
+  // wins. Refuses one that matches nothing.
+  void configure(const Settings& settings, const Names& modules, const TensorTable& tensors);
+
+  // For host.freeze. The selection must outlive this object.
+  void set_frozen(const Selection& selection, bool frozen);
+  bool is_frozen(const Selection& selection) const { return frozen_.contains(&selection); }
+
+  // These have an entry per parameter, in the engine's order.
+  std::vector<bool> frozen() const;
+  std::vector<Rate> rates(double lr, Knob weight_decay) const;
+
+ private:
+  struct Parameter {
+    size_t id;
+    std::string name;  // such as trunk.layer1.conv.weight
+    double lr_scale = 1;
+    std::optional<double> weight_decay{};  // in place of the optimizer's
+    bool frozen = false;
+
+    void apply(const Options& attributes);
+  };
+
+  std::vector<Parameter> parameters_;
+  std::set<const Selection*> frozen_;
+};
+
+}  // namespace core

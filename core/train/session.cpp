@@ -1,0 +1,113 @@
+#include "core/train/session.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/hooks/link/link.hpp"
+#include "core/train/disk_space.hpp"
+#include "core/train/ending.hpp"
+#include "core/train/loop.hpp"
+#include "core/train/restore.hpp"
+#include "core/train/services/host.hpp"
+#include "core/train/state_dict.hpp"
+
+namespace core {
+
+Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, MakeEngine make_engine, World& world)
+    : plan_(plan),
+      setup_(std::move(setup)),
+      world_(world),
+      state_{describe_run(setup_, plan.config_text, world)},
+      log_(world, setup_.is_rehearsal),
+      store_(setup_.out / "checkpoints"),
+      engine_(make_engine(plan.settings, {plan.format.channels, plan.format.size, setup_.schedule.micro_batches,
+                                          plan.threads, &world})),
+      runtime_(state_.run, hooks.call_site, world),
+      tensors_(runtime_.tensors, *engine_, world, plan.settings.views.size()),
+      callbacks_(runtime_, state_.run, hooks.call_site, setup_.schedule),
+      votes_(state_, world, runtime_, log_),
+      rewinder_(runtime_),
+      writer_({plan, setup_, state_, groups_, runtime_, world, store_, log_}),
+      live_hooks_(&runtime_.dispatcher(), [](Dispatcher* dispatcher) { dispatcher->destroy_all(); }) {
+  callbacks_.move_to(0);
+  for (const std::string& name : all_metrics(plan.hooks, plan.settings.metrics()))
+    runtime_.scalars.metrics.push_back({name});
+  for (const auto& [name, base] : plan.settings.knobs) runtime_.scalars.knobs[name] = {base};
+  runtime_.dispatcher().warn = [this](const std::string& text) { log_.warn(text); };
+  runtime_.micro_batch_size = setup_.schedule.micro_batch_size();
+  offer_services(
+      {plan, callbacks_, state_, runtime_, world, *engine_, log_, votes_, groups_, rewinder_, store_, writer_});
+  Problems problems;
+  collect(problems, [&] { groups_.configure(plan.settings, engine_->module_names(), runtime_.tensors); });
+  collect(problems, [&] { runtime_.start(hooks.instances, hooks.tables); });
+  refuse_if_any(problems);
+  rewinder_.allocate(hooks.instances);
+}
+
+void Session::restore(const Checkpoint& checkpoint, const Names& reset) {
+  Scalars& scalars = runtime_.scalars;
+  restore_tensors(runtime_.tensors, checkpoint, reset);
+  restore_scalars(scalars, checkpoint.record, reset);
+  restore_frozen(groups_, runtime_, checkpoint.record, reset);
+  state_.position = checkpoint.record.position;
+  callbacks_.move_to(state_.position.step);
+  state_.run.updates = state_.position.updates;
+  state_.run.rewinding = votes_.has(Vote::kRewind);
+  state_.run.loss = scalars.find("loss")->value;
+  state_.run.lr = scalars.find("lr")->value;
+  state_.run.images_per_s = scalars.find("images_per_s")->value;
+  restore_hooks(runtime_.dispatcher(), world_, checkpoint, reset);
+}
+
+void Session::require_one_kind_of_device() {
+  const Names kinds = world_.all_gather("the choice of device", engine_->device() != nullptr ? "a GPU" : "the CPU");
+  const auto other = std::ranges::find_if(kinds, [&](const std::string& kind) { return kind != kinds[0]; });
+  if (other == kinds.end()) return;
+  throw Refusal(
+      Problem{fmt::format("rank 0 would train on {}, and rank {} on {}", kinds[0], other - kinds.begin(), *other),
+              "give every rank a GPU, or set train.device to cpu"});
+}
+
+void Session::require_disk_space() const {
+  if (plan_.wants_checkpoints()) require_room_to_save(store_, checkpoint_bytes(runtime_.tensors));
+}
+
+Outcome Session::run() {
+  const Schedule& schedule = setup_.schedule;
+  Scalars& scalars = runtime_.scalars;
+  Outcome outcome{Status::kFinished};
+  std::optional<TrainStep> step;  // it outlives a failure, since on_error may still look at its batch
+  catch_failure(outcome, votes_, world_, [&] {
+    step.emplace(TrainStep::Uses{schedule, groups_, state_, *engine_, scalars, tensors_, rewinder_, votes_, callbacks_},
+                 plan_, world_, may_prefetch());
+    Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_});
+    SaveScheduler saver({setup_, state_, writer_, store_, world_, votes_, callbacks_});
+    Loop loop({schedule, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *step, evaluator, saver});
+    tensors_.watch_selected();
+    loop.start();
+    warn_of_little_disk_space();
+    outcome = loop.train();
+  });
+  scalars.step = std::max<int64_t>(1, state_.run.step);
+  fire_last_events(outcome, callbacks_, runtime_.dispatcher());
+  agree_on_outcome(outcome, votes_, world_);
+  return outcome;
+}
+
+bool Session::may_prefetch() const {
+  if (engine_->device() == nullptr || setup_.is_rehearsal) return false;
+  const auto is_input = [&](size_t id) { return runtime_.tensors.name(id).starts_with("inputs."); };
+  return std::ranges::none_of(runtime_.selections(), [&](const auto& entry) {
+    return entry.second.is_mutable && std::ranges::any_of(entry.second.ids, is_input);
+  });
+}
+
+// Only after on_start is it known how many checkpoints are kept.
+void Session::warn_of_little_disk_space() {
+  if (setup_.is_rehearsal || !setup_.keeps_files) return;
+  if (const auto warning = warning_of_little_room(store_, checkpoint_bytes(runtime_.tensors), state_.run.steps))
+    log_.warn(*warning);
+}
+
+}  // namespace core

@@ -1,0 +1,18 @@
+// summary.json. docs/reference/outputs.md has its keys.
+#pragma once
+
+#include "core/hooks/runtime/runtime.hpp"
+#include "core/model/engine.hpp"
+#include "core/train/outcome.hpp"
+#include "core/train/run_state.hpp"
+
+namespace core {
+
+// Over all steps of all attempts, without evaluation. NaN before the first step.
+double images_per_second(const RunState& state);
+
+// Throws FileError.
+void write_summary(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
+                   const Outcome& outcome, const Names& unrehearsed);
+
+}  // namespace core

@@ -1,0 +1,107 @@
+#include "core/train/train.hpp"
+
+#include <fmt/format.h>
+
+#include "core/base/json.hpp"
+#include "core/base/signals.hpp"
+#include "core/hooks/link/rank_rules.hpp"
+#include "core/hooks/native/load.hpp"
+#include "core/model/engine_library.hpp"
+#include "core/startup/findings.hpp"
+#include "core/train/crash_guard.hpp"
+#include "core/train/session.hpp"
+#include "core/train/summary.hpp"
+
+namespace core {
+namespace {
+
+void tell_beginning(const Plan& plan, const StartPoint& start, const Engine& engine) {
+  for (const std::string& note : start.notes) tell(note);
+  if (start.checkpoint)
+    tell(fmt::format("resuming after step {} from {}", start.checkpoint->record.position.step,
+                     shown(start.checkpoint->folder)));
+  for (const Dataset* data : {plan.train.get(), plan.test.get()}) {
+    if (data != nullptr && !data->passed_over().empty()) tell(data->subject() + ": " + data->passed_over());
+  }
+  std::string workers = engine.device() != nullptr ? "a GPU" : counted(plan.threads, "thread");
+  if (plan.rank_info.size > 1) {
+    workers = fmt::format("{} {} ranks with {} each", plan.rank_info.size,
+                          plan.settings.train.text("parallel") == "shard" ? "sharded" : "replicated", workers);
+  }
+  tell(fmt::format("training {} with {} on {}: {} of {}, {}, {}", plan.settings.trunk.name, plan.settings.method.name,
+                   counted(plan.schedule.images, "image"), counted(plan.schedule.steps, "step"),
+                   plan.schedule.batch_size, engine.precision(), workers));
+}
+
+// Called from another thread, when the loop's own is stuck.
+void report_abort(const Plan& plan, const std::string& verdict, int64_t step, bool has_folder) {
+  if (plan.rank_info.local_rank == 0)
+    std::fputs(render({verdict, "mend the cause; the same command goes on from the last checkpoint"}).c_str(), stderr);
+  if (!has_folder) return;
+  try {
+    write_file(plan.out / "summary.json", {to_text({{"status", "failed"}, {"reason", verdict}, {"steps", step}})});
+  } catch (const FileError& error) {
+    tell(std::string("warning: ") + error.what());
+  }
+}
+
+}  // namespace
+
+TrainResult train(Job& job, const Names& unrehearsed) {
+  const Plan& plan = job.plan;
+  StartPoint& start = job.start;
+  const MakeEngine make_engine = load_engine();
+  start.record.data = plan.train->identity();
+  const Instances hooks = on_rank(plan.hooks, plan.rank_info.rank);
+  const bool is_first = plan.rank_info.rank == 0;
+  CallSite call_site;
+  CrashGuard guard(hooks, call_site, plan.rank_info);
+  std::atomic<bool> has_folder = false;
+  const std::unique_ptr<World> world = job.rendezvous->form_world(
+      "run", {location_in_hooks(hooks, call_site),
+              [&](const std::string& verdict) { report_abort(plan, verdict, call_site.step, has_folder); }});
+  const AllGather all_gather = [&](const std::string& mine) { return world->all_gather("start-up", mine); };
+  LoadedHooks loaded{hooks, {}, call_site};
+  std::optional<FolderLock> lock;  // before the session, so that it is held until the last checkpoint is written
+  std::unique_ptr<Session> made;
+  together(all_gather, [&] {
+    loaded.tables = load_tables(hooks, call_site);
+    const RunSetup setup{plan.schedule,        plan.out, start.record.id, start.record.data,
+                         start.record.attempt, false,    is_first};
+    made = std::make_unique<Session>(plan, loaded, setup, make_engine, *world);
+    if (start.checkpoint) made->restore(*start.checkpoint, start.record.reset_state);
+    if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
+  });
+  Session& session = *made;
+  session.require_one_kind_of_device();
+  together(all_gather, [&] {
+    if (!is_first) return;
+    session.require_disk_space();
+    lock.emplace(claim_folder(plan, start));
+    has_folder = true;
+    session.tidy_checkpoints(start.checkpoint ? &*start.checkpoint : nullptr);
+    tell_beginning(plan, start, session.engine());
+  });
+  together(all_gather, [&] { make_folder(plan.out); });
+
+  start.checkpoint.reset();
+  guard.begin_run(is_first ? plan.out / "summary.json" : fs::path());
+  const RunState& state = session.state();
+  const int64_t first_step = state.position.step;
+  Outcome outcome = session.run();
+  try {
+    if (is_first) write_summary(plan, state, session.engine(), session.runtime(), outcome, unrehearsed);
+  } catch (const FileError& error) {
+    if (outcome.status == Status::kFailed) tell(std::string("warning: ") + error.what());
+    if (outcome.status != Status::kFailed) outcome = {Status::kFailed, error.what()};
+  }
+  return {outcome,
+          state.run.step > first_step,
+          state.run.step,
+          state.position.step,
+          images_per_second(state),
+          session.runtime().scalars.metrics,
+          session.last_snapshot()};
+}
+
+}  // namespace core

@@ -1,0 +1,93 @@
+#include "core/train/train_step.hpp"
+
+#include <algorithm>
+
+namespace core {
+namespace {
+
+Knobs knob_values(const Scalars& scalars) {
+  Knobs knobs;
+  for (const auto& [name, knob] : scalars.knobs) knobs[name] = knob.value();
+  return knobs;
+}
+
+}  // namespace
+
+TrainStep::TrainStep(const Uses& uses, const Plan& plan, const World& world, bool prefetches)
+    : use_(uses),
+      seed_(plan.settings.seed),
+      prefetches_(prefetches),
+      loader_(*plan.train, plan.settings, plan.format,
+              {uses.schedule.images, uses.schedule.batch_size, uses.state.position.step + 1,
+               loader_workers(plan, uses.engine), rows_of_rank(uses.schedule, world), prefetches}) {}
+
+void TrainStep::take(Clock::time_point& since) {
+  sslrun_run& run = use_.state.run;
+  Position& position = use_.state.position;
+  use_.callbacks.move_to(position.step + 1);
+  const Backward backward = compute_gradients();
+  run.loss = backward.loss;
+  use_.scalars.write("loss", backward.loss);
+  use_.scalars.write("loss_scale", backward.loss_scale);
+  use_.callbacks.fire(Event::on_backward);
+  use_.votes.settle(Event::on_backward);
+  update_or_skip(backward);
+
+  const double seconds = seconds_since(std::exchange(since, Clock::now()));
+  position.step = run.step;
+  position.seconds += seconds;
+  run.images_per_s = static_cast<double>(run.batch_size) / seconds;
+  use_.scalars.write("images_per_s", run.images_per_s);
+  use_.callbacks.fire(Event::on_step);
+
+  run.rewinding = use_.votes.has(Vote::kRewind);
+  use_.tensors.end_step();
+  use_.engine.end_step();
+}
+
+Backward TrainStep::compute_gradients() {
+  Engine& engine = use_.engine;
+  Timings& timings = use_.state.timings;
+  Batch& batch = timings.measure(Phase::kData, [&]() -> Batch& { return loader_.next(); });
+  std::vector<bool> frozen;
+  engine.begin_step(input_of(batch, seed_, use_.state.run.epoch, use_.schedule.batch_size));
+  for (int64_t micro_batch = 0; micro_batch < use_.schedule.micro_batches; ++micro_batch) {
+    use_.tensors.show_inputs(batch, micro_batch, use_.schedule.micro_batches);
+    use_.callbacks.fire(Event::on_batch);
+    if (micro_batch == 0) frozen = use_.groups.frozen();
+    timings.measure(Phase::kForward, [&] { engine.forward(micro_batch, frozen); });
+    use_.tensors.show_outputs();
+    use_.callbacks.fire(Event::on_forward);
+    use_.state.run.loss = timings.measure(Phase::kLoss, [&] { return engine.compute_loss(knob_values(use_.scalars)); });
+    use_.tensors.show_loss();
+    use_.callbacks.fire(Event::on_loss);
+    timings.measure(Phase::kBackward, [&] { engine.backward(); });
+  }
+  // The GPU is busy with the backward pass now, which hides the copy.
+  if (const Batch* next = prefetches_ ? loader_.peek() : nullptr)
+    timings.measure(Phase::kData, [&] { engine.prefetch(next->views); });
+  return timings.measure(Phase::kBackward, [&] { return engine.finish_backward(); });
+}
+
+void TrainStep::update_or_skip(const Backward& backward) {
+  auto& [run, position, timings] = use_.state;
+  const std::string rewind_reason = use_.votes.take(Vote::kRewind);
+  const Names reasons = {use_.votes.reason(Vote::kFail), rewind_reason, use_.votes.take(Vote::kSkip),
+                         backward.overflowed ? "the fp16 gradients overflowed" : ""};
+  const auto reason = std::ranges::find_if(reasons, [](const std::string& each) { return !each.empty(); });
+  run.lr = use_.scalars.knobs.at("lr").value();
+  use_.scalars.write("lr", run.lr);
+  if (reason == reasons.end()) {
+    const std::vector<Rate> rates = use_.groups.rates(run.lr, use_.scalars.knobs.at("weight_decay"));
+    timings.measure(Phase::kUpdate, [&] { use_.engine.update(rates); });
+    run.updates = ++position.updates;
+    position.epoch_loss += backward.loss;
+    ++position.epoch_updates;
+    return use_.callbacks.fire(Event::on_update);
+  }
+  use_.engine.discard_update();
+  if (!rewind_reason.empty()) use_.rewinder.rewind();
+  use_.callbacks.fire(Event::on_skip, *reason);
+}
+
+}  // namespace core

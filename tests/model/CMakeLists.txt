@@ -1,0 +1,6 @@
+# These see the engine as the host does, so they need no LibTorch header.
+add_tests(model_tests ../inference/commands_test.cpp methods_test.cpp runs_test.cpp trunks_test.cpp ../ranks/rig.cpp
+  LINK engine_rig test_support core_model)
+add_dependencies(model_tests product hook_script)
+
+add_tests(loss_tests losses_test.cpp LINK engine_rig engine_objects)
