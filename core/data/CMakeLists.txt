@@ -9,9 +9,9 @@ find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
 # What works on every pixel, or on every file of a million. The rest compiles in half the time at -O1.
 set(runs_at_every_step
   codecs/bmp.cpp codecs/decoder.cpp codecs/reader.cpp scan.cpp sources/cifar.cpp sources/file_table.cpp sources/npy.cpp
-  views/colour.cpp views/geometry.cpp views/recipe.cpp views/render.cpp views/taps.cpp)
+  views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp)
 add_core_library(core_data ${runs_at_every_step}
-  batch.cpp conveyor.cpp dataset.cpp image.cpp loader.cpp pack.cpp preview.cpp views.cpp
+  batch.cpp prefetcher.cpp dataset.cpp image.cpp loader.cpp sources/packed_writer.cpp preview.cpp views/transform.cpp
   codecs/jpeg.cpp codecs/png.cpp codecs/tiff.cpp codecs/webp.cpp
   sources/folder.cpp sources/gzip.cpp sources/idx.cpp sources/labels.cpp sources/list.cpp sources/list_text.cpp
   sources/npy_array.cpp sources/open.cpp sources/packed.cpp sources/shards.cpp sources/source.cpp sources/tar.cpp)

@@ -19,32 +19,32 @@ TensorView rows_of(const TensorView& view, int64_t first, int64_t count) {
   return part;
 }
 
-BatchRoom::BatchRoom(const std::vector<ViewMaker>& makers, int64_t rows) : makers_(makers) {
-  for (const ViewMaker& maker : makers) {
-    outputs_.push_back(memory_.emplace_back().hold(rows * maker.bytes()));
-    batch_.views.push_back(
-        as_images(outputs_.back(), rows, maker.format(), maker.scaling() ? Element::kUInt8 : Element::kFloat32));
-    batch_.scalings.push_back(maker.scaling());
+BatchBuffer::BatchBuffer(const std::vector<ViewTransform>& transforms, int64_t rows) : transforms_(transforms) {
+  for (const ViewTransform& transform : transforms) {
+    outputs_.push_back(memory_.emplace_back().hold(rows * transform.bytes()));
+    batch_.views.push_back(as_images(outputs_.back(), rows, transform.format(),
+                                     transform.scaling() ? Element::kUInt8 : Element::kFloat32));
+    batch_.scalings.push_back(transform.scaling());
   }
   resize(rows);
 }
 
-void BatchRoom::resize(int64_t rows) {
+void BatchBuffer::resize(int64_t rows) {
   for (TensorView& view : batch_.views) view.shape[0] = rows;
   batch_.indices.resize(static_cast<size_t>(rows));
   batch_.labels.resize(static_cast<size_t>(rows));
 }
 
-void BatchRoom::fill(int64_t row, const Dataset& data, int64_t index, SampleKey key) {
-  make_views(data, index, makers_, key, outputs_, row);
+void BatchBuffer::fill(int64_t row, const Dataset& data, int64_t index, SampleKey key) {
+  make_views(data, index, transforms_, key, outputs_, row);
   batch_.indices[row] = index;
   batch_.labels[row] = data.label(index);
 }
 
-void BatchRoom::move_row(int64_t from, int64_t to) {
+void BatchBuffer::move_row(int64_t from, int64_t to) {
   if (from == to) return;
-  for (size_t view = 0; view < makers_.size(); ++view) {
-    const int64_t bytes = makers_[view].bytes();
+  for (size_t view = 0; view < transforms_.size(); ++view) {
+    const int64_t bytes = transforms_[view].bytes();
     std::memcpy(outputs_[view] + (to * bytes), outputs_[view] + (from * bytes), static_cast<size_t>(bytes));
   }
   batch_.indices[to] = batch_.indices[from];

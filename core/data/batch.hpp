@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/tensor_view.hpp"
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 
 namespace core {
 
@@ -20,9 +20,9 @@ TensorView as_images(void* data, int64_t count, InputFormat format, Element elem
 TensorView rows_of(const TensorView& view, int64_t first, int64_t count);
 
 // What the loaders fill. Different threads may fill different rows.
-class BatchRoom {
+class BatchBuffer {
  public:
-  BatchRoom(const std::vector<ViewMaker>& makers, int64_t rows);
+  BatchBuffer(const std::vector<ViewTransform>& transforms, int64_t rows);
 
   Batch& batch() { return batch_; }
 
@@ -35,7 +35,7 @@ class BatchRoom {
   void move_row(int64_t from, int64_t to);
 
  private:
-  const std::vector<ViewMaker>& makers_;
+  const std::vector<ViewTransform>& transforms_;
   std::vector<Buffer> memory_;
   std::vector<char*> outputs_;
   Batch batch_;

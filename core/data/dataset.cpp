@@ -89,7 +89,7 @@ void Dataset::look_at_some() {
   Buffer buffer;
   for (const int64_t index : chosen) {
     try {
-      const Stored stored = read(index, buffer);
+      const StoredImage stored = read(index, buffer);
       holds_files_ |= stored.is_file();
       shapes.push_back(ImageReader(stored).shape());
       readable.push_back(index);

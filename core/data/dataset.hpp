@@ -47,7 +47,7 @@ class Dataset {
   void load();
 
   // The bytes last until `buffer` is used again. Throws BadImage.
-  Stored read(int64_t index, Buffer& buffer) const { return source_->read(index, buffer); }
+  StoredImage read(int64_t index, Buffer& buffer) const { return source_->read(index, buffer); }
 
   int64_t label(int64_t index) const;  // -1 without one
   std::string name(int64_t index) const { return source_->name(index); }

@@ -56,7 +56,7 @@ struct Box {
 };
 
 // A part of an image, perhaps at a lower resolution.
-struct Patch {
+struct ImageRegion {
   Image image;
   int64_t left = 0;  // of its corner, in pixels of the whole image
   int64_t top = 0;
@@ -92,7 +92,7 @@ class Buffer {
 };
 
 // An image as its source has it.
-struct Stored {
+struct StoredImage {
   std::string_view bytes;  // a whole image file, or pixels
   ImageShape shape{};      // of the pixels; all zero for a file
 

@@ -8,8 +8,8 @@
 namespace core {
 namespace {
 
-constexpr int kMostStandIns = 100;
-constexpr uint64_t kStandInStream = ~uint64_t{0};  // in the place of a view's number
+constexpr int kMostSubstitutes = 100;
+constexpr uint64_t kSubstituteStream = ~uint64_t{0};  // in the place of a view's number
 
 // To mend or remove the file would make it other data, with which the run could not go on.
 [[noreturn]] void fail_on(const Dataset& data, int64_t index, const BadImage& bad) {
@@ -19,20 +19,20 @@ constexpr uint64_t kStandInStream = ~uint64_t{0};  // in the place of a view's n
 }
 
 // Tiny images are made faster than a lock changes hands, and large ones must be spread evenly.
-int64_t rows_per_turn(const Dataset& data, const std::vector<ViewMaker>& makers) {
-  constexpr int64_t kValuesPerTurn = 1 << 17;
+int64_t rows_per_chunk(const Dataset& data, const std::vector<ViewTransform>& transforms) {
+  constexpr int64_t kValuesPerChunk = 1 << 17;
   int64_t values = data.shape().values();
-  for (const ViewMaker& maker : makers) values += maker.format().floats();
-  return data.holds_files() ? 1 : std::clamp<int64_t>(kValuesPerTurn / values, 1, 16);
+  for (const ViewTransform& transform : transforms) values += transform.format().floats();
+  return data.holds_files() ? 1 : std::clamp<int64_t>(kValuesPerChunk / values, 1, 16);
 }
 
 bool fits_bytes(const Dataset& data) { return data.shape().depth == Depth::kU8; }
 
-std::vector<ViewMaker> makers_of(const Settings& settings, InputFormat format, bool may_be_bytes) {
-  std::vector<ViewMaker> makers;
-  makers.reserve(settings.views.size());
-  for (const View& view : settings.views) makers.emplace_back(view, format, may_be_bytes);
-  return makers;
+std::vector<ViewTransform> transforms_of(const Settings& settings, InputFormat format, bool may_be_bytes) {
+  std::vector<ViewTransform> transforms;
+  transforms.reserve(settings.views.size());
+  for (const View& view : settings.views) transforms.emplace_back(view, format, may_be_bytes);
+  return transforms;
 }
 
 LoaderSpec with_rows(LoaderSpec spec) {
@@ -52,50 +52,50 @@ Loader::Loader(const Dataset& data, const Settings& settings, InputFormat format
       seed_(settings.seed),
       skips_(skips_bad_images(settings)),
       spec_(with_rows(std::move(spec))),
-      makers_(makers_of(settings, format, spec_.as_bytes && fits_bytes(data))),
-      steps_ordered_(spec_.first_step - 1),
-      slots_{Slot{{makers_, std::ssize(spec_.rows)}}, Slot{{makers_, std::ssize(spec_.rows)}}},
-      conveyor_({[this](size_t slot) { return order(slots_.at(slot)); },
-                 [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_turn(data, makers_)},
-                spec_.workers) {}
+      transforms_(transforms_of(settings, format, spec_.as_bytes && fits_bytes(data))),
+      steps_scheduled_(spec_.first_step - 1),
+      slots_{Slot{{transforms_, std::ssize(spec_.rows)}}, Slot{{transforms_, std::ssize(spec_.rows)}}},
+      prefetcher_({[this](size_t slot) { return schedule(slots_.at(slot)); },
+                   [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_chunk(data, transforms_)},
+                  spec_.workers) {}
 
 Batch& Loader::next() {
-  Slot& slot = slots_.at(conveyor_.next());
+  Slot& slot = slots_.at(prefetcher_.next());
   for (const std::vector<Skipped>& of_row : slot.skipped) {
     for (const auto& [index, why] : of_row) data_.tell_skipped(index, why);
   }
-  return slot.room.batch();
+  return slot.buffer.batch();
 }
 
 Batch* Loader::peek() {
-  const std::optional<size_t> slot = conveyor_.peek();
-  return slot ? &slots_.at(*slot).room.batch() : nullptr;
+  const std::optional<size_t> slot = prefetcher_.peek();
+  return slot ? &slots_.at(*slot).buffer.batch() : nullptr;
 }
 
-int64_t Loader::order(Slot& slot) {
+int64_t Loader::schedule(Slot& slot) {
   const int64_t per_epoch = spec_.images / spec_.batch_size;
-  slot.epoch = static_cast<uint64_t>(steps_ordered_ / per_epoch) + 1;
+  slot.epoch = static_cast<uint64_t>(steps_scheduled_ / per_epoch) + 1;
   if (std::exchange(shuffled_epoch_, slot.epoch) != slot.epoch) {
     shuffled_.resize(static_cast<size_t>(spec_.images));
     std::iota(shuffled_.begin(), shuffled_.end(), 0);
     Random random{seed_, slot.epoch};
     for (int64_t left = spec_.images; left > 1; --left) std::swap(shuffled_[left - 1], shuffled_[random.below(left)]);
   }
-  const int64_t start = steps_ordered_++ % per_epoch * spec_.batch_size;
-  std::ranges::transform(spec_.rows, slot.room.batch().indices.begin(),
+  const int64_t start = steps_scheduled_++ % per_epoch * spec_.batch_size;
+  std::ranges::transform(spec_.rows, slot.buffer.batch().indices.begin(),
                          [&](int64_t row) { return shuffled_[start + row]; });
   slot.skipped.assign(spec_.rows.size(), {});
   return std::ssize(spec_.rows);
 }
 
-// A stand-in gets the views of the sample that it stands in for, so it differs from its own turn in the same epoch.
+// A substitute gets the views of the sample that it replaces, so it differs from its own turn in the same epoch.
 void Loader::make(Slot& slot, int64_t row) const {
-  int64_t index = slot.room.batch().indices[row];
+  int64_t index = slot.buffer.batch().indices[row];
   const SampleKey key{seed_, slot.epoch, static_cast<uint64_t>(index)};
-  Random stand_ins{key.seed, key.epoch, key.sample, kStandInStream};
-  for (int attempt = 0; attempt <= kMostStandIns; ++attempt, index = stand_ins.below(data_.size())) {
+  Random substitutes{key.seed, key.epoch, key.sample, kSubstituteStream};
+  for (int attempt = 0; attempt <= kMostSubstitutes; ++attempt, index = substitutes.below(data_.size())) {
     try {
-      return slot.room.fill(row, data_, index, key);
+      return slot.buffer.fill(row, data_, index, key);
     } catch (const BadImage& bad) {
       if (!skips_) fail_on(data_, index, bad);
       slot.skipped[row].push_back({index, bad.what()});
@@ -103,49 +103,49 @@ void Loader::make(Slot& slot, int64_t row) const {
   }
   const Skipped& first = slot.skipped[row].front();
   throw std::runtime_error(fmt::format("{} {}, and the {} images tried in its place are bad too; see ssl-run data scan",
-                                       data_.place(first.index), first.why, kMostStandIns));
+                                       data_.place(first.index), first.why, kMostSubstitutes));
 }
 
-SteadyLoader::SteadyLoader(const Dataset& data, const Settings& settings, InputFormat format, const SteadySpec& spec)
+EvalLoader::EvalLoader(const Dataset& data, const Settings& settings, InputFormat format, const EvalLoaderSpec& spec)
     : data_(data),
       skips_(skips_bad_images(settings)),
       spec_(spec),
-      makers_{ViewMaker::steady(settings, format, spec.as_bytes && fits_bytes(data))},
-      slots_{Slot{{makers_, spec.batch_size}}, Slot{{makers_, spec.batch_size}}},
-      conveyor_({[this](size_t slot) { return order(slots_.at(slot)); },
-                 [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_turn(data, makers_)},
-                spec.workers) {}
+      transforms_{ViewTransform::for_eval(settings, format, spec.as_bytes && fits_bytes(data))},
+      slots_{Slot{{transforms_, spec.batch_size}}, Slot{{transforms_, spec.batch_size}}},
+      prefetcher_({[this](size_t slot) { return schedule(slots_.at(slot)); },
+                   [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_chunk(data, transforms_)},
+                  spec.workers) {}
 
-Batch* SteadyLoader::next() {
+Batch* EvalLoader::next() {
   while (true) {
-    auto& [room, faults] = slots_.at(conveyor_.next());
+    auto& [buffer, faults] = slots_.at(prefetcher_.next());
     if (faults.empty()) return nullptr;
     int64_t kept = 0;
     for (int64_t row = 0; row < std::ssize(faults); ++row) {
       if (faults[row].empty()) {
-        room.move_row(row, kept++);
+        buffer.move_row(row, kept++);
       } else {
-        skipped_.push_back(room.batch().indices[row]);
+        skipped_.push_back(buffer.batch().indices[row]);
         data_.tell_skipped(skipped_.back(), faults[row]);
       }
     }
-    room.resize(kept);
-    if (kept > 0) return &room.batch();
+    buffer.resize(kept);
+    if (kept > 0) return &buffer.batch();
   }
 }
 
-int64_t SteadyLoader::order(Slot& slot) {
-  const int64_t rows = std::min(spec_.batch_size, spec_.count - images_ordered_);
-  slot.room.resize(rows);
+int64_t EvalLoader::schedule(Slot& slot) {
+  const int64_t rows = std::min(spec_.batch_size, spec_.count - images_scheduled_);
+  slot.buffer.resize(rows);
   slot.faults.assign(static_cast<size_t>(rows), "");
-  for (int64_t& index : slot.room.batch().indices) index = spec_.first + images_ordered_++;
+  for (int64_t& index : slot.buffer.batch().indices) index = spec_.first + images_scheduled_++;
   return rows;
 }
 
-void SteadyLoader::make(Slot& slot, int64_t row) const {
-  const int64_t index = slot.room.batch().indices[row];
+void EvalLoader::make(Slot& slot, int64_t row) const {
+  const int64_t index = slot.buffer.batch().indices[row];
   try {
-    slot.room.fill(row, data_, index, {});
+    slot.buffer.fill(row, data_, index, {});
   } catch (const BadImage& bad) {
     if (!skips_) fail_on(data_, index, bad);
     slot.faults[row] = bad.what();

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/data/batch.hpp"
-#include "core/data/conveyor.hpp"
+#include "core/data/prefetcher.hpp"
 
 namespace core {
 
@@ -36,27 +36,27 @@ class Loader {
   };
 
   struct Slot {
-    BatchRoom room;
+    BatchBuffer buffer;
     uint64_t epoch = 0;
     std::vector<std::vector<Skipped>> skipped{};  // for each row
   };
 
-  int64_t order(Slot& slot);
+  int64_t schedule(Slot& slot);
   void make(Slot& slot, int64_t row) const;
 
   const Dataset& data_;
   uint64_t seed_;
   bool skips_;
   LoaderSpec spec_;
-  std::vector<ViewMaker> makers_;
+  std::vector<ViewTransform> transforms_;
   std::vector<int32_t> shuffled_;
   uint64_t shuffled_epoch_ = 0;
-  int64_t steps_ordered_;
-  std::array<Slot, Conveyor::kSlots> slots_;
-  Conveyor conveyor_;  // last, so that its workers end first
+  int64_t steps_scheduled_;
+  std::array<Slot, Prefetcher::kSlots> slots_;
+  Prefetcher prefetcher_;  // last, so that its workers end first
 };
 
-struct SteadySpec {
+struct EvalLoaderSpec {
   int64_t first;
   int64_t count;
   int64_t batch_size;
@@ -65,9 +65,9 @@ struct SteadySpec {
 };
 
 // For evaluation: one view of each image, in order, with nothing random. Images that are skipped are left out.
-class SteadyLoader {
+class EvalLoader {
  public:
-  SteadyLoader(const Dataset& data, const Settings& settings, InputFormat format, const SteadySpec& spec);
+  EvalLoader(const Dataset& data, const Settings& settings, InputFormat format, const EvalLoaderSpec& spec);
 
   // Null after the last, and never empty. It lasts until the next call.
   Batch* next();
@@ -77,21 +77,21 @@ class SteadyLoader {
 
  private:
   struct Slot {
-    BatchRoom room;
+    BatchBuffer buffer;
     Names faults{};  // for each row; empty where the image is good
   };
 
-  int64_t order(Slot& slot);
+  int64_t schedule(Slot& slot);
   void make(Slot& slot, int64_t row) const;
 
   const Dataset& data_;
   bool skips_;
-  SteadySpec spec_;
-  std::vector<ViewMaker> makers_;
-  int64_t images_ordered_ = 0;
+  EvalLoaderSpec spec_;
+  std::vector<ViewTransform> transforms_;
+  int64_t images_scheduled_ = 0;
   std::vector<int64_t> skipped_;
-  std::array<Slot, Conveyor::kSlots> slots_;
-  Conveyor conveyor_;  // last, so that its workers end first
+  std::array<Slot, Prefetcher::kSlots> slots_;
+  Prefetcher prefetcher_;  // last, so that its workers end first
 };
 
 }  // namespace core

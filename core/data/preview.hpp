@@ -1,7 +1,7 @@
 // A picture of what the model is given.
 #pragma once
 
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 
 namespace core {
 

@@ -6,14 +6,14 @@
 #include <cmath>
 
 #include "core/data/codecs/reader.hpp"
-#include "core/data/conveyor.hpp"
+#include "core/data/prefetcher.hpp"
 
 namespace core {
 namespace {
 
-constexpr int64_t kImagesPerJob = 128;
+constexpr int64_t kImagesPerTask = 128;
 
-struct Moments {
+struct ChannelSums {
   double values = 0;
   double squares = 0;
 };
@@ -24,15 +24,15 @@ struct Finding {
   std::string_view format{};
   ImageShape shape{};
   int64_t stored_bytes = 0;
-  std::vector<Moments> means{};  // for each channel
+  std::vector<ChannelSums> means{};  // for each channel
 };
 
 template <class T>
-std::vector<Moments> means_of(const T* pixels, const ImageShape& shape) {
+std::vector<ChannelSums> means_of(const T* pixels, const ImageShape& shape) {
   using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
   const double white = white_of(shape.depth);
   const auto area = static_cast<double>(shape.height * shape.width);
-  std::vector<Moments> means(static_cast<size_t>(shape.channels));
+  std::vector<ChannelSums> means(static_cast<size_t>(shape.channels));
   for (const T* row = pixels; row < pixels + shape.values(); row += shape.width * shape.channels) {
     for (int64_t channel = 0; channel < shape.channels; ++channel) {
       Sum values = 0;
@@ -50,11 +50,11 @@ std::vector<Moments> means_of(const T* pixels, const ImageShape& shape) {
 }
 
 void examine(const Dataset& data, Finding& finding) {
-  thread_local ReadingRoom room;
+  thread_local DecodeBuffers buffers;
   try {
-    const Stored stored = data.read(finding.index, room.stored);
+    const StoredImage stored = data.read(finding.index, buffers.stored);
     ImageReader reader(stored);
-    const Image image = reader.read_whole(room);
+    const Image image = reader.read_whole(buffers);
     finding.format = reader.format();
     finding.shape = image.shape;
     finding.stored_bytes = std::ssize(stored.bytes);
@@ -85,7 +85,7 @@ class Tally {
     scan_.stored_bytes += finding.stored_bytes;
     ++widths_[shape.width];
     ++heights_[shape.height];
-    Group& group = groups_[shape.channels];
+    ChannelGroup& group = groups_[shape.channels];
     ++group.images;
     group.sums.resize(finding.means.size());
     for (size_t channel = 0; channel < group.sums.size(); ++channel) {
@@ -97,11 +97,11 @@ class Tally {
   Scan finish() && {
     scan_.widths = spread_of(widths_, data_.size() - std::ssize(scan_.bad));
     scan_.heights = spread_of(heights_, data_.size() - std::ssize(scan_.bad));
-    const Group grey = groups_.contains(1) ? groups_.extract(1).mapped() : Group{0, {{}}};
+    const ChannelGroup grey = groups_.contains(1) ? groups_.extract(1).mapped() : ChannelGroup{0, {{}}};
     const auto commonest = std::ranges::max_element(groups_, {}, [](const auto& group) { return group.second.images; });
-    const Group rest = commonest != groups_.end() ? commonest->second : Group{0, {{}}};
+    const ChannelGroup rest = commonest != groups_.end() ? commonest->second : ChannelGroup{0, {{}}};
     const auto images = static_cast<double>(std::max<int64_t>(1, grey.images + rest.images));
-    for (const Moments& sums : rest.sums) {
+    for (const ChannelSums& sums : rest.sums) {
       const double mean = scan_.mean.emplace_back((sums.values + grey.sums[0].values) / images);
       scan_.std.push_back(std::sqrt(std::max(0.0, ((sums.squares + grey.sums[0].squares) / images) - (mean * mean))));
     }
@@ -109,34 +109,34 @@ class Tally {
   }
 
  private:
-  struct Group {
+  struct ChannelGroup {
     int64_t images = 0;
-    std::vector<Moments> sums;
+    std::vector<ChannelSums> sums;
   };
 
   const Dataset& data_;
   Scan scan_;
   std::map<int64_t, int64_t> widths_;
   std::map<int64_t, int64_t> heights_;
-  std::map<int64_t, Group> groups_;  // by the number of channels
+  std::map<int64_t, ChannelGroup> groups_;  // by the number of channels
 };
 
 }  // namespace
 
 Scan scan(const Dataset& data, int64_t threads, const OnProgress& progress) {
-  std::array<std::vector<Finding>, Conveyor::kSlots> slots;
-  int64_t ordered = 0;
-  const auto order = [&](size_t slot) {
+  std::array<std::vector<Finding>, Prefetcher::kSlots> slots;
+  int64_t scheduled = 0;
+  const auto schedule = [&](size_t slot) {
     slots.at(slot).clear();
-    while (std::ssize(slots[slot]) < kImagesPerJob && ordered < data.size()) slots[slot].push_back({ordered++});
+    while (std::ssize(slots[slot]) < kImagesPerTask && scheduled < data.size()) slots[slot].push_back({scheduled++});
     return std::ssize(slots[slot]);
   };
-  Conveyor conveyor(
-      {order, [&](size_t slot, int64_t row) { examine(data, slots.at(slot)[row]); }, data.holds_files() ? 1 : 16},
+  Prefetcher prefetcher(
+      {schedule, [&](size_t slot, int64_t row) { examine(data, slots.at(slot)[row]); }, data.holds_files() ? 1 : 16},
       threads - 1);
   Tally tally(data);
   for (int64_t done = 0; done < data.size();) {
-    const std::vector<Finding>& findings = slots.at(conveyor.next());
+    const std::vector<Finding>& findings = slots.at(prefetcher.next());
     for (const Finding& finding : findings) tally.add(finding);
     progress(done += std::ssize(findings));
   }

@@ -11,7 +11,7 @@
 namespace core {
 namespace {
 
-SteadySpec spec_for(const FrozenTrunk& trunk, Share share) {
+EvalLoaderSpec spec_for(const FrozenTrunk& trunk, Share share) {
   constexpr int64_t kMostImages = 256;  // in a batch; more gain nothing, and a batch for training may be far larger
   const Options& train = trunk.settings.train;
   return {share.first, share.count, std::min(train.integer("batch_size") / train.integer("accumulate"), kMostImages),

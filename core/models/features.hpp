@@ -20,7 +20,7 @@ class FeatureWriter {
 
  private:
   Encoder& encoder_;
-  SteadyLoader loader_;
+  EvalLoader loader_;
   fs::path file_;
   std::ofstream out_;
   std::vector<float> rows_;

@@ -1,7 +1,7 @@
 // The trunk that `eval` or `embed` is pointed at, with the settings that say how it sees images.
 #pragma once
 
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 #include "core/models/encoder.hpp"
 #include "core/models/weights.hpp"
 #include "core/ranks/place.hpp"

@@ -15,9 +15,9 @@ Key needed(const char* name, Type type = Type::kText) {
   return {.name = name, .type = type, .fallback = "", .min = 1, .required = true};
 }
 
-class Reader {
+class IndexReader {
  public:
-  explicit Reader(Problems& problems) : problems_(problems) {}
+  explicit IndexReader(Problems& problems) : problems_(problems) {}
 
   Index read(const Node& root) {
     const Section section{"",
@@ -67,7 +67,7 @@ class Reader {
     return node.is_map() ? node : Node::map();
   }
 
-  Entry read_entry(const Node& node) {
+  IndexEntry read_entry(const Node& node) {
     const Section section{"hooks." + node.key,
                           {needed("version"),
                            needed("size", Type::kInt),
@@ -105,7 +105,7 @@ Index parse_index(const std::string& text, const std::string& subject) {
     throw Refusal(Problem{fmt::format("{} has format {}, expected at most {}", subject, root["format"].text, kFormat),
                           "upgrade ssl-run"});
   }
-  Index index = problems.empty() ? Reader(problems).read(root) : Index{};
+  Index index = problems.empty() ? IndexReader(problems).read(root) : Index{};
   // Nobody should mend a signed file by hand.
   for (Problem& problem : problems) problem.fix = "have its publisher make the pack again, with ssl-run pack build";
   refuse_if_any(problems);
@@ -122,7 +122,7 @@ std::string to_text(const Index& index) {
   if (!index.glibc.empty()) root.set("glibc", Node::scalar(index.glibc));
   root.set("vetted_by", Node::scalar(index.vetted_by));
   Node& hooks = root.set("hooks", Node::map());
-  for (const Entry& entry : index.hooks) {
+  for (const IndexEntry& entry : index.hooks) {
     Node& hook = hooks.set(entry.name, Node::map());
     hook.set("version", Node::scalar(entry.version));
     hook.set("size", Node::scalar(std::to_string(entry.size)));

@@ -9,7 +9,7 @@ namespace core::packs {
 constexpr int64_t kFormat = 1;
 constexpr size_t kMaxHooksInPack = 128;
 
-struct Entry {
+struct IndexEntry {
   std::string name;  // the hook's
   std::string version;
   int64_t size = 0;
@@ -28,7 +28,7 @@ struct Index {
   int64_t abi = 0;
   std::string glibc;  // the oldest that all hooks run with; empty for any
   std::string vetted_by;
-  std::vector<Entry> hooks;
+  std::vector<IndexEntry> hooks;
 
   std::string label() const { return name + "@" + version; }
 };

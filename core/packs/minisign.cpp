@@ -170,7 +170,7 @@ PublicKey parse_public_key(std::string_view text, const std::string& subject) {
       Problem{subject + " is not a minisign public key", "name the .pub file that ssl-run pack keygen wrote"});
 }
 
-bool Signature::holds(std::string_view message, const PublicKey& signer) const {
+bool DetachedSignature::holds(std::string_view message, const PublicKey& signer) const {
   const auto hash = blake2b<crypto_generichash_BYTES_MAX>(message);
   const std::string commented = raw(of_message) + comment;
   return crypto_sign_verify_detached(of_message.data(), hash.data(), hash.size(), signer.point.data()) == 0 &&
@@ -178,12 +178,12 @@ bool Signature::holds(std::string_view message, const PublicKey& signer) const {
              0;
 }
 
-std::string Signature::file_text() const {
+std::string DetachedSignature::file_text() const {
   return fmt::format("{}signature from an ssl-run secret key\n{}\n{}{}\n{}\n", kUntrusted,
                      encode(SignatureBlock{kPrehashed, key, of_message}), kTrusted, comment, encode(of_comment));
 }
 
-Signature parse_signature(std::string_view text, const std::string& subject) {
+DetachedSignature parse_signature(std::string_view text, const std::string& subject) {
   const std::vector<std::string_view> lines = lines_of(text);
   SignatureBlock block{};
   Bytes<crypto_sign_BYTES> of_comment{};
@@ -220,8 +220,8 @@ SecretKey SecretKey::parse(std::string_view text, const std::string& subject,
         fix});
   }
   if (block.derivation == kScrypt) {
-    if (std::bit_cast<uint64_t>(block.operations) > kMostTimesHarder * Hardness{}.operations ||
-        std::bit_cast<uint64_t>(block.memory) > kMostTimesHarder * Hardness{}.bytes) {
+    if (std::bit_cast<uint64_t>(block.operations) > kMostTimesHarder * KdfCost{}.operations ||
+        std::bit_cast<uint64_t>(block.memory) > kMostTimesHarder * KdfCost{}.bytes) {
       throw Refusal(Problem{
           fmt::format("{} is past the limit of {} times minisign's work on a password", subject, kMostTimesHarder),
           fix});
@@ -241,14 +241,14 @@ SecretKey SecretKey::parse(std::string_view text, const std::string& subject,
 
 SecretKey::~SecretKey() { sodium_memzero(pair_.data(), pair_.size()); }
 
-std::string SecretKey::file_text(const std::string& password, Hardness hardness) const {
+std::string SecretKey::file_text(const std::string& password, KdfCost cost) const {
   SecretBlock block{kEd25519, kNoPassword, kBlake2b, {}, {}, {}, {id_, pair_, {}}};
   block.hidden.checksum = checksum_of(block);
   if (!password.empty()) {
     block.derivation = kScrypt;
     randombytes_buf(block.salt.data(), block.salt.size());
-    block.operations = std::bit_cast<Bytes<8>>(hardness.operations);
-    block.memory = std::bit_cast<Bytes<8>>(hardness.bytes);
+    block.operations = std::bit_cast<Bytes<8>>(cost.operations);
+    block.memory = std::bit_cast<Bytes<8>>(cost.bytes);
     mask(block, password);
   }
   return fmt::format("{}minisign {}secret key\n{}\n", kUntrusted, password.empty() ? "" : "encrypted ", encode(block));
@@ -260,8 +260,8 @@ PublicKey SecretKey::public_key() const {
   return key;
 }
 
-Signature SecretKey::sign(std::string_view message, const std::string& comment) const {
-  Signature signature{id_, {}, comment, {}};
+DetachedSignature SecretKey::sign(std::string_view message, const std::string& comment) const {
+  DetachedSignature signature{id_, {}, comment, {}};
   const auto hash = blake2b<crypto_generichash_BYTES_MAX>(message);
   crypto_sign_detached(signature.of_message.data(), nullptr, hash.data(), hash.size(), pair_.data());
   const std::string commented = raw(signature.of_message) + comment;

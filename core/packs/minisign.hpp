@@ -32,7 +32,7 @@ std::optional<PublicKey> parse_key_line(std::string_view line);
 // The file, or only its second line.
 PublicKey parse_public_key(std::string_view text, const std::string& subject);
 
-struct Signature {
+struct DetachedSignature {
   KeyId key;
   std::array<uint8_t, 64> of_message;
   std::string comment;
@@ -45,10 +45,10 @@ struct Signature {
 };
 
 // Only the prehashed kind.
-Signature parse_signature(std::string_view text, const std::string& subject);
+DetachedSignature parse_signature(std::string_view text, const std::string& subject);
 
 // The work that one guess at a password takes. The defaults are minisign's.
-struct Hardness {
+struct KdfCost {
   uint64_t operations = uint64_t{1} << 25;
   uint64_t bytes = uint64_t{1} << 30;
 };
@@ -64,10 +64,10 @@ class SecretKey {
   ~SecretKey();
 
   // With an empty password the key is not encrypted.
-  std::string file_text(const std::string& password, Hardness hardness = {}) const;
+  std::string file_text(const std::string& password, KdfCost cost = {}) const;
 
   PublicKey public_key() const;
-  Signature sign(std::string_view message, const std::string& comment) const;
+  DetachedSignature sign(std::string_view message, const std::string& comment) const;
 
  private:
   SecretKey() = default;

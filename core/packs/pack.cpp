@@ -15,22 +15,21 @@ namespace {
 
 constexpr const char* kGetItAgain = "get the pack again from its publisher, and install that";
 
-const std::string& file_of(const Parcel& parcel, const char* name, size_t most) {
-  const auto file = parcel.files.find(name);
-  if (file == parcel.files.end()) {
-    throw Refusal(Problem{fmt::format("{}: it has no {}", parcel.subject, name),
+const std::string& file_of(const RawPack& raw, const char* name, size_t most) {
+  const auto file = raw.files.find(name);
+  if (file == raw.files.end()) {
+    throw Refusal(Problem{fmt::format("{}: it has no {}", raw.subject, name),
                           "name a folder that ssl-run pack build made, or a tar of one"});
   }
   if (file->second.size() > most)
-    throw Refusal(
-        Problem{fmt::format("{}: {} is past the limit of {} bytes", parcel.subject, name, most), kGetItAgain});
+    throw Refusal(Problem{fmt::format("{}: {} is past the limit of {} bytes", raw.subject, name, most), kGetItAgain});
   return file->second;
 }
 
 void check_files(const Pack& pack) {
   Problems problems;
   Names known = {kIndexFile, kSignatureFile};
-  for (const Entry& entry : pack.index.hooks) {
+  for (const IndexEntry& entry : pack.index.hooks) {
     known.push_back(entry.file());
     const auto file = pack.files.find(entry.file());
     if (file == pack.files.end()) {
@@ -71,15 +70,15 @@ void check_machine(const Pack& pack, Problems& problems) {
   }
 }
 
-Pack with_index(Parcel parcel) {
-  Pack pack{std::move(parcel)};
+Pack with_index(RawPack raw) {
+  Pack pack{std::move(raw)};
   const std::string& text = file_of(pack, kIndexFile, kMaxConfigBytes);
   pack.index = parse_index(text, fmt::format("{}: {}", pack.subject, kIndexFile));
   pack.digest = digest_of({text});
   return pack;
 }
 
-HookFile read_hook(const Pack& pack, const Entry& entry) {
+HookFile read_hook(const Pack& pack, const IndexEntry& entry) {
   const std::string subject = fmt::format("{}: {}", pack.subject, entry.file());
   const std::string& bytes = pack.files.at(entry.file());
   HookFile file{pack.place / entry.file(), false, std::string(find_manifest(bytes, subject)), {}, entry.digest};
@@ -118,26 +117,26 @@ Files from_top_of_pack(Files files) {
   return inner;
 }
 
-Pack unwrap(Parcel parcel) {
-  Pack pack = with_index(std::move(parcel));
+Pack check_files(RawPack raw) {
+  Pack pack = with_index(std::move(raw));
   check_files(pack);
   return pack;
 }
 
-Pack admit(Parcel parcel, const Trust& trust) {
-  const std::string& index = file_of(parcel, kIndexFile, kMaxConfigBytes);
-  if (!parcel.files.contains(kSignatureFile)) {
+Pack verify(RawPack raw, const Trust& trust) {
+  const std::string& index = file_of(raw, kIndexFile, kMaxConfigBytes);
+  if (!raw.files.contains(kSignatureFile)) {
     std::error_code absent;
-    throw Unvouched(
-        Problem{fmt::format("{}: it is not signed", parcel.subject),
+    throw UntrustedPack(
+        Problem{fmt::format("{}: it is not signed", raw.subject),
                 fmt::format("have its publisher run: ssl-run pack sign {} --key NAME.key",
-                            fs::is_directory(parcel.place, absent) ? shell_word(shown(parcel.place)) : "DIR")});
+                            fs::is_directory(raw.place, absent) ? shell_word(shown(raw.place)) : "DIR")});
   }
-  const Signature signature = parse_signature(file_of(parcel, kSignatureFile, kMaxKeyFileBytes),
-                                              fmt::format("{}: {}", parcel.subject, kSignatureFile));
-  const Signer signer = trust.identify(index, signature, parcel.subject);
+  const DetachedSignature signature = parse_signature(file_of(raw, kSignatureFile, kMaxKeyFileBytes),
+                                                      fmt::format("{}: {}", raw.subject, kSignatureFile));
+  const Signer signer = trust.identify(index, signature, raw.subject);
 
-  Pack pack = with_index(std::move(parcel));
+  Pack pack = with_index(std::move(raw));
   pack.signer = signer;
   Problems problems = trust.objections(signer, pack.index, pack.subject);
   check_machine(pack, problems);
@@ -164,7 +163,7 @@ void expect(const Pack& pack, const Reference& wanted) {
 }
 
 std::vector<size_t> hooks_named(const Pack& pack, const std::string& name) {
-  const Names names = names_of(pack.index.hooks, &Entry::name);
+  const Names names = names_of(pack.index.hooks, &IndexEntry::name);
   std::vector<size_t> places;
   for (size_t i = 0; i < names.size(); ++i) {
     if (name.empty() || name == names[i]) places.push_back(i);
@@ -177,7 +176,7 @@ std::vector<size_t> hooks_named(const Pack& pack, const std::string& name) {
 std::vector<HookFile> hooks_of(const Pack& pack) {
   std::vector<HookFile> hooks;
   Problems problems;
-  for (const Entry& entry : pack.index.hooks) collect(problems, [&] { hooks.push_back(read_hook(pack, entry)); });
+  for (const IndexEntry& entry : pack.index.hooks) collect(problems, [&] { hooks.push_back(read_hook(pack, entry)); });
   refuse_if_any(problems);
   return hooks;
 }

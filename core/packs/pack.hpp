@@ -13,16 +13,16 @@ constexpr const char* kIndexFile = "pack.yaml";
 constexpr const char* kSignatureFile = "pack.yaml.minisig";
 
 // As it was read. Nothing has been checked.
-struct Parcel {
+struct RawPack {
   std::string subject;  // starts each message, as in "pack team@1.2.0"
   fs::path place;       // its folder or archive; empty if it was fetched
   Files files;
 };
 
-struct Pack : Parcel {
+struct Pack : RawPack {
   Index index{};
   std::string digest{};            // of the index, and so of every file
-  std::optional<Signer> signer{};  // these two are empty unless it was admitted
+  std::optional<Signer> signer{};  // these two are empty unless it was verified
   std::vector<HookFile> hooks{};
 };
 
@@ -33,11 +33,11 @@ bool is_clutter(const fs::path& name);
 Files from_top_of_pack(Files files);
 
 // Holds the files against the index, and no more: for a pack that is yet to be signed or trusted.
-Pack unwrap(Parcel parcel);
+Pack check_files(RawPack raw);
 
 // Refuses a pack that may not run on this machine. The signatures are checked before the index is parsed. Throws
-// Unvouched for one that is unsigned, or signed by an unknown key.
-Pack admit(Parcel parcel, const Trust& trust);
+// UntrustedPack for one that is unsigned, or signed by an unknown key.
+Pack verify(RawPack raw, const Trust& trust);
 
 // Refuses a pack that is not the one named. The reference's path is not looked at.
 void expect(const Pack& pack, const Reference& wanted);

@@ -11,9 +11,9 @@
 namespace core::packs {
 namespace {
 
-class Reader {
+class RulesReader {
  public:
-  Reader(const std::string& text, const fs::path& file)
+  RulesReader(const std::string& text, const fs::path& file)
       : rules_{file}, root_(parse_yaml(text, std::make_shared<const Source>(file, file.parent_path()), problems_)) {}
 
   Rules read_trust() {
@@ -132,9 +132,9 @@ std::string Revocation::described() const {
   return id ? "key " + spelt(*id) : what;
 }
 
-Rules parse_trust(const std::string& text, const fs::path& file) { return Reader(text, file).read_trust(); }
+Rules parse_trust(const std::string& text, const fs::path& file) { return RulesReader(text, file).read_trust(); }
 
-Rules parse_policy(const std::string& text, const fs::path& file) { return Reader(text, file).read_policy(); }
+Rules parse_policy(const std::string& text, const fs::path& file) { return RulesReader(text, file).read_policy(); }
 
 std::string to_text(const Rules& rules) {
   Node root = Node::map();

@@ -72,7 +72,7 @@ bool is_archive_name(std::string_view name) {
   return std::ranges::any_of(endings, [&](const std::string& ending) { return name.ends_with(ending); });
 }
 
-Parcel read_parcel(const fs::path& place, const std::string& label) {
+RawPack read_raw_pack(const fs::path& place, const std::string& label) {
   const std::string subject = "pack " + (label.empty() ? shown(place) : label);
   const char* const fix = "name a folder that holds only what ssl-run pack build made, or a tar of one";
   if (std::error_code absent; fs::is_directory(place, absent))
@@ -81,15 +81,15 @@ Parcel read_parcel(const fs::path& place, const std::string& label) {
           read_archive(subject, reading(subject, fix, [&] { return read_file(place, kMaxPackBytes); }))};
 }
 
-Parcel fetch_parcel(const std::string& source) {
+RawPack fetch_raw_pack(const std::string& source) {
   constexpr std::string_view kFile = "file://";
   const std::string subject = "pack " + without_secrets(source);
-  if (source.starts_with(kFile) && is_archive_name(source)) return read_parcel(source.substr(kFile.size()));
+  if (source.starts_with(kFile) && is_archive_name(source)) return read_raw_pack(source.substr(kFile.size()));
   if (is_git_url(source)) {
     const char* const fix = "check the address, and what follows it: URL#REF or URL#REF:FOLDER";
     return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return archive_from_git(source); }))};
   }
-  if (source.find("://") == std::string::npos) return read_parcel(resolve_path(source, {}));
+  if (source.find("://") == std::string::npos) return read_raw_pack(resolve_path(source, {}));
   const char* const fix =
       "check the https address and the network; SSL_CERT_FILE names your own certificates, and git+URL a repository";
   return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return transfer().download(source); }))};

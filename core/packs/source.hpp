@@ -8,9 +8,9 @@ namespace core::packs {
 bool is_archive_name(std::string_view name);
 
 // A folder or a tar. `label` stands for it in messages, in the place of its path.
-Parcel read_parcel(const fs::path& place, const std::string& label = "");
+RawPack read_raw_pack(const fs::path& place, const std::string& label = "");
 
 // That, an https URL, or a git URL.
-Parcel fetch_parcel(const std::string& source);
+RawPack fetch_raw_pack(const std::string& source);
 
 }  // namespace core::packs

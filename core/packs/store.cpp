@@ -17,9 +17,9 @@ fs::path user_store() { return user_home() / "packs"; }
 
 // A folder of this process's own, beside the store: on its file system, and no part of it. There is no lock, since
 // clusters' file systems often have none; what a killed process left is told by its age.
-class Stage {
+class StagingFolder {
  public:
-  Stage() {
+  StagingFolder() {
     make_folder(user_store());
     const fs::path all = draft_of(fs::canonical(user_store()));
     std::error_code gone;
@@ -31,9 +31,9 @@ class Stage {
     path_ = all / fmt::format("{:08x}{:08x}", device(), device());
     make_folder(path_);
   }
-  Stage(const Stage&) = delete;
-  Stage& operator=(const Stage&) = delete;
-  ~Stage() {
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
+  ~StagingFolder() {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
   }
@@ -140,21 +140,21 @@ Names installed_names() {
 
 bool is_installed(const std::string& name) { return std::ranges::count(installed_names(), name) > 0; }
 
-Parcel find_parcel(const Reference& reference) {
-  if (!reference.path.empty()) return read_parcel(reference.path);
+RawPack find_raw_pack(const Reference& reference) {
+  if (!reference.path.empty()) return read_raw_pack(reference.path);
   const Installed installed = find_installed(reference);
-  return read_parcel(installed.folder, installed.label());
+  return read_raw_pack(installed.folder, installed.label());
 }
 
 Pack open_pack(const Installed& installed, const Trust& trust) {
-  Pack pack = admit(read_parcel(installed.folder, installed.label()), trust);
+  Pack pack = verify(read_raw_pack(installed.folder, installed.label()), trust);
   expect(pack, {installed.name, installed.version});
   return pack;
 }
 
 Pack open_pack(const Reference& reference, const Trust& trust) {
-  Pack pack =
-      reference.path.empty() ? open_pack(find_installed(reference), trust) : admit(read_parcel(reference.path), trust);
+  Pack pack = reference.path.empty() ? open_pack(find_installed(reference), trust)
+                                     : verify(read_raw_pack(reference.path), trust);
   expect(pack, reference);
   return pack;
 }
@@ -164,8 +164,8 @@ bool install(const Pack& pack, const Trust& trust) {
   std::error_code taken;
   const bool was_taken = fs::exists(fs::symlink_status(folder, taken));
   if (is_in_store(pack, trust)) return false;
-  const Stage stage;
-  const fs::path draft = stage.path() / "pack";
+  const StagingFolder staging;
+  const fs::path draft = staging.path() / "pack";
   make_folder(draft);
   for (const auto& [name, bytes] : pack.files) write_file(draft / name, {bytes});
   // A plain rename never replaces a pack, so of jobs that race, one wins and the others are held against it.
@@ -183,8 +183,8 @@ void uninstall(const Installed& installed) {
     throw Refusal(Problem{fmt::format("pack {} is the site's, in {}", installed.label(), installed.folder.string()),
                           "ask its owner to remove it; to keep it from your runs, use ssl-run trust revoke"});
   }
-  const Stage stage;
-  put_in_place(installed.folder, stage.path() / "pack");
+  const StagingFolder staging;
+  put_in_place(installed.folder, staging.path() / "pack");
 }
 
 }  // namespace core::packs

@@ -22,13 +22,13 @@ Names installed_names();
 bool is_installed(const std::string& name);
 
 // The pack at the reference's path, or else the newest installed one that fits. Refuses if there is none.
-Parcel find_parcel(const Reference& reference);
+RawPack find_raw_pack(const Reference& reference);
 
-// That pack, admitted and held against the reference.
+// That pack, verified and held against the reference.
 Pack open_pack(const Reference& reference, const Trust& trust);
 Pack open_pack(const Installed& installed, const Trust& trust);
 
-// Puts an admitted pack in the user's store, whole or not at all, and safely beside other processes. It replaces only a
+// Puts a verified pack in the user's store, whole or not at all, and safely beside other processes. It replaces only a
 // copy that is refused. Gives false if it was there already.
 bool install(const Pack& pack, const Trust& trust);
 

@@ -126,7 +126,7 @@ Trust Trust::load() {
   return Trust(std::move(all));
 }
 
-Signer Trust::identify(std::string_view message, const Signature& signature, const std::string& subject) const {
+Signer Trust::identify(std::string_view message, const DetachedSignature& signature, const std::string& subject) const {
   const Signer* claimed = nullptr;
   for (const Rules& rules : all_) {
     for (const Signer& signer : rules.signers) {
@@ -151,8 +151,8 @@ Signer Trust::identify(std::string_view message, const Signature& signature, con
     }
   }
   if (const auto policy = std::ranges::find_if(all_, &Rules::has_all_signers); policy != all_.end())
-    throw Unvouched(outside_policy(*policy, subject, key));
-  throw Unvouched(
+    throw UntrustedPack(outside_policy(*policy, subject, key));
+  throw UntrustedPack(
       Problem{fmt::format("{}: it is signed by {}, which you do not trust", subject, key),
               "get that public key from the publisher, not from beside the pack, and run: ssl-run trust add "
               "KEY.pub"});

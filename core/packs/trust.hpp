@@ -7,7 +7,7 @@
 namespace core::packs {
 
 // Nothing is known against the pack, and nobody who is trusted has signed it.
-struct Unvouched : Refusal {
+struct UntrustedPack : Refusal {
   using Refusal::Refusal;
 };
 
@@ -20,8 +20,8 @@ class Trust {
 
   const std::vector<Rules>& rules() const { return all_; }
 
-  // The known key that made both signatures over `message`. Throws Unvouched if there is no key of that ID.
-  Signer identify(std::string_view message, const Signature& signature, const std::string& subject) const;
+  // The known key that made both signatures over `message`. Throws UntrustedPack if there is no key of that ID.
+  Signer identify(std::string_view message, const DetachedSignature& signature, const std::string& subject) const;
 
   // Why nothing that this key signs may run: it is revoked, or a policy does not name it.
   Problems objections(const Signer& signer, const std::string& subject) const;

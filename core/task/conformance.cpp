@@ -7,7 +7,7 @@
 #include "core/base/digest.hpp"
 #include "core/data/random.hpp"
 #include "core/hooks/catalog.hpp"
-#include "core/packs/target.hpp"
+#include "core/packs/selection.hpp"
 #include "core/task/linkage.hpp"
 #include "core/task/rehearsal.hpp"
 #include "core/task/signals.hpp"
@@ -196,7 +196,8 @@ class Suite {
 
 // What --plugins would call it.
 std::string instance_name(const std::string& hook) {
-  if (const std::optional<packs::Target> target = packs::target_of({hook, {}, Mention::kHook})) return target->hook;
+  if (const std::optional<packs::Selection> target = packs::selection_of({hook, {}, Mention::kHook}))
+    return target->hook;
   const HookFile file = find_hook(hook, {});
   return is_hook_path(hook) ? file.manifest.name : hook;
 }

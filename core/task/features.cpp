@@ -29,8 +29,8 @@ bool embed_together(Session& session, const Dataset& data, int64_t count, Embedd
   Team& team = session.team;
   const Share own = team.share(count);
   const int64_t batch_size = divide_up(session.runtime.part_size, team.size);
-  SteadyLoader loader(data, session.plan.settings, session.plan.format,
-                      {own.first, own.count, batch_size, session.workers()});
+  EvalLoader loader(data, session.plan.settings, session.plan.format,
+                    {own.first, own.count, batch_size, session.workers()});
   const std::string what = at_step(session, "the evaluation");
   const int64_t width = out.width = session.engine->feature_size();
   out.values.resize(static_cast<size_t>(count * width));

@@ -1,7 +1,7 @@
 // Start-up as far as it goes without LibTorch and without any hook's code: the config, the link, and the surroundings.
 #pragma once
 
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 #include "core/hooks/instance.hpp"
 #include "core/ranks/place.hpp"
 

@@ -6,7 +6,7 @@
 #include "core/base/digest.hpp"
 #include "core/hooks/choose.hpp"
 #include "core/hooks/link.hpp"
-#include "core/packs/finder.hpp"
+#include "core/packs/resolver.hpp"
 #include "core/store/run_folder.hpp"
 #include "core/task/fit.hpp"
 #include "core/task/plan_parts.hpp"
@@ -29,12 +29,12 @@ Choice choose_with_packs(const Plan& plan, const Node& config, const Request& re
     std::ranges::copy(rules.required.children, std::back_inserter(wanted.required));
 
   const packs::Pins pins = packs::pins_of_earlier_run(plan.out, request.resume, request.overwrite);
-  packs::Finder finder(trust, pins.by_name);
+  packs::Resolver finder(trust, pins.by_name);
   Choice choice = choose_hooks(wanted, finder, problems);
   if (!pins.only_for_config || !problems.empty() ||
       is_same_run(read_earlier(*pins.only_for_config, choice.instances), resolved(plan.settings.written, choice)))
     return choice;
-  packs::Finder afresh(trust, {});
+  packs::Resolver afresh(trust, {});
   return choose_hooks(wanted, afresh, problems);
 }
 

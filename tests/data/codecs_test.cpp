@@ -34,10 +34,10 @@ std::string with_orientation(const std::string& jpeg, int orientation) {
          static_cast<char>(orientation) + std::string(6, 0) + jpeg.substr(2);
 }
 
-Picture view_from(const core::Patch& patch, const Box& crop, int64_t size) {
-  const core::Canvas canvas = core::render(patch, {crop}, size, 3);
+Picture view_from(const core::ImageRegion& region, const Box& crop, int64_t size) {
+  const core::PlanarImage image = core::render(region, {crop}, size, 3);
   return Picture::of(size, size, 3,
-                     [&](int64_t y, int64_t x, int64_t channel) { return canvas.plane(channel)[(y * size) + x]; });
+                     [&](int64_t y, int64_t x, int64_t channel) { return image.plane(channel)[(y * size) + x]; });
 }
 
 TEST_F(Codecs, GiveTheSameUprightPictureInEveryEncodingAndUnderAnyExtension) {
@@ -79,8 +79,8 @@ TEST_F(Codecs, FindThatHalfAFileIsBadWhicheverPartIsWanted) {
       EXPECT_THROW(decoded({whole.substr(0, size)}), BadImage) << file << size;
   }
   const std::string waves = sample("waves.jpg");
-  core::ReadingRoom room;
-  EXPECT_THAT([&] { core::ImageReader({waves.substr(0, waves.size() - 200)}).read({0, 0, 4, 4}, 1, room); },
+  core::DecodeBuffers buffers;
+  EXPECT_THAT([&] { core::ImageReader({waves.substr(0, waves.size() - 200)}).read({0, 0, 4, 4}, 1, buffers); },
               ThrowsMessage<BadImage>("is cut off"s));
 }
 
@@ -108,8 +108,8 @@ TEST_F(Codecs, RefuseAnImagePastThePixelLimitByItsHeader) {
 
 TEST_F(Codecs, GiveTheSameViewFromARegionOfAJpegAsFromAllOfIt) {
   core::Random random{5};
-  core::ReadingRoom whole_room;
-  core::ReadingRoom room;
+  core::DecodeBuffers whole_room;
+  core::DecodeBuffers buffers;
   std::set<int64_t> shrinks;
   int64_t pixels = 0;
   for (int orientation = 1; orientation <= 8; ++orientation) {
@@ -120,10 +120,10 @@ TEST_F(Codecs, GiveTheSameViewFromARegionOfAJpegAsFromAllOfIt) {
       Box crop{0, 0, 1 + random.below(whole.shape.width), 1 + random.below(whole.shape.height)};
       crop.left = random.below(whole.shape.width - crop.width + 1);
       crop.top = random.below(whole.shape.height - crop.height + 1);
-      const core::Patch region = core::ImageReader({bytes}).read(crop, 1, room);
+      const core::ImageRegion region = core::ImageReader({bytes}).read(crop, 1, buffers);
       pixels += region.image.shape.height * region.image.shape.width;
       ASSERT_EQ(view_from(region, crop, 8).values, view_from({whole}, crop, 8).values) << orientation;
-      const core::Patch shrunk = core::ImageReader({bytes}).read(crop, core::harmless_shrink({crop}, 8), room);
+      const core::ImageRegion shrunk = core::ImageReader({bytes}).read(crop, core::harmless_shrink({crop}, 8), buffers);
       shrinks.insert(shrunk.shrink);
       ASSERT_LT(255 * reference::distance(view_from(shrunk, crop, 8), view_from({whole}, crop, 8)).mean, 2)
           << orientation;

@@ -24,18 +24,18 @@ void touch(std::string_view bytes) {
   for (const char byte : bytes) last = byte;
 }
 
-bool can_be_read(const std::function<core::Stored(core::Buffer&)>& read) {
+bool can_be_read(const std::function<core::StoredImage(core::Buffer&)>& read) {
   try {
-    core::ReadingRoom room;
-    core::ImageReader reader(read(room.stored));
+    core::DecodeBuffers buffers;
+    core::ImageReader reader(read(buffers.stored));
     const core::ImageShape shape = reader.shape();
     if (shape.bytes() > kMostBytesDecoded) return false;
     const core::Box wanted{shape.width / 3, shape.height / 3, (shape.width + 1) / 2, (shape.height + 1) / 2};
-    const auto [image, left, top, shrink] = reader.read(wanted, 1 + (shape.width % 8), room);
+    const auto [image, left, top, shrink] = reader.read(wanted, 1 + (shape.width % 8), buffers);
     require(left <= wanted.left && left + (image.shape.width * shrink) >= wanted.right() && top <= wanted.top &&
                 top + (image.shape.height * shrink) >= wanted.bottom() &&
                 image.shape.pixel_bytes() == shape.pixel_bytes(),
-            "a patch is not what was asked for");
+            "a region is not what was asked for");
     touch({static_cast<const char*>(image.pixels), static_cast<size_t>(image.shape.bytes())});
     return true;
   } catch (const core::BadImage&) {
@@ -54,7 +54,7 @@ bool opens(const std::function<std::unique_ptr<core::ImageSource>()>& open) {
     for (int64_t index = std::max<int64_t>(0, contents.images - kMostImagesRead); index < contents.images; ++index) {
       touch(source->name(index));
       can_be_read([&](core::Buffer& buffer) {
-        const core::Stored stored = source->read(index, buffer);
+        const core::StoredImage stored = source->read(index, buffer);
         require(stored.is_file() || stored.shape.bytes() == std::ssize(stored.bytes),
                 "an image's shape does not fit its bytes");
         return stored;
@@ -128,7 +128,7 @@ bool exif(std::string_view bytes) {
 }
 
 bool image(std::string_view bytes) {
-  return can_be_read([&](core::Buffer&) { return core::Stored{bytes}; });
+  return can_be_read([&](core::Buffer&) { return core::StoredImage{bytes}; });
 }
 
 }  // namespace fuzz

@@ -148,8 +148,7 @@ TEST_F(Batches, GiveEachViewItsOwnSizeAndBytesWhereTheyCan) {
 TEST_F(Batches, ForEvaluationComeInOrderWithoutTheBadImages) {
   spoil_three();
   const auto data = open("folder");
-  core::SteadyLoader loader(*data, settings_with("resized_crop, flip", "", "on_bad_image: skip"), kFormat,
-                            {2, 11, 2, 2});
+  core::EvalLoader loader(*data, settings_with("resized_crop, flip", "", "on_bad_image: skip"), kFormat, {2, 11, 2, 2});
   std::vector<int64_t> indices;
   while (const core::Batch* batch = loader.next()) {
     ASSERT_EQ(batch->views[0].shape[0], batch->indices.size());
@@ -161,7 +160,7 @@ TEST_F(Batches, ForEvaluationComeInOrderWithoutTheBadImages) {
   }
   EXPECT_THAT(indices, ElementsAre(4, 5, 6, 7, 8, 10, 11, 12));
   EXPECT_THAT(loader.skipped(), ElementsAre(2, 3, 9));
-  EXPECT_THROW(core::SteadyLoader(*data, settings_with(""), kFormat, {0, 4, 4, 0}).next(), std::runtime_error);
+  EXPECT_THROW(core::EvalLoader(*data, settings_with(""), kFormat, {0, 4, 4, 0}).next(), std::runtime_error);
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ Picture like(const Picture& in, const Picture::Formula& formula) {
 }
 
 // Every pixel of the crop, weighted by a triangle that is at least one pixel wide to each side.
-Picture resize(const Picture& in, const core::Recipe& recipe, int64_t size) {
-  const core::Box& crop = recipe.crop;
+Picture resize(const Picture& in, const core::ViewParams& params, int64_t size) {
+  const core::Box& crop = params.crop;
   const auto mix = [size](int64_t length, bool mirrors, int64_t place, const std::function<double(int64_t)>& source) {
     const double step = static_cast<double>(length) / static_cast<double>(size);
     const double centre = (static_cast<double>(mirrors ? size - 1 - place : place) + 0.5) * step;
@@ -31,10 +31,10 @@ Picture resize(const Picture& in, const core::Recipe& recipe, int64_t size) {
     return sum / total;
   };
   const Picture narrow = Picture::of(crop.height, size, in.channels, [&](int64_t y, int64_t x, int64_t channel) {
-    return mix(crop.width, recipe.mirrors_x, x, [&](int64_t i) { return in.at(crop.top + y, crop.left + i, channel); });
+    return mix(crop.width, params.mirrors_x, x, [&](int64_t i) { return in.at(crop.top + y, crop.left + i, channel); });
   });
   return Picture::of(size, size, in.channels, [&](int64_t y, int64_t x, int64_t channel) {
-    return mix(crop.height, recipe.mirrors_y, y, [&](int64_t i) { return narrow.at(i, x, channel); });
+    return mix(crop.height, params.mirrors_y, y, [&](int64_t i) { return narrow.at(i, x, channel); });
   });
 }
 
@@ -158,12 +158,12 @@ std::string Picture::bytes(core::Depth depth) const {
   });
 }
 
-Picture follow(const Picture& picture, const core::Recipe& recipe, int64_t size, int64_t channels, bool clips) {
-  const Picture resized = resize(picture, recipe, size);
+Picture follow(const Picture& picture, const core::ViewParams& params, int64_t size, int64_t channels, bool clips) {
+  const Picture resized = resize(picture, params, size);
   Picture view = Picture::of(size, size, channels, [&](int64_t y, int64_t x, int64_t channel) {
     return resized.channels == channels ? resized.at(y, x, channel) : grey_at(resized, y, x, 0);
   });
-  for (const core::Edit& each : recipe.edits) view = edit(view, each.kind, each.amount, clips);
+  for (const core::Edit& each : params.edits) view = edit(view, each.kind, each.amount, clips);
   return view;
 }
 

@@ -1,7 +1,7 @@
 // Pictures in doubles, and each edit of a view written out as its plain formula. The fast kernels are held to these.
 #pragma once
 
-#include "core/data/views/recipe.hpp"
+#include "core/data/views/params.hpp"
 
 namespace reference {
 
@@ -22,8 +22,8 @@ struct Picture {
   std::string bytes(core::Depth depth = core::Depth::kU8) const;
 };
 
-// What a recipe makes of a picture. It does not know noise.
-Picture follow(const Picture& picture, const core::Recipe& recipe, int64_t size, int64_t channels, bool clips);
+// What a view's parameters make of a picture. It does not know noise.
+Picture follow(const Picture& picture, const core::ViewParams& params, int64_t size, int64_t channels, bool clips);
 
 // Over all values. Both are infinite if the shapes differ.
 struct Distance {

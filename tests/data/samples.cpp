@@ -17,9 +17,9 @@ std::string numbered_png(int number) {
   return core::encode_png({pixels.data(), shape});
 }
 
-reference::Picture decoded(const core::Stored& stored) {
-  core::ReadingRoom room;
-  return reference::Picture::of(core::ImageReader(stored).read_whole(room));
+reference::Picture decoded(const core::StoredImage& stored) {
+  core::DecodeBuffers buffers;
+  return reference::Picture::of(core::ImageReader(stored).read_whole(buffers));
 }
 
 reference::Picture decoded(const core::Dataset& data, int64_t index) {

@@ -14,7 +14,7 @@ std::string sample(const std::string& name);
 // A PNG of 16x12 colour pixels that no other number gives.
 std::string numbered_png(int number);
 
-reference::Picture decoded(const core::Stored& stored);
+reference::Picture decoded(const core::StoredImage& stored);
 reference::Picture decoded(const core::Dataset& data, int64_t index);
 
 // "NAME=CLASS" for each image, or its name alone.

@@ -2,8 +2,8 @@
 #include <sstream>
 
 #include "core/data/codecs/reader.hpp"
-#include "core/data/views.hpp"
 #include "core/data/views/render.hpp"
+#include "core/data/views/transform.hpp"
 #include "tests/data/samples.hpp"
 
 namespace support {
@@ -40,25 +40,26 @@ std::vector<Json> lines_of(const std::string& name) {
 }
 
 reference::Picture our_view(const Json& view, int64_t size) {
-  core::Recipe recipe{
+  core::ViewParams params{
       {view["crop"][0], view["crop"][1], view["crop"][2], view["crop"][3]}, view["mirrors"][0], view["mirrors"][1]};
-  for (const Json& edit : view["edits"]) recipe.edits.push_back({kKinds.at(edit[0]), edit[1]});
+  for (const Json& edit : view["edits"]) params.edits.push_back({kKinds.at(edit[0]), edit[1]});
   const std::string bytes = core::read_file(recorded(view["file"]), SIZE_MAX);
-  core::ReadingRoom room;
-  const core::Patch patch = core::ImageReader({bytes}).read(recipe.crop, core::harmless_shrink(recipe, size), room);
+  core::DecodeBuffers buffers;
+  const core::ImageRegion region =
+      core::ImageReader({bytes}).read(params.crop, core::harmless_shrink(params, size), buffers);
   const char* ending =
       view["name"] == "normalize" ? "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}" : "";
   std::vector<float> out(static_cast<size_t>(size * size * 3));
-  core::ViewMaker(reference::settings_with(ending).views[0], {size, 3}).write(patch, recipe, out.data());
+  core::ViewTransform(reference::settings_with(ending).views[0], {size, 3}).write(region, params, out.data());
   return reference::Picture::of({out.data(), {size, size, 3, core::Depth::kF32}});
 }
 
-double parameter_of(const core::Recipe& recipe, const std::string& name) {
-  const core::Box& crop = recipe.crop;
-  if (kKinds.contains(name)) return std::ranges::find(recipe.edits, kKinds.at(name), &core::Edit::kind)->amount;
+double parameter_of(const core::ViewParams& params, const std::string& name) {
+  const core::Box& crop = params.crop;
+  if (kKinds.contains(name)) return std::ranges::find(params.edits, kKinds.at(name), &core::Edit::kind)->amount;
   int64_t order = 0;
-  for (size_t place = 0; place < recipe.edits.size(); ++place)
-    order += static_cast<int64_t>(recipe.edits[place].kind) << (2 * place);
+  for (size_t place = 0; place < params.edits.size(); ++place)
+    order += static_cast<int64_t>(params.edits[place].kind) << (2 * place);
   return static_cast<double>(name == "left"     ? crop.left
                              : name == "top"    ? crop.top
                              : name == "width"  ? crop.width
@@ -68,11 +69,11 @@ double parameter_of(const core::Recipe& recipe, const std::string& name) {
                                                 : order);
 }
 
-std::vector<core::Recipe> draws_of(const std::string& operations, const core::ImageShape& shape) {
-  const core::RecipeDrawer drawer(reference::settings_with(operations).views[0].operations);
-  std::vector<core::Recipe> recipes(kDraws);
-  for (uint64_t sample = 0; sample < kDraws; ++sample) drawer.draw(shape, {0, 1, sample, 0}, recipes[sample]);
-  return recipes;
+std::vector<core::ViewParams> draws_of(const std::string& operations, const core::ImageShape& shape) {
+  const core::ParamSampler sampler(reference::settings_with(operations).views[0].operations);
+  std::vector<core::ViewParams> all_params(kDraws);
+  for (uint64_t sample = 0; sample < kDraws; ++sample) sampler.draw(shape, {0, 1, sample, 0}, all_params[sample]);
+  return all_params;
 }
 
 TEST(Torchvision, MakesTheSameViewsOfTheSameParameters) {
@@ -97,11 +98,12 @@ TEST(Torchvision, DrawsParametersFromTheSameDistributions) {
   ASSERT_FALSE(distributions.empty());
   double widest = 0;
   for (const Json& each : distributions) {
-    const std::vector<core::Recipe> recipes = draws_of(each["operations"], {each["shape"][0], each["shape"][1], 3});
+    const std::vector<core::ViewParams> all_params =
+        draws_of(each["operations"], {each["shape"][0], each["shape"][1], 3});
     for (const auto& [name, curve] : each["curves"].items()) {
       std::vector<double> values;
       values.reserve(kDraws);
-      for (const core::Recipe& recipe : recipes) values.push_back(parameter_of(recipe, name));
+      for (const core::ViewParams& params : all_params) values.push_back(parameter_of(params, name));
       std::sort(values.data(), values.data() + kDraws);
       for (const Json& point : curve) {
         const auto below =
@@ -117,16 +119,16 @@ TEST(Torchvision, DrawsParametersFromTheSameDistributions) {
 
 TEST(Operations, HappenAsOftenAsTheirProbabilitySays) {
   std::array<double, 6> shares{};
-  for (const core::Recipe& recipe :
+  for (const core::ViewParams& params :
        draws_of("resized_crop: {p: 0.9, scale: [0.1, 0.2]}, flip, vertical_flip: {p: 0.1}, grayscale, quarter_turn",
                 {9, 9, 3})) {
-    const bool is_grey = !recipe.edits.empty() && recipe.edits[0].kind == Kind::kGrey;
-    const std::array happened = {recipe.crop.width < 9,
-                                 recipe.mirrors_x,
-                                 recipe.mirrors_y,
+    const bool is_grey = !params.edits.empty() && params.edits[0].kind == Kind::kGrey;
+    const std::array happened = {params.crop.width < 9,
+                                 params.mirrors_x,
+                                 params.mirrors_y,
                                  is_grey,
-                                 is_grey && recipe.mirrors_x,
-                                 !recipe.edits.empty() && recipe.edits.back().amount == 270};
+                                 is_grey && params.mirrors_x,
+                                 !params.edits.empty() && params.edits.back().amount == 270};
     for (size_t i = 0; i < shares.size(); ++i) shares[i] += happened[i] ? 1.0 / kDraws : 0;
   }
   EXPECT_THAT(shares, testing::Pointwise(testing::DoubleNear(0.01), {0.9, 0.5, 0.1, 0.2, 0.1, 0.25}));

@@ -1,5 +1,5 @@
 // Views, against plain formulas.
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
@@ -21,19 +21,20 @@ using Kind = Edit::Kind;
 
 View view_of(const std::string& operations) { return settings_with(operations).views[0]; }
 
-Picture made_by(const ViewMaker& maker, const Picture& picture, const Recipe& recipe, Depth depth = Depth::kU8) {
+Picture made_by(const ViewTransform& transform, const Picture& picture, const ViewParams& params,
+                Depth depth = Depth::kU8) {
   const std::string pixels = picture.bytes(depth);
-  std::vector<char> out(static_cast<size_t>(maker.bytes()));
-  maker.write({{pixels.data(), {picture.height, picture.width, picture.channels, depth}}}, recipe, out.data());
-  const auto [size, channels] = maker.format();
-  return Picture::of({out.data(), {size, size, channels, maker.scaling() ? Depth::kU8 : Depth::kF32}});
+  std::vector<char> out(static_cast<size_t>(transform.bytes()));
+  transform.write({{pixels.data(), {picture.height, picture.width, picture.channels, depth}}}, params, out.data());
+  const auto [size, channels] = transform.format();
+  return Picture::of({out.data(), {size, size, channels, transform.scaling() ? Depth::kU8 : Depth::kF32}});
 }
 
 Picture view(const Picture& picture, const std::string& operations, InputFormat format, Depth depth = Depth::kU8) {
-  const ViewMaker maker(view_of(operations), format);
-  Recipe recipe;
-  maker.draw({picture.height, picture.width, picture.channels}, {1}, recipe);
-  return made_by(maker, picture, recipe, depth);
+  const ViewTransform transform(view_of(operations), format);
+  ViewParams params;
+  transform.draw({picture.height, picture.width, picture.channels}, {1}, params);
+  return made_by(transform, picture, params, depth);
 }
 
 Picture noise_picture(int64_t height, int64_t width, int64_t channels, Random& random) {
@@ -66,11 +67,11 @@ TEST(Kernels, MatchThePlainFormulasForAnyShapeDepthAndOrderOfEdits) {
           std::array<std::pair<int, int>, 6>{{{3, 3}, {3, 3}, {1, 1}, {1, 3}, {3, 1}, {5, 5}}}[round % 6];
       const Depth depth = std::array{Depth::kU8, Depth::kU16, Depth::kF32}[random.below(3)];
       const Picture picture = noise_picture(1 + random.below(60), 1 + random.below(60), from, random);
-      const ViewMaker maker(edits, {1 + random.below(36), to});
-      Recipe recipe;
-      maker.draw({picture.height, picture.width, from}, {round}, recipe);
-      const Picture expected = reference::follow(picture, recipe, maker.format().size, to, depth != Depth::kF32);
-      ASSERT_LT(distance(made_by(maker, picture, recipe, depth), expected).most, 2e-5) << round;
+      const ViewTransform transform(edits, {1 + random.below(36), to});
+      ViewParams params;
+      transform.draw({picture.height, picture.width, from}, {round}, params);
+      const Picture expected = reference::follow(picture, params, transform.format().size, to, depth != Depth::kF32);
+      ASSERT_LT(distance(made_by(transform, picture, params, depth), expected).most, 2e-5) << round;
     }
   });
 }
@@ -89,17 +90,17 @@ TEST(Kernels, WriteBytesThatScaleToTheFloats) {
   const View normalized = view_of("resized_crop, color_jitter, normalize: {mean: [0.4, 0.5, 0.6], std: 0.2}");
   Random random{2};
   const Picture picture = noise_picture(30, 40, 3, random);
-  const ViewMaker bytes(normalized, {21, 3}, true);
-  Recipe recipe;
-  bytes.draw({30, 40, 3}, {3}, recipe);
+  const ViewTransform bytes(normalized, {21, 3}, true);
+  ViewParams params;
+  bytes.draw({30, 40, 3}, {3}, params);
   with_each_instruction_set([&] {
-    const Picture small = made_by(bytes, picture, recipe);
+    const Picture small = made_by(bytes, picture, params);
     const Picture scaled = Picture::of(21, 21, 3, [&](int64_t y, int64_t x, int64_t channel) {
       return ((255 * small.at(y, x, channel)) - bytes.scaling()->mean[channel]) / bytes.scaling()->std[channel];
     });
-    EXPECT_LT(distance(scaled, made_by({normalized, {21, 3}}, picture, recipe)).most, 0.501 / 255 / 0.2);
+    EXPECT_LT(distance(scaled, made_by({normalized, {21, 3}}, picture, params)).most, 0.501 / 255 / 0.2);
   });
-  EXPECT_FALSE(ViewMaker(view_of("flip"), {21, 3}, true).scaling());
+  EXPECT_FALSE(ViewTransform(view_of("flip"), {21, 3}, true).scaling());
 }
 
 TEST(Kernels, AddNoiseThatIsGaussianAndIndependent) {

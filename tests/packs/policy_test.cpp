@@ -112,7 +112,7 @@ TEST_F(SitePolicy, AKeyThatItRevokesByIdStaysRevokedUnderAnotherId) {
   publish("pack");
   packs::PublicKey disguised = key_.public_key();
   disguised.id[0] ^= 1;
-  packs::Signature signature = key_.sign(read("pack/pack.yaml"), "a test");
+  packs::DetachedSignature signature = key_.sign(read("pack/pack.yaml"), "a test");
   signature.key = disguised.id;
   write("pack/pack.yaml.minisig", signature.file_text());
   EXPECT_THAT(user({"trust", "add", disguised.line()}), Exits(0));

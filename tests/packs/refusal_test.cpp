@@ -62,7 +62,7 @@ TEST_F(PackRefusal, AChangedByteInTheIndex) {
 TEST_F(PackRefusal, AChangedByteInEitherSignatureOrItsComment) {
   for (const char* part : {"of_message", "comment", "of_comment"}) {
     publish("pack");
-    packs::Signature signature = packs::parse_signature(read("pack/pack.yaml.minisig"), "");
+    packs::DetachedSignature signature = packs::parse_signature(read("pack/pack.yaml.minisig"), "");
     signature.of_message[3] ^= static_cast<int>(part == std::string("of_message"));
     signature.of_comment[3] ^= static_cast<int>(part == std::string("of_comment"));
     if (part == std::string("comment")) signature.comment += "!";
@@ -114,7 +114,7 @@ TEST_F(PackRefusal, TheSignatureOfAnotherPack) {
 
 TEST_F(PackRefusal, AStrangersSignatureUnderATrustedKeysId) {
   publish("pack");
-  packs::Signature forged = other_key_.sign(read("pack/pack.yaml"), "a test");
+  packs::DetachedSignature forged = other_key_.sign(read("pack/pack.yaml"), "a test");
   forged.key = key_.public_key().id;
   write("pack/pack.yaml.minisig", forged.file_text());
   expect_folder_refused({"the signature is not that of platform"});

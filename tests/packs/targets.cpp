@@ -19,7 +19,7 @@ const struct Sound {
 
   std::string index = read("frozen/pack.yaml");
   std::string library = read("frozen/loss_limit.so");
-  packs::Signature signature = packs::parse_signature(read("frozen/pack.yaml.minisig"), "");
+  packs::DetachedSignature signature = packs::parse_signature(read("frozen/pack.yaml.minisig"), "");
   packs::PublicKey key = packs::parse_public_key(read("frozen.pub"), "");
   packs::Trust trust{{{"trust.yaml", {{"frozen", key}}}}};
 } sound;
@@ -44,18 +44,18 @@ void read_archive(const std::string& bytes) {
   }
   for (const auto& [path, content] : files)
     require(!path.starts_with('/') && ("/" + path + "/").find("/../") == std::string::npos, "a path leads outside");
-  packs::Parcel parcel{"pack", {}, packs::from_top_of_pack(std::move(files))};
-  is_accepted([&](core::Problems&) { packs::hooks_of(packs::unwrap(parcel)); });
-  const packs::Pack pack = packs::admit(std::move(parcel), sound.trust);
+  packs::RawPack raw{"pack", {}, packs::from_top_of_pack(std::move(files))};
+  is_accepted([&](core::Problems&) { packs::hooks_of(packs::check_files(raw)); });
+  const packs::Pack pack = packs::verify(std::move(raw), sound.trust);
   require(pack.files.size() == 3 && pack.files.at("pack.yaml") == sound.index &&
               pack.files.at("loss_limit.so") == sound.library,
-          "a pack that was never signed is admitted");
+          "a pack that was never signed is verified");
 }
 
 void read_index(const std::string& text) {
   const packs::Index index = packs::parse_index(text, "pack.yaml");
   core::Names names = {index.label()};
-  for (const packs::Entry& entry : index.hooks) names.push_back(entry.file());
+  for (const packs::IndexEntry& entry : index.hooks) names.push_back(entry.file());
   for (const std::string& name : names)
     require(name.find('/') == std::string::npos && !name.starts_with('.'), "a name leads outside the store");
   const packs::Index again = packs::parse_index(packs::to_text(index), "pack.yaml");
@@ -83,7 +83,7 @@ void read_reference(const std::string& text) {
 
 bool signature(std::string_view bytes) {
   const bool is_signature = is_accepted([&](core::Problems&) {
-    const packs::Signature read = packs::parse_signature(bytes, "file");
+    const packs::DetachedSignature read = packs::parse_signature(bytes, "file");
     require(packs::parse_signature(read.file_text(), "file").file_text() == read.file_text(),
             "a signature does not read back");
     const bool is_sound = read.of_message == sound.signature.of_message && read.comment == sound.signature.comment &&

@@ -30,7 +30,7 @@ std::string Team::publish(const std::string& folder, const Recipe& recipe, const
 
 void Team::publish_with(const std::string& folder, const std::string& hook, const std::string& bytes) const {
   const auto edit = [&](packs::Index& index) {
-    packs::Entry& entry = *std::ranges::find(index.hooks, hook, &packs::Entry::name);
+    packs::IndexEntry& entry = *std::ranges::find(index.hooks, hook, &packs::IndexEntry::name);
     entry.size = std::ssize(bytes);
     entry.digest = core::digest_of({bytes});
   };

@@ -32,10 +32,10 @@ void run(const char* config, int64_t workers, double seconds, std::string_view w
   const std::unique_ptr<core::Dataset> data = core::open_dataset(settings.data["train"]);
   data->load();
   if (what == "decoding") {
-    core::ReadingRoom room;
+    core::DecodeBuffers buffers;
     int64_t index = 0;
     return measure(seconds, [&] {
-      core::ImageReader(data->read(index++ % data->size(), room.stored)).read_whole(room);
+      core::ImageReader(data->read(index++ % data->size(), buffers.stored)).read_whole(buffers);
       return 1;
     });
   }

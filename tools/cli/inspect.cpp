@@ -3,8 +3,8 @@
 #include "core/base/digest.hpp"
 #include "core/hooks/catalog.hpp"
 #include "core/packs/provenance.hpp"
+#include "core/packs/selection.hpp"
 #include "core/packs/store.hpp"
-#include "core/packs/target.hpp"
 #include "tools/cli/packs/commands.hpp"
 
 namespace cli {
@@ -97,7 +97,7 @@ void flatten(const core::Node& node, const std::string& key, std::map<std::strin
   for (const core::Node& child : node.children) flatten(child, key.empty() ? child.key : key + "." + child.key, lines);
 }
 
-Json describe(const core::HookFile& file, const packs::Entry& entry) {
+Json describe(const core::HookFile& file, const packs::IndexEntry& entry) {
   Json facts = describe(file);
   for (const auto& [key, node] : {std::pair{"pack_options", &entry.options}, {"vetting", &entry.vetting}}) {
     std::map<std::string, std::string> lines;
@@ -108,7 +108,7 @@ Json describe(const core::HookFile& file, const packs::Entry& entry) {
   return facts;
 }
 
-void print_packed_hook(const core::HookFile& file, const packs::Entry& entry) {
+void print_packed_hook(const core::HookFile& file, const packs::IndexEntry& entry) {
   print("");
   print_hook(file);
   const Json facts = describe(file, entry);
@@ -121,14 +121,14 @@ void print_packed_hook(const core::HookFile& file, const packs::Entry& entry) {
 }
 
 // A pack that nobody vouches for is shown too, since looking comes before signing or trusting.
-void inspect_pack(const packs::Target& target, bool as_json) {
+void inspect_pack(const packs::Selection& target, bool as_json) {
   packs::Pack pack;
   core::Problems doubts;
   try {
     pack = packs::open_pack(target.pack, packs::Trust::load());
-  } catch (const packs::Unvouched& unvouched) {
-    doubts = unvouched.problems();
-    pack = packs::unwrap(packs::find_parcel(target.pack));
+  } catch (const packs::UntrustedPack& untrusted) {
+    doubts = untrusted.problems();
+    pack = packs::check_files(packs::find_raw_pack(target.pack));
     pack.hooks = packs::hooks_of(pack);
     packs::expect(pack, target.pack);
   }
@@ -179,7 +179,7 @@ int inspect(const Arguments& arguments) {
   const bool as_json = arguments.has("json");
   if (arguments.subject().empty()) {
     list_hooks(as_json);
-  } else if (const std::optional<packs::Target> target = packs::target_of({arguments.subject()})) {
+  } else if (const std::optional<packs::Selection> target = packs::selection_of({arguments.subject()})) {
     inspect_pack(*target, as_json);
   } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}, packs::installed_names()); as_json) {
     print_json(describe(file));

@@ -50,7 +50,7 @@ class Bmp : public Decoder {
     }
   }
 
-  Patch decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
+  ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
     const int64_t channels = masks_[3] != 0 ? 4 : shape.channels;
     auto* const pixels = buffer.hold<uint8_t>(shape.height * shape.width * channels);
     if (has_runs()) {

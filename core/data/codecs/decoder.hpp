@@ -14,7 +14,7 @@ class Decoder {
   virtual ~Decoder() = default;
 
   // At least the pixels `wanted`, shrunk by at most `shrink`, as the file has them and not yet upright.
-  virtual Patch decode(const Box& wanted, int64_t shrink, Buffer& buffer) = 0;
+  virtual ImageRegion decode(const Box& wanted, int64_t shrink, Buffer& buffer) = 0;
 
   ImageShape shape;     // of all that `decode` can give
   int orientation = 1;  // as EXIF numbers them

@@ -50,7 +50,7 @@ class Jpeg : public Decoder {
     if (state_.progressive_mode != 0) state_.progress = &progress_;
   }
 
-  Patch decode(const Box& wanted, int64_t most_shrink, Buffer& buffer) override {
+  ImageRegion decode(const Box& wanted, int64_t most_shrink, Buffer& buffer) override {
     // Only the powers of two have vector code, and average whole pixels.
     const auto shrink = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(most_shrink, kMostShrink))));
     state_.scale_num = 1;

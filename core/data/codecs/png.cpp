@@ -41,7 +41,7 @@ class Png : public Decoder {
     orientation = exif_orientation(find_exif(bytes));
   }
 
-  Patch decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
+  ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
     int passes = 0;
     guarded([&] {
       png_set_expand(state_);

@@ -47,12 +47,12 @@ const Format* format_of(std::string_view bytes) {
 }
 
 // Stored pixels become upright by being mirrored, and then transposed.
-struct Turn {
+struct Orientation {
   bool mirrors_x;
   bool mirrors_y;
   bool transposes;
 
-  explicit Turn(int orientation)
+  explicit Orientation(int orientation)
       : mirrors_x(orientation == 2 || orientation == 3 || orientation >= 7),
         mirrors_y(orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7),
         transposes(orientation >= 5) {}
@@ -83,11 +83,11 @@ void copy_turned(const char* corner, int64_t across, int64_t down, const ImageSh
   }
 }
 
-Patch upright(const Patch& patch, const Turn& turn, const ImageShape& stored, Buffer& buffer) {
-  const ImageShape& from = patch.image.shape;
+ImageRegion upright(const ImageRegion& region, const Orientation& turn, const ImageShape& stored, Buffer& buffer) {
+  const ImageShape& from = region.image.shape;
   const ImageShape to = turn.transposed(from);
   const int64_t pixel = from.pixel_bytes();
-  const char* corner = static_cast<const char*>(patch.image.pixels) + (turn.mirrors_x ? from.row_bytes() - pixel : 0) +
+  const char* corner = static_cast<const char*>(region.image.pixels) + (turn.mirrors_x ? from.row_bytes() - pixel : 0) +
                        (turn.mirrors_y ? from.bytes() - from.row_bytes() : 0);
   int64_t across = turn.mirrors_x ? -pixel : pixel;
   int64_t down = turn.mirrors_y ? -from.row_bytes() : from.row_bytes();
@@ -98,9 +98,9 @@ Patch upright(const Patch& patch, const Turn& turn, const ImageShape& stored, Bu
   } else {
     copy_turned(corner, across, down, to, pixel, out);
   }
-  const Box covered{patch.left, patch.top, from.width * patch.shrink, from.height * patch.shrink};
+  const Box covered{region.left, region.top, from.width * region.shrink, from.height * region.shrink};
   const Box place = turn.transposed(turn.mirrored(covered, stored));
-  return {{out, to}, place.left, place.top, patch.shrink};
+  return {{out, to}, place.left, place.top, region.shrink};
 }
 
 // One NaN would spread over its view, and from there over the model.
@@ -113,29 +113,29 @@ void check_finite(const Image& image) {
 
 }  // namespace
 
-ImageReader::ImageReader(const Stored& stored) : bytes_(stored.bytes), shape_(stored.shape) {
+ImageReader::ImageReader(const StoredImage& stored) : bytes_(stored.bytes), shape_(stored.shape) {
   if (stored.is_file()) {
     if (bytes_.empty()) throw BadImage("is empty");
     const Format* format = format_of(bytes_);
     if (format == nullptr) throw BadImage("is not a JPEG, PNG, WebP, BMP or TIFF image");
     format_ = format->name;
     decoder_ = format->open(bytes_);
-    shape_ = Turn(decoder_->orientation).transposed(decoder_->shape);
+    shape_ = Orientation(decoder_->orientation).transposed(decoder_->shape);
   }
   check_limits(shape_);
 }
 
 ImageReader::~ImageReader() = default;
 
-Patch ImageReader::read(const Box& wanted, int64_t shrink, ReadingRoom& room) {
-  Patch patch{{&bytes_.front(), shape_}};
+ImageRegion ImageReader::read(const Box& wanted, int64_t shrink, DecodeBuffers& buffers) {
+  ImageRegion region{{&bytes_.front(), shape_}};
   if (decoder_) {
-    const Turn turn(decoder_->orientation);
-    patch = decoder_->decode(turn.mirrored(turn.transposed(wanted), decoder_->shape), shrink, room.decoded);
-    if (decoder_->orientation != 1) patch = upright(patch, turn, decoder_->shape, room.turned);
+    const Orientation turn(decoder_->orientation);
+    region = decoder_->decode(turn.mirrored(turn.transposed(wanted), decoder_->shape), shrink, buffers.decoded);
+    if (decoder_->orientation != 1) region = upright(region, turn, decoder_->shape, buffers.turned);
   }
-  if (shape_.depth == Depth::kF32) check_finite(patch.image);
-  return patch;
+  if (shape_.depth == Depth::kF32) check_finite(region.image);
+  return region;
 }
 
 bool starts_as_image(std::string_view bytes) { return format_of(bytes) != nullptr; }

@@ -8,7 +8,7 @@ namespace core {
 class Decoder;
 
 // The memory that one thread reads images with.
-struct ReadingRoom {
+struct DecodeBuffers {
   Buffer stored;
   Buffer decoded;
   Buffer turned;
@@ -18,7 +18,7 @@ struct ReadingRoom {
 class ImageReader {
  public:
   // Reads the header alone, and holds it to the limits. The stored bytes must outlast this.
-  explicit ImageReader(const Stored& stored);
+  explicit ImageReader(const StoredImage& stored);
   ImageReader(const ImageReader&) = delete;
   ImageReader& operator=(const ImageReader&) = delete;
   ~ImageReader();
@@ -29,10 +29,10 @@ class ImageReader {
   // "JPEG", or "array" for plain pixels.
   std::string_view format() const { return format_; }
 
-  // At least the pixels `wanted`, shrunk by at most `shrink`. They last until the room is used again. A reader reads
+  // At least the pixels `wanted`, shrunk by at most `shrink`. They last until `buffers` is used again. A reader reads
   // only once.
-  Patch read(const Box& wanted, int64_t shrink, ReadingRoom& room);
-  Image read_whole(ReadingRoom& room) { return read({0, 0, shape_.width, shape_.height}, 1, room).image; }
+  ImageRegion read(const Box& wanted, int64_t shrink, DecodeBuffers& buffers);
+  Image read_whole(DecodeBuffers& buffers) { return read({0, 0, shape_.width, shape_.height}, 1, buffers).image; }
 
  private:
   std::string_view bytes_;

@@ -40,7 +40,7 @@ class Tiff : public Decoder {
     }
   }
 
-  Patch decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
+  ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
     return {{is_plain_ ? decode_plain(buffer) : decode_converted(buffer), shape}};
   }
 

@@ -25,7 +25,7 @@ class Webp : public Decoder {
       orientation = exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
   }
 
-  Patch decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
+  ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
     const int64_t stride = shape.width * (has_alpha_ ? 4 : 3);
     auto* const pixels = buffer.hold<uint8_t>(shape.height * stride);
     const auto decode_into = has_alpha_ ? WebPDecodeRGBAInto : WebPDecodeRGBInto;

@@ -77,7 +77,7 @@ class Cifar : public ImageSource {
     contents.labels = std::move(labels).finish("a class is named with a negative number");
   }
 
-  Stored read(int64_t index, Buffer& buffer) const override {
+  StoredImage read(int64_t index, Buffer& buffer) const override {
     const auto [batch, record] = locate(index);
     const char* const planes = batch->bytes.data() + (record * variant_.record_bytes()) + variant_.label_bytes;
     char* const pixels = buffer.hold(kShape.bytes());

@@ -69,7 +69,7 @@ uint32_t FileTable::checksum(const ImageSource& source) const {
   return crc;
 }
 
-Stored read_stored(const std::string& path, Buffer& buffer, int64_t offset, std::optional<int64_t> bytes) {
+StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset, std::optional<int64_t> bytes) {
   struct Closer {
     int number;
     ~Closer() { close(number); }

@@ -38,7 +38,7 @@ class FileTable {
 
 // `bytes` from `offset` on, or the whole file. It is read and not mapped, so that memory does not grow with the data,
 // and a file that shrinks is an error and not a crash. Throws BadImage.
-Stored read_stored(const std::string& path, Buffer& buffer, int64_t offset = 0, std::optional<int64_t> bytes = {});
+StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset = 0, std::optional<int64_t> bytes = {});
 
 // Of ASCII letters only.
 std::string lower_case(std::string text);

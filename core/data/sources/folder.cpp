@@ -52,7 +52,7 @@ class Folder : public ImageSource {
     contents.suspects = files_.suspects();
   }
 
-  Stored read(int64_t index, Buffer& buffer) const override { return read_stored(root_ + name(index), buffer); }
+  StoredImage read(int64_t index, Buffer& buffer) const override { return read_stored(root_ + name(index), buffer); }
   std::string name(int64_t index) const override { return std::string(files_.name(index)); }
   std::string place(int64_t index) const override { return shown(root_ + name(index)); }
   uint32_t checksum() const override { return files_.checksum(*this); }

@@ -132,7 +132,7 @@ class Idx : public ImageSource {
 
   void load() override { images_.load(); }
 
-  Stored read(int64_t index, Buffer& /*buffer*/) const override {
+  StoredImage read(int64_t index, Buffer& /*buffer*/) const override {
     return {images_.values().substr(index * shape_.bytes(), shape_.bytes()), shape_};
   }
 

@@ -52,7 +52,9 @@ class List : public ImageSource {
     if (files_.size() > 0) contents.files.push_back(resolve_path(name(0), folder_));
   }
 
-  Stored read(int64_t index, Buffer& buffer) const override { return read_stored(path_of(files_.name(index)), buffer); }
+  StoredImage read(int64_t index, Buffer& buffer) const override {
+    return read_stored(path_of(files_.name(index)), buffer);
+  }
   std::string name(int64_t index) const override { return std::string(files_.name(index)); }
   uint32_t checksum() const override { return files_.checksum(*this); }
 

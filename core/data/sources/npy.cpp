@@ -43,7 +43,7 @@ class Npy : public ImageSource {
     contents.files.push_back(file.path);
   }
 
-  Stored read(int64_t index, Buffer& buffer) const override {
+  StoredImage read(int64_t index, Buffer& buffer) const override {
     const char* const image = array_.values.data() + (index * array_.strides[0]);
     const auto size = static_cast<size_t>(shape_.bytes());
     if (is_ready_) return {{image, size}, shape_};

@@ -32,9 +32,9 @@ bool has_sound_shape(const PackedImage& image) {
 }
 
 // All of the table is checked when it is opened, and each image's bytes when they are read.
-class Packed : public ImageSource {
+class PackedSource : public ImageSource {
  public:
-  explicit Packed(const FileBytes& file) : file_(file) {
+  explicit PackedSource(const FileBytes& file) : file_(file) {
     read_header();
     contents = {"a packed file", header_.images, {file.path}};
     const uint64_t classes_at = header_.table_at + (uint64_t{header_.images} * sizeof(PackedImage));
@@ -58,7 +58,7 @@ class Packed : public ImageSource {
     contents.labels = std::move(labels).finish("the data that was packed had none, or not for every image");
   }
 
-  Stored read(int64_t index, Buffer& /*buffer*/) const override {
+  StoredImage read(int64_t index, Buffer& /*buffer*/) const override {
     const PackedImage image = image_at(index);
     const std::string_view bytes = file_.bytes.substr(image.at, image.bytes);
     if (crc_of(bytes) != image.crc) throw BadImage("is damaged: its bytes do not match their checksum");
@@ -109,6 +109,6 @@ class Packed : public ImageSource {
 
 }  // namespace
 
-std::unique_ptr<ImageSource> open_packed(const FileBytes& file) { return std::make_unique<Packed>(file); }
+std::unique_ptr<ImageSource> open_packed(const FileBytes& file) { return std::make_unique<PackedSource>(file); }
 
 }  // namespace core

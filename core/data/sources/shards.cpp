@@ -34,7 +34,7 @@ class Shards : public ImageSource {
     contents.labels = std::move(labels).finish(without < 0 ? "" : place_of(without) + " has no .cls member beside it");
   }
 
-  Stored read(int64_t index, Buffer& buffer) const override {
+  StoredImage read(int64_t index, Buffer& buffer) const override {
     return read_stored(shard_of(index), buffer, offsets_[index], files_.bytes(index));
   }
 

@@ -30,7 +30,7 @@ class ImageSource {
   virtual void load() {}
 
   // The bytes last as long as the source, and until `buffer` is used again. Throws BadImage.
-  virtual Stored read(int64_t index, Buffer& buffer) const = 0;
+  virtual StoredImage read(int64_t index, Buffer& buffer) const = 0;
 
   // The shape of all images, if the source states one. Otherwise some are read before `load`, to see what they are.
   virtual std::optional<ImageShape> shape() const { return std::nullopt; }

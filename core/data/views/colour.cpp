@@ -78,37 +78,37 @@ HWY_INLINE void turn_hue(Vector (&pixel)[3], float turn) {
 }
 
 template <int kCount, int kChannels>
-HWY_INLINE void apply(const Tint& tint, const Range& range, Vector (&pixels)[kCount][kChannels]) {
-  const Vector amount = all(tint.amount);
+HWY_INLINE void apply(const ColourOp& op, const Range& range, Vector (&pixels)[kCount][kChannels]) {
+  const Vector amount = all(op.amount);
   const auto blend = [&](Vector(&pixel)[kChannels], Vector centre) HWY_ATTR {
     const Vector rest = hn::NegMulAdd(centre, amount, centre);
     for (Vector& value : pixel) value = range.clip(hn::MulAdd(value, amount, rest));
   };
-  if (tint.kind == Kind::kSolarize) {
+  if (op.kind == Kind::kSolarize) {
     for (auto& pixel : pixels) {
       for (Vector& value : pixel) value = hn::IfThenElse(hn::Ge(value, amount), hn::Sub(all(1), value), value);
     }
-  } else if (tint.kind == Kind::kHue) {
+  } else if (op.kind == Kind::kHue) {
     if constexpr (kChannels == 3) {
 #pragma GCC unroll 4
-      for (auto& pixel : pixels) turn_hue(pixel, tint.amount);
+      for (auto& pixel : pixels) turn_hue(pixel, op.amount);
     }
-  } else if (tint.kind == Kind::kSaturation) {
+  } else if (op.kind == Kind::kSaturation) {
     for (auto& pixel : pixels) blend(pixel, grey_of(pixel));
   } else {
-    for (auto& pixel : pixels) blend(pixel, all(tint.centre));
+    for (auto& pixel : pixels) blend(pixel, all(op.centre));
   }
 }
 
 // Several vectors at once, since each edit has to wait for the one before. Gives the sum of their grey values.
 template <int kCount, int kChannels>
-HWY_INLINE Vector recolour_vectors(float* values, int64_t pitch, std::span<const Tint> tints, const Range& range) {
+HWY_INLINE Vector recolour_vectors(float* values, int64_t pitch, std::span<const ColourOp> ops, const Range& range) {
   Vector pixels[kCount][kChannels];
   for (int i = 0; i < kCount; ++i) {
     for (int channel = 0; channel < kChannels; ++channel)
       pixels[i][channel] = hn::Load(kFloats, values + (channel * pitch) + (i * kLanes));
   }
-  for (const Tint& tint : tints) apply(tint, range, pixels);
+  for (const ColourOp& op : ops) apply(op, range, pixels);
   Vector sum = hn::Zero(kFloats);
   for (int i = 0; i < kCount; ++i) {
     for (int channel = 0; channel < kChannels; ++channel)
@@ -120,13 +120,13 @@ HWY_INLINE Vector recolour_vectors(float* values, int64_t pitch, std::span<const
 
 // Gives the sum of the grey values.
 template <int kChannels>
-double recolour_planes(const Canvas& canvas, int64_t first, std::span<const Tint> tints, bool clips) {
+double recolour_planes(const PlanarImage& image, int64_t first, std::span<const ColourOp> ops, bool clips) {
   constexpr int kCount = 4;
   constexpr int64_t kPixelsPerSum = 64 * kCount * kLanes;  // few enough for a sum in floats to stay exact to 1e-6
   const Range range = range_for(clips);
-  const int64_t area = canvas.area();
-  const int64_t pitch = Canvas::pitch_for(canvas.size);
-  float* const values = canvas.plane(first);
+  const int64_t area = image.area();
+  const int64_t pitch = PlanarImage::pitch_for(image.size);
+  float* const values = image.plane(first);
   for (int channel = 0; channel < kChannels; ++channel)
     hn::StoreU(hn::Zero(kFloats), kFloats, values + (channel * pitch) + area);
   double total = 0;
@@ -134,9 +134,9 @@ double recolour_planes(const Canvas& canvas, int64_t first, std::span<const Tint
     const int64_t end = std::min(area, i + kPixelsPerSum);
     Vector sum = hn::Zero(kFloats);
     for (; i + (kCount * kLanes) <= end; i += kCount * kLanes)
-      sum = hn::Add(sum, recolour_vectors<kCount, kChannels>(values + i, pitch, tints, range));
+      sum = hn::Add(sum, recolour_vectors<kCount, kChannels>(values + i, pitch, ops, range));
     for (; i < end; i += kLanes) {
-      const Vector grey = recolour_vectors<1, kChannels>(values + i, pitch, tints, range);
+      const Vector grey = recolour_vectors<1, kChannels>(values + i, pitch, ops, range);
       sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(kFloats, static_cast<size_t>(std::min(kLanes, end - i))), grey));
     }
     total += hn::GetLane(hn::SumOfLanes(kFloats, sum));
@@ -144,13 +144,13 @@ double recolour_planes(const Canvas& canvas, int64_t first, std::span<const Tint
   return total;
 }
 
-float recolour_kernel(const Canvas& canvas, std::span<const Tint> tints, bool clips) {
-  const auto area = static_cast<double>(canvas.area());
-  if (canvas.channels == 3) return static_cast<float>(recolour_planes<3>(canvas, 0, tints, clips) / area);
+float recolour_kernel(const PlanarImage& image, std::span<const ColourOp> ops, bool clips) {
+  const auto area = static_cast<double>(image.area());
+  if (image.channels == 3) return static_cast<float>(recolour_planes<3>(image, 0, ops, clips) / area);
   double total = 0;
-  for (int64_t channel = 0; channel < canvas.channels; ++channel)
-    total += recolour_planes<1>(canvas, channel, tints, clips);
-  return static_cast<float>(total / area / static_cast<double>(canvas.channels));
+  for (int64_t channel = 0; channel < image.channels; ++channel)
+    total += recolour_planes<1>(image, channel, ops, clips);
+  return static_cast<float>(total / area / static_cast<double>(image.channels));
 }
 
 // The finaliser of MurmurHash3.
@@ -167,12 +167,12 @@ HWY_INLINE Vector uniform_of(hn::Vec<Words> bits) {
 }
 
 // Box and Muller's transform, on a hash of each value's place.
-void noise_kernel(const Canvas& canvas, float sigma, uint32_t key, bool clips) {
+void noise_kernel(const PlanarImage& image, float sigma, uint32_t key, bool clips) {
   const Range range = range_for(clips);
-  for (int64_t channel = 0; channel < canvas.channels; ++channel) {
-    float* const plane = canvas.plane(channel);
-    for (int64_t i = 0; i < canvas.area(); i += kLanes) {
-      const auto place = hn::Iota(kWords, static_cast<uint32_t>((channel * canvas.area()) + i));
+  for (int64_t channel = 0; channel < image.channels; ++channel) {
+    float* const plane = image.plane(channel);
+    for (int64_t i = 0; i < image.area(); i += kLanes) {
+      const auto place = hn::Iota(kWords, static_cast<uint32_t>((channel * image.area()) + i));
       const auto first = scramble(hn::Add(scramble(place), hn::Set(kWords, key)));
       const auto second = scramble(hn::Not(first));
       const Vector radius = hn::Sqrt(hn::Abs(hn::Mul(all(2), hn::Log(kFloats, uniform_of(first)))));
@@ -203,11 +203,11 @@ struct ToBytes {
 };
 
 template <class Convert, class T>
-void interleave(const Canvas& canvas, int64_t channels, const Convert& convert, T* HWY_RESTRICT out) {
+void interleave(const PlanarImage& image, int64_t channels, const Convert& convert, T* HWY_RESTRICT out) {
   constexpr typename Convert::Tag kTag;
-  const int64_t area = canvas.area();
-  const int64_t pitch = canvas.channels == 1 ? 0 : Canvas::pitch_for(canvas.size);
-  const float* const values = canvas.values;
+  const int64_t area = image.area();
+  const int64_t pitch = image.channels == 1 ? 0 : PlanarImage::pitch_for(image.size);
+  const float* const values = image.values;
   const auto write_three = [&](int64_t at, T* to) HWY_ATTR {
     hn::StoreInterleaved3(convert(hn::Load(kFloats, values + at), 0),
                           convert(hn::Load(kFloats, values + pitch + at), 1),
@@ -239,12 +239,12 @@ void interleave(const Canvas& canvas, int64_t channels, const Convert& convert, 
   }
 }
 
-void floats_kernel(const Canvas& canvas, std::span<const float> gains, std::span<const float> offsets, float* out) {
-  interleave(canvas, std::ssize(gains), ToFloats{gains.data(), offsets.data()}, out);
+void floats_kernel(const PlanarImage& image, std::span<const float> gains, std::span<const float> offsets, float* out) {
+  interleave(image, std::ssize(gains), ToFloats{gains.data(), offsets.data()}, out);
 }
 
-void bytes_kernel(const Canvas& canvas, int64_t channels, uint8_t* out) {
-  interleave(canvas, channels, ToBytes{}, out);
+void bytes_kernel(const PlanarImage& image, int64_t channels, uint8_t* out) {
+  interleave(image, channels, ToBytes{}, out);
 }
 
 }  // namespace
@@ -259,20 +259,20 @@ HWY_EXPORT(noise_kernel);
 HWY_EXPORT(floats_kernel);
 HWY_EXPORT(bytes_kernel);
 
-float recolour(const Canvas& canvas, std::span<const Tint> tints, bool clips) {
-  return HWY_DYNAMIC_DISPATCH(recolour_kernel)(canvas, tints, clips);
+float recolour(const PlanarImage& image, std::span<const ColourOp> ops, bool clips) {
+  return HWY_DYNAMIC_DISPATCH(recolour_kernel)(image, ops, clips);
 }
 
-void add_noise(const Canvas& canvas, float sigma, uint32_t key, bool clips) {
-  HWY_DYNAMIC_DISPATCH(noise_kernel)(canvas, sigma, key, clips);
+void add_noise(const PlanarImage& image, float sigma, uint32_t key, bool clips) {
+  HWY_DYNAMIC_DISPATCH(noise_kernel)(image, sigma, key, clips);
 }
 
-void write_floats(const Canvas& canvas, std::span<const float> gains, std::span<const float> offsets, float* out) {
-  HWY_DYNAMIC_DISPATCH(floats_kernel)(canvas, gains, offsets, out);
+void write_floats(const PlanarImage& image, std::span<const float> gains, std::span<const float> offsets, float* out) {
+  HWY_DYNAMIC_DISPATCH(floats_kernel)(image, gains, offsets, out);
 }
 
-void write_bytes(const Canvas& canvas, int64_t channels, uint8_t* out) {
-  HWY_DYNAMIC_DISPATCH(bytes_kernel)(canvas, channels, out);
+void write_bytes(const PlanarImage& image, int64_t channels, uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(bytes_kernel)(image, channels, out);
 }
 
 }  // namespace core

@@ -73,7 +73,7 @@ HWY_NOINLINE void mix_square(const T* source, int64_t stride, const int64_t* off
 // that would overrun an edge is moved back, and so does some work twice.
 template <class T>
 void resample_rows(const T* pixels, int64_t stride, int64_t channels, const Taps& rows, const Taps& columns,
-                   const Canvas& to) {
+                   const PlanarImage& to) {
   thread_local Buffer strip_memory;
   thread_local Buffer offset_memory;
   float* const strip = strip_memory.hold<float>(stride * kLanes);  // [values of a source row, kLanes]
@@ -102,7 +102,7 @@ void resample_rows(const T* pixels, int64_t stride, int64_t channels, const Taps
 }
 
 template <class T>
-void resample_as(const Image& image, const Taps& rows, const Taps& columns, const Canvas& to) {
+void resample_as(const Image& image, const Taps& rows, const Taps& columns, const PlanarImage& to) {
   const T* pixels = static_cast<const T*>(image.pixels);
   const int64_t stride = image.shape.width * image.shape.channels;
   std::vector<T> padded;  // for an image that is narrower than a vector
@@ -114,7 +114,7 @@ void resample_as(const Image& image, const Taps& rows, const Taps& columns, cons
   resample_rows(pixels, std::max(stride, kLanes), image.shape.channels, rows, columns, to);
 }
 
-void resample_kernel(const Image& image, const Taps& rows, const Taps& columns, const Canvas& to) {
+void resample_kernel(const Image& image, const Taps& rows, const Taps& columns, const PlanarImage& to) {
   switch (image.shape.depth) {
     case Depth::kU8: return resample_as<uint8_t>(image, rows, columns, to);
     case Depth::kU16: return resample_as<uint16_t>(image, rows, columns, to);
@@ -147,7 +147,7 @@ HWY_INLINE void smooth(const float* centre, const int64_t* before, const int64_t
 }
 
 // Each row goes down and then across while it is in the nearest cache.
-void blur_kernel(const Canvas& from, std::span<const float> weights, const Canvas& to) {
+void blur_kernel(const PlanarImage& from, std::span<const float> weights, const PlanarImage& to) {
   const int64_t size = from.size;
   const int64_t count = std::ssize(weights);
   const int64_t margin = ((count / kMaxLanes) + 1) * kMaxLanes;
@@ -178,15 +178,15 @@ void blur_kernel(const Canvas& from, std::span<const float> weights, const Canva
 }
 
 // The two source pixels around a position along one axis. One that lies outside weighs nothing.
-struct Neighbours {
+struct BilinearTaps {
   hn::Vec<Ints> index[2];
   Vector weight[2];
 };
 
-HWY_INLINE Neighbours neighbours_of(Vector position, int64_t size) {
+HWY_INLINE BilinearTaps neighbours_of(Vector position, int64_t size) {
   const Vector one = hn::Set(kFloats, 1);
   const Vector floor = hn::Floor(position);
-  Neighbours found;
+  BilinearTaps found;
   for (int side = 0; side < 2; ++side) {
     const Vector place = side == 0 ? floor : hn::Add(floor, one);
     const Vector inside = hn::Min(hn::Max(place, hn::Zero(kFloats)), hn::Set(kFloats, static_cast<float>(size - 1)));
@@ -196,7 +196,7 @@ HWY_INLINE Neighbours neighbours_of(Vector position, int64_t size) {
   return found;
 }
 
-void rotate_kernel(const Canvas& from, float cosine, float sine, const Canvas& to) {
+void rotate_kernel(const PlanarImage& from, float cosine, float sine, const PlanarImage& to) {
   const int64_t size = from.size;
   const float middle = static_cast<float>(size - 1) / 2;
   const auto stride = hn::Set(kInts, static_cast<int32_t>(size));
@@ -204,9 +204,9 @@ void rotate_kernel(const Canvas& from, float cosine, float sine, const Canvas& t
     const float dy = static_cast<float>(y) - middle;
     for (int64_t x = 0; x < size; x += kLanes) {
       const Vector dx = hn::Iota(kFloats, static_cast<float>(x) - middle);
-      const Neighbours across =
+      const BilinearTaps across =
           neighbours_of(hn::MulAdd(dx, hn::Set(kFloats, cosine), hn::Set(kFloats, middle - (sine * dy))), size);
-      const Neighbours down =
+      const BilinearTaps down =
           neighbours_of(hn::MulAdd(dx, hn::Set(kFloats, sine), hn::Set(kFloats, middle + (cosine * dy))), size);
       for (int64_t channel = 0; channel < from.channels; ++channel) {
         Vector sum = hn::Zero(kFloats);
@@ -232,15 +232,15 @@ HWY_EXPORT(resample_kernel);
 HWY_EXPORT(blur_kernel);
 HWY_EXPORT(rotate_kernel);
 
-void resample(const Image& image, const Taps& rows, const Taps& columns, const Canvas& to) {
+void resample(const Image& image, const Taps& rows, const Taps& columns, const PlanarImage& to) {
   HWY_DYNAMIC_DISPATCH(resample_kernel)(image, rows, columns, to);
 }
 
-void blur(const Canvas& from, std::span<const float> weights, const Canvas& to) {
+void blur(const PlanarImage& from, std::span<const float> weights, const PlanarImage& to) {
   HWY_DYNAMIC_DISPATCH(blur_kernel)(from, weights, to);
 }
 
-void rotate(const Canvas& from, float cosine, float sine, const Canvas& to) {
+void rotate(const PlanarImage& from, float cosine, float sine, const PlanarImage& to) {
   HWY_DYNAMIC_DISPATCH(rotate_kernel)(from, cosine, sine, to);
 }
 

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "core/data/views/recipe.hpp"
+#include "core/data/views/params.hpp"
 
 namespace core {
 
@@ -12,7 +12,7 @@ namespace core {
 constexpr int64_t kMaxLanes = 16;
 
 // A square of floats from 0 to 1, as [channels, size, size]. After each plane is room for kernels to overrun into.
-struct Canvas {
+struct PlanarImage {
   float* values;
   int64_t size;
   int64_t channels;
@@ -38,29 +38,29 @@ struct Taps {
   void lay_out(double start, double span, int64_t size, bool mirrors, float gain);
 };
 
-void resample(const Image& image, const Taps& rows, const Taps& columns, const Canvas& to);
+void resample(const Image& image, const Taps& rows, const Taps& columns, const PlanarImage& to);
 
-// `weights` go from the centre outwards, and are at most as many as the canvas is wide. The edges are reflected.
-void blur(const Canvas& from, std::span<const float> weights, const Canvas& to);
+// `weights` go from the centre outwards, and are at most as many as the image is wide. The edges are reflected.
+void blur(const PlanarImage& from, std::span<const float> weights, const PlanarImage& to);
 
 // Counter-clockwise about the centre, and bilinear. What comes from outside is zero.
-void rotate(const Canvas& from, float cosine, float sine, const Canvas& to);
+void rotate(const PlanarImage& from, float cosine, float sine, const PlanarImage& to);
 
 // An edit that takes each pixel by itself: one of the kinds from kBrightness to kSolarize.
-struct Tint {
+struct ColourOp {
   Edit::Kind kind;
   float amount;
   float centre = 0;  // for contrast: the mean grey before it
 };
 
 // Applies them all in one pass, and gives the mean grey after it. Saturation and hue need 3 channels.
-float recolour(const Canvas& canvas, std::span<const Tint> tints, bool clips);
+float recolour(const PlanarImage& image, std::span<const ColourOp> ops, bool clips);
 
 // Gaussian, and decided by the key.
-void add_noise(const Canvas& canvas, float sigma, uint32_t key, bool clips);
+void add_noise(const PlanarImage& image, float sigma, uint32_t key, bool clips);
 
-// Both write [size, size, channels], from a canvas with those channels or with one.
-void write_floats(const Canvas& canvas, std::span<const float> gains, std::span<const float> offsets, float* out);
-void write_bytes(const Canvas& canvas, int64_t channels, uint8_t* out);
+// Both write [size, size, channels], from an image with those channels or with one.
+void write_floats(const PlanarImage& image, std::span<const float> gains, std::span<const float> offsets, float* out);
+void write_bytes(const PlanarImage& image, int64_t channels, uint8_t* out);
 
 }  // namespace core

@@ -13,9 +13,9 @@ namespace {
 
 constexpr size_t kMaxPathBytes = 1024;
 
-class Reader {
+class ArchiveReader {
  public:
-  explicit Reader(std::string_view bytes) {
+  explicit ArchiveReader(std::string_view bytes) {
     archive_read_support_format_tar(tar_.get());
     archive_read_support_filter_gzip(tar_.get());
     archive_read_support_filter_xz(tar_.get());
@@ -99,6 +99,6 @@ class Reader {
 
 }  // namespace
 
-Files untar(std::string_view archive) { return Reader(archive).read_all(); }
+Files untar(std::string_view archive) { return ArchiveReader(archive).read_all(); }
 
 }  // namespace core::packs

@@ -1,4 +1,4 @@
-#include "core/data/pack.hpp"
+#include "core/data/sources/packed_writer.hpp"
 
 #include <fmt/format.h>
 

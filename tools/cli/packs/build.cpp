@@ -64,13 +64,13 @@ class Builder {
   }
 
   void write() {
-    packs::Parcel parcel{"pack " + shown(to_), to_, {}};
+    packs::RawPack raw{"pack " + shown(to_), to_, {}};
     for (const auto& [name, hook] : hooks_) {
       index_.hooks.push_back(hook.entry);
-      parcel.files[hook.entry.file()] = hook.bytes;
+      raw.files[hook.entry.file()] = hook.bytes;
     }
-    parcel.files[packs::kIndexFile] = packs::to_text(index_);
-    const packs::Pack pack = packs::unwrap(std::move(parcel));
+    raw.files[packs::kIndexFile] = packs::to_text(index_);
+    const packs::Pack pack = packs::check_files(std::move(raw));
 
     check_folder();
     core::refuse_if_any(problems_);
@@ -88,7 +88,7 @@ class Builder {
   struct Hook {
     core::HookFile file;
     std::string bytes;
-    packs::Entry entry;
+    packs::IndexEntry entry;
   };
 
   std::string flag(const char* name, bool is_sound, std::string_view expected) {
@@ -121,7 +121,7 @@ class Builder {
     try {
       const packs::Index earlier =
           packs::parse_index(core::read_file(to_ / packs::kIndexFile, packs::kMaxPackBytes), "");
-      for (const packs::Entry& entry : earlier.hooks) own.push_back(entry.file());
+      for (const packs::IndexEntry& entry : earlier.hooks) own.push_back(entry.file());
     } catch (const std::exception&) {
       return false;
     }
@@ -154,8 +154,8 @@ class Builder {
         index_.glibc.empty() || packs::is_older(index_.glibc, glibc))
       index_.glibc = glibc;
     index_.abi = std::max(index_.abi, manifest.abi);
-    packs::Entry entry{manifest.name,     manifest.version, std::ssize(bytes), core::digest_of({bytes}),
-                       linkage.libraries, Node::map(),      Node::map()};
+    packs::IndexEntry entry{manifest.name,     manifest.version, std::ssize(bytes), core::digest_of({bytes}),
+                            linkage.libraries, Node::map(),      Node::map()};
     hooks_.emplace(manifest.name, Hook{file, std::move(bytes), std::move(entry)});
   }
 

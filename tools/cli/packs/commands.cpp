@@ -86,7 +86,7 @@ Json describe_pack(const core::packs::Pack& pack) {
           {"abi", index.abi},
           {"glibc", index.glibc.empty() ? Json() : Json(index.glibc)},
           {"vetted_by", index.vetted_by},
-          {"hooks", core::names_of(index.hooks, &core::packs::Entry::name)}};
+          {"hooks", core::names_of(index.hooks, &core::packs::IndexEntry::name)}};
 }
 
 void print_pack(const core::packs::Pack& pack) {
@@ -96,7 +96,7 @@ void print_pack(const core::packs::Pack& pack) {
   print(fmt::format("  {:<10}{}", "digest", pack.digest));
   print(fmt::format("  {:<10}{}, hook ABI {}{}", "needs", index.platform, index.abi,
                     index.glibc.empty() ? "" : ", glibc " + index.glibc));
-  print(fmt::format("  {:<10}{}", "hooks", core::listed(core::names_of(index.hooks, &core::packs::Entry::name))));
+  print(fmt::format("  {:<10}{}", "hooks", core::listed(core::names_of(index.hooks, &core::packs::IndexEntry::name))));
 }
 
 std::string read_key_file(const std::string& path) {

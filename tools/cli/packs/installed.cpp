@@ -54,7 +54,7 @@ core::Problems survey(bool as_json) {
 int pack_install(const Arguments& arguments) {
   const packs::Reference expected = arguments.has("expect") ? by_name(arguments.one("expect")) : packs::Reference{};
   const packs::Trust trust = packs::Trust::load();
-  const packs::Pack pack = packs::admit(packs::fetch_parcel(arguments.subject()), trust);
+  const packs::Pack pack = packs::verify(packs::fetch_raw_pack(arguments.subject()), trust);
   packs::expect(pack, expected);
   const bool is_new = packs::install(pack, trust);
   print_pack(pack);

@@ -100,7 +100,7 @@ int pack_sign(const Arguments& arguments) {
     problems.push_back(
         {shown(folder) + " is a file, expected a pack's folder", "sign the folder, and then make a tar of it"});
   } else {
-    core::collect(problems, [&] { pack = packs::unwrap(packs::read_parcel(folder)); });
+    core::collect(problems, [&] { pack = packs::check_files(packs::read_raw_pack(folder)); });
   }
   if (arguments.has("key")) {
     core::collect(problems, [&] { key_text = read_key_file(arguments.one("key")); });
@@ -115,7 +115,8 @@ int pack_sign(const Arguments& arguments) {
     return given ? *given : ask("Password of the key: ");
   });
   // No time of day, so that signing again gives the same bytes.
-  const packs::Signature signature = key.sign(pack.files.at(packs::kIndexFile), "ssl-run pack " + pack.index.label());
+  const packs::DetachedSignature signature =
+      key.sign(pack.files.at(packs::kIndexFile), "ssl-run pack " + pack.index.label());
   core::write_file(folder / packs::kSignatureFile, {signature.file_text()});
   print(fmt::format("signed {}@{} with key {}", pack.index.label(), pack.digest, packs::spelt(signature.key)));
   return kDone;

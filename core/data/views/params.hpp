@@ -1,4 +1,4 @@
-// The random half of a view: its operations become a recipe, which says exactly what is done to one image. Parameters
+// The random half of a view: its operations become parameters, which say exactly what is done to one image. They
 // are drawn as torchvision draws them.
 #pragma once
 
@@ -29,22 +29,22 @@ struct Edit {
 };
 
 // The crop is resized and mirrored first, and then edited.
-struct Recipe {
+struct ViewParams {
   Box crop;
   bool mirrors_x = false;
   bool mirrors_y = false;
   std::vector<Edit> edits{};
 };
 
-class RecipeDrawer {
+class ParamSampler {
  public:
   // Without a crop, a view is of a square at the image's centre, with `centre_share` of the shorter side.
-  explicit RecipeDrawer(const std::vector<Component>& operations, double centre_share = 1);
+  explicit ParamSampler(const std::vector<Component>& operations, double centre_share = 1);
 
-  // Reuses the memory of `recipe`. Any thread may call it.
-  void draw(const ImageShape& shape, Random random, Recipe& recipe) const;
+  // Reuses the memory of `params`. Any thread may call it.
+  void draw(const ImageShape& shape, Random random, ViewParams& params) const;
 
-  using Draw = std::function<void(const ImageShape&, Random&, Recipe&)>;
+  using Draw = std::function<void(const ImageShape&, Random&, ViewParams&)>;
 
  private:
   struct Operation {

@@ -1,4 +1,4 @@
-#include "core/data/pack.hpp"
+#include "core/data/sources/packed_writer.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -54,7 +54,7 @@ class Draft {
   uint64_t size_ = 0;
 };
 
-Stored read_again(const Dataset& data, int64_t index, Buffer& buffer) {
+StoredImage read_again(const Dataset& data, int64_t index, Buffer& buffer) {
   try {
     return data.read(index, buffer);
   } catch (const BadImage& bad) {

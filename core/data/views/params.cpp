@@ -1,4 +1,4 @@
-#include "core/data/views/recipe.hpp"
+#include "core/data/views/params.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 namespace core {
 namespace {
 
-using Draw = RecipeDrawer::Draw;
+using Draw = ParamSampler::Draw;
 using Kind = Edit::Kind;
 
 constexpr int kCropAttempts = 10;
@@ -21,7 +21,7 @@ Box centred(const ImageShape& shape, double width, double height) {
 Draw resized_crop(const Options& options) {
   const std::vector<double> ratio = options.numbers("ratio");
   return [scale = options.numbers("scale"), ratio, least = std::log(ratio[0]), most = std::log(ratio[1])](
-             const ImageShape& shape, Random& random, Recipe& recipe) {
+             const ImageShape& shape, Random& random, ViewParams& params) {
     const auto whole_width = static_cast<double>(shape.width);
     const auto whole_height = static_cast<double>(shape.height);
     for (int attempt = 0; attempt < kCropAttempts; ++attempt) {
@@ -30,26 +30,26 @@ Draw resized_crop(const Options& options) {
       const int64_t width = std::llrint(std::sqrt(area * aspect));
       const int64_t height = std::llrint(std::sqrt(area / aspect));
       if (width < 1 || width > shape.width || height < 1 || height > shape.height) continue;
-      recipe.crop = {random.below(shape.width - width + 1), random.below(shape.height - height + 1), width, height};
+      params.crop = {random.below(shape.width - width + 1), random.below(shape.height - height + 1), width, height};
       return;
     }
-    recipe.crop =
+    params.crop =
         centred(shape, std::min(whole_width, whole_height * ratio[1]), std::min(whole_height, whole_width / ratio[0]));
   };
 }
 
 // Resizing mirrors for nothing. Of the edits that a flip is so moved ahead of, only a rotation notices.
-template <bool Recipe::* kMirrors>
+template <bool ViewParams::* kMirrors>
 Draw flip(const Options& /*options*/) {
-  return [](const ImageShape&, Random&, Recipe& recipe) {
-    recipe.*kMirrors = !(recipe.*kMirrors);
-    for (Edit& edit : recipe.edits) edit.amount = edit.kind == Kind::kRotate ? -edit.amount : edit.amount;
+  return [](const ImageShape&, Random&, ViewParams& params) {
+    params.*kMirrors = !(params.*kMirrors);
+    for (Edit& edit : params.edits) edit.amount = edit.kind == Kind::kRotate ? -edit.amount : edit.amount;
   };
 }
 
 Draw one_edit(Kind kind, double least, double most) {
-  return [=](const ImageShape&, Random& random, Recipe& recipe) {
-    recipe.edits.push_back(
+  return [=](const ImageShape&, Random& random, ViewParams& params) {
+    params.edits.push_back(
         {kind, static_cast<float>(random.uniform(least, most)), static_cast<uint32_t>(random.next())});
   };
 }
@@ -59,29 +59,29 @@ Draw rotate(const Options& options) {
 }
 
 Draw quarter_turn(const Options& /*options*/) {
-  return [](const ImageShape&, Random& random, Recipe& recipe) {
-    recipe.edits.push_back({Kind::kRotate, static_cast<float>(90 * (1 + random.below(3)))});
+  return [](const ImageShape&, Random& random, ViewParams& params) {
+    params.edits.push_back({Kind::kRotate, static_cast<float>(90 * (1 + random.below(3)))});
   };
 }
 
 Draw color_jitter(const Options& options) {
-  struct Part {
+  struct JitterRange {
     Kind kind;
     double least;
     double most;
   };
   const auto factor = [&](Kind kind, const char* key) {
-    return Part{kind, std::max(0.0, 1 - options.number(key)), 1 + options.number(key)};
+    return JitterRange{kind, std::max(0.0, 1 - options.number(key)), 1 + options.number(key)};
   };
   const std::array parts = {factor(Kind::kBrightness, "brightness"), factor(Kind::kContrast, "contrast"),
                             factor(Kind::kSaturation, "saturation"),
-                            Part{Kind::kHue, -options.number("hue"), options.number("hue")}};
-  return [parts](const ImageShape&, Random& random, Recipe& recipe) {
+                            JitterRange{Kind::kHue, -options.number("hue"), options.number("hue")}};
+  return [parts](const ImageShape&, Random& random, ViewParams& params) {
     std::array shuffled = parts;
     for (int64_t left = std::ssize(shuffled); left > 0; --left) {
-      const Part part = std::exchange(shuffled[random.below(left)], shuffled[left - 1]);
+      const JitterRange part = std::exchange(shuffled[random.below(left)], shuffled[left - 1]);
       if (part.least < part.most)
-        recipe.edits.push_back({part.kind, static_cast<float>(random.uniform(part.least, part.most))});
+        params.edits.push_back({part.kind, static_cast<float>(random.uniform(part.least, part.most))});
     }
   };
 }
@@ -100,11 +100,11 @@ Draw noise(const Options& options) { return one_edit(Kind::kNoise, options.numbe
 
 }  // namespace
 
-RecipeDrawer::RecipeDrawer(const std::vector<Component>& operations, double centre_share)
+ParamSampler::ParamSampler(const std::vector<Component>& operations, double centre_share)
     : centre_share_(centre_share) {
   static const std::map<std::string, Draw (*)(const Options&)> known = {{"resized_crop", resized_crop},
-                                                                        {"flip", flip<&Recipe::mirrors_x>},
-                                                                        {"vertical_flip", flip<&Recipe::mirrors_y>},
+                                                                        {"flip", flip<&ViewParams::mirrors_x>},
+                                                                        {"vertical_flip", flip<&ViewParams::mirrors_y>},
                                                                         {"rotate", rotate},
                                                                         {"quarter_turn", quarter_turn},
                                                                         {"color_jitter", color_jitter},
@@ -117,13 +117,13 @@ RecipeDrawer::RecipeDrawer(const std::vector<Component>& operations, double cent
   }
 }
 
-void RecipeDrawer::draw(const ImageShape& shape, Random random, Recipe& recipe) const {
+void ParamSampler::draw(const ImageShape& shape, Random random, ViewParams& params) const {
   const double side = centre_share_ * static_cast<double>(std::min(shape.height, shape.width));
-  recipe.crop = centred(shape, side, side);
-  recipe.mirrors_x = recipe.mirrors_y = false;
-  recipe.edits.clear();
+  params.crop = centred(shape, side, side);
+  params.mirrors_x = params.mirrors_y = false;
+  params.edits.clear();
   for (const Operation& operation : operations_) {
-    if (random.chance(operation.probability)) operation.draw(shape, random, recipe);
+    if (random.chance(operation.probability)) operation.draw(shape, random, params);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "core/data/views.hpp"
+#include "core/data/views/transform.hpp"
 
 #include <fmt/format.h>
 
@@ -41,8 +41,8 @@ void check_normalization(const Settings& settings, int64_t channels, Problems& p
   }
 }
 
-ViewMaker::ViewMaker(const View& view, InputFormat format, bool may_be_bytes, double centre_share)
-    : format_{view.size(format.size), format.channels}, drawer_(view.operations, centre_share) {
+ViewTransform::ViewTransform(const View& view, InputFormat format, bool may_be_bytes, double centre_share)
+    : format_{view.size(format.size), format.channels}, sampler_(view.operations, centre_share) {
   const Component* normalize = view.normalization();
   const std::vector<double> mean = normalize != nullptr ? normalize->options.numbers("mean") : std::vector{0.0};
   const std::vector<double> std = normalize != nullptr ? normalize->options.numbers("std") : std::vector{1.0};
@@ -58,47 +58,47 @@ ViewMaker::ViewMaker(const View& view, InputFormat format, bool may_be_bytes, do
   }
 }
 
-ViewMaker ViewMaker::steady(const Settings& settings, InputFormat format, bool may_be_bytes) {
+ViewTransform ViewTransform::for_eval(const Settings& settings, InputFormat format, bool may_be_bytes) {
   View view;
   if (const Component* normalize = settings.views.at(0).normalization()) view.operations = {*normalize};
   return {view, format, may_be_bytes, settings.data.number("eval_crop")};
 }
 
-void ViewMaker::write(const Patch& patch, const Recipe& recipe, void* out) const {
-  const Canvas canvas = render(patch, recipe, format_.size, format_.channels);
-  if (scaling_) return write_bytes(canvas, format_.channels, static_cast<uint8_t*>(out));
-  write_floats(canvas, gains_, offsets_, static_cast<float*>(out));
+void ViewTransform::write(const ImageRegion& region, const ViewParams& params, void* out) const {
+  const PlanarImage image = render(region, params, format_.size, format_.channels);
+  if (scaling_) return write_bytes(image, format_.channels, static_cast<uint8_t*>(out));
+  write_floats(image, gains_, offsets_, static_cast<float*>(out));
 }
 
-void make_views(const Dataset& data, int64_t index, std::span<const ViewMaker> makers, SampleKey key,
+void make_views(const Dataset& data, int64_t index, std::span<const ViewTransform> transforms, SampleKey key,
                 std::span<char* const> outputs, int64_t row) {
-  thread_local ReadingRoom room;
-  thread_local std::vector<Recipe> recipes;
-  ImageReader reader(data.read(index, room.stored));
-  if (const int64_t channels = makers[0].format().channels; !can_convert(reader.shape().channels, channels)) {
+  thread_local DecodeBuffers buffers;
+  thread_local std::vector<ViewParams> all_params;
+  ImageReader reader(data.read(index, buffers.stored));
+  if (const int64_t channels = transforms[0].format().channels; !can_convert(reader.shape().channels, channels)) {
     throw BadImage(fmt::format("has {}, which cannot become the {} of data.channels",
                                counted(reader.shape().channels, "channel"), channels));
   }
 
-  recipes.resize(makers.size());
+  all_params.resize(transforms.size());
   Box wanted;
   int64_t shrink = kMaxPixels;
-  for (size_t view = 0; view < makers.size(); ++view) {
-    makers[view].draw(reader.shape(), {key.seed, key.epoch, key.sample, view}, recipes[view]);
-    wanted = view == 0 ? recipes[view].crop : around(wanted, recipes[view].crop);
-    shrink = std::min(shrink, harmless_shrink(recipes[view], makers[view].format().size));
+  for (size_t view = 0; view < transforms.size(); ++view) {
+    transforms[view].draw(reader.shape(), {key.seed, key.epoch, key.sample, view}, all_params[view]);
+    wanted = view == 0 ? all_params[view].crop : around(wanted, all_params[view].crop);
+    shrink = std::min(shrink, harmless_shrink(all_params[view], transforms[view].format().size));
   }
-  const Patch patch = reader.read(wanted, shrink, room);
-  for (size_t view = 0; view < makers.size(); ++view)
-    makers[view].write(patch, recipes[view], outputs[view] + (row * makers[view].bytes()));
+  const ImageRegion region = reader.read(wanted, shrink, buffers);
+  for (size_t view = 0; view < transforms.size(); ++view)
+    transforms[view].write(region, all_params[view], outputs[view] + (row * transforms[view].bytes()));
 }
 
 std::vector<float> plain_view(const Dataset& data, int64_t index, InputFormat format) {
   std::vector<float> values(static_cast<size_t>(format.floats()));
-  const ViewMaker maker({}, format);
+  const ViewTransform transform({}, format);
   char* const output = reinterpret_cast<char*>(values.data());
   try {
-    make_views(data, index, {&maker, 1}, {}, {&output, 1}, 0);
+    make_views(data, index, {&transform, 1}, {}, {&output, 1}, 0);
   } catch (const BadImage&) {
     std::ranges::fill(values, 0.0F);
   }

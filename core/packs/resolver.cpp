@@ -1,4 +1,4 @@
-#include "core/packs/finder.hpp"
+#include "core/packs/resolver.hpp"
 
 #include <fmt/format.h>
 
@@ -8,30 +8,30 @@
 
 namespace core::packs {
 
-void Finder::hear(const Mention& mention) {
+void Resolver::hear(const Mention& mention) {
   Problems told_by_find;
   collect(told_by_find, [&] {
-    const std::optional<Target> target = target_of(mention);
-    if (!target || target->pack.is_bare()) return;
-    const std::string name = target->pack.path.empty() ? target->pack.name : open(target->pack).index.name;
-    const auto [claim, is_first] = claims_.emplace(name, Claim{target->pack, mention});
-    if (mention.by > claim->second.mention.by) claim->second = {target->pack, mention};
+    const std::optional<Selection> selection = selection_of(mention);
+    if (!selection || selection->pack.is_bare()) return;
+    const std::string name = selection->pack.path.empty() ? selection->pack.name : open(selection->pack).index.name;
+    const auto [claim, is_first] = claims_.emplace(name, Claim{selection->pack, mention});
+    if (mention.by > claim->second.mention.by) claim->second = {selection->pack, mention};
   });
 }
 
-std::optional<Packed> Finder::find(const Mention& mention) {
-  std::optional<Target> target = target_of(mention);
+std::optional<Packed> Resolver::find(const Mention& mention) {
+  std::optional<Selection> selection = selection_of(mention);
   // A pinned pack that has been removed is still a pack, and no misspelt hook.
-  if (!target && mention.of == Mention::kEither && pins_.contains(mention.text) && !is_hook_name(mention.text))
-    target = Target{{mention.text}};
-  if (!target) return std::nullopt;
+  if (!selection && mention.of == Mention::kEither && pins_.contains(mention.text) && !is_hook_name(mention.text))
+    selection = Selection{{mention.text}};
+  if (!selection) return std::nullopt;
 
-  Pack& pack = settle(target->pack, mention);
+  Pack& pack = settle(selection->pack, mention);
   const Index& index = pack.index;
   const auto claim = claims_.find(index.name);
   const bool by_path = claim != claims_.end() && !claim->second.reference.path.empty();
-  Packed packed{{}, target->hook.empty()};
-  for (const size_t i : hooks_named(pack, target->hook)) {
+  Packed packed{{}, selection->hook.empty()};
+  for (const size_t i : hooks_named(pack, selection->hook)) {
     Packing& packing = *pack.hooks[i].packing;
     if (!packing.sealed) packing.sealed = seal(index.hooks[i].file(), pack.files.at(index.hooks[i].file()));
     packing.pinned =
@@ -41,15 +41,15 @@ std::optional<Packed> Finder::find(const Mention& mention) {
   return packed;
 }
 
-Names Finder::names() const { return installed_names(); }
+Names Resolver::names() const { return installed_names(); }
 
-Pack& Finder::open(const Reference& reference) {
+Pack& Resolver::open(const Reference& reference) {
   const auto found = opened_.find(reference.spelt());
   if (found != opened_.end()) return found->second;
   return opened_.emplace(reference.spelt(), open_pack(reference, trust_)).first->second;
 }
 
-Pack& Finder::open_bare(const std::string& name) {
+Pack& Resolver::open_bare(const std::string& name) {
   const auto pin = pins_.find(name);
   if (pin == pins_.end()) return open({name});
   Problems problems;
@@ -62,7 +62,7 @@ Pack& Finder::open_bare(const std::string& name) {
   throw Refusal(problems);
 }
 
-Pack& Finder::settle(const Reference& reference, const Mention& mention) {
+Pack& Resolver::settle(const Reference& reference, const Mention& mention) {
   const Pack* const at_path = reference.path.empty() ? nullptr : &open(reference);
   const Reference wanted =
       at_path != nullptr ? Reference{at_path->index.name, at_path->index.version, at_path->digest} : reference;

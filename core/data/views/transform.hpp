@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/data/dataset.hpp"
-#include "core/data/views/recipe.hpp"
+#include "core/data/views/params.hpp"
 
 namespace core {
 
@@ -28,26 +28,26 @@ struct ByteScaling {
   std::vector<float> std;
 };
 
-class ViewMaker {
+class ViewTransform {
  public:
   // With `may_be_bytes`, a view that ends with `normalize` is written as bytes, and its normalisation is left undone.
-  ViewMaker(const View& view, InputFormat format, bool may_be_bytes = false, double centre_share = 1);
+  ViewTransform(const View& view, InputFormat format, bool may_be_bytes = false, double centre_share = 1);
 
   // For evaluation: the centre, with the first view's normalisation.
-  static ViewMaker steady(const Settings& settings, InputFormat format, bool may_be_bytes);
+  static ViewTransform for_eval(const Settings& settings, InputFormat format, bool may_be_bytes);
 
   InputFormat format() const { return format_; }                          // with the view's own size
   const std::optional<ByteScaling>& scaling() const { return scaling_; }  // if it writes bytes
   int64_t bytes() const { return format_.floats() * (scaling_ ? 1 : static_cast<int64_t>(sizeof(float))); }
 
-  void draw(const ImageShape& shape, Random random, Recipe& recipe) const { drawer_.draw(shape, random, recipe); }
+  void draw(const ImageShape& shape, Random random, ViewParams& params) const { sampler_.draw(shape, random, params); }
 
   // Writes [size, size, channels].
-  void write(const Patch& patch, const Recipe& recipe, void* out) const;
+  void write(const ImageRegion& region, const ViewParams& params, void* out) const;
 
  private:
   InputFormat format_;
-  RecipeDrawer drawer_;
+  ParamSampler sampler_;
   std::vector<float> gains_;
   std::vector<float> offsets_;
   std::optional<ByteScaling> scaling_;
@@ -62,7 +62,7 @@ struct SampleKey {
 
 // Decodes the image once, and only as much of it as the views need. Writes each to its `row` of its `outputs`. Any
 // thread may call it. Throws BadImage.
-void make_views(const Dataset& data, int64_t index, std::span<const ViewMaker> makers, SampleKey key,
+void make_views(const Dataset& data, int64_t index, std::span<const ViewTransform> transforms, SampleKey key,
                 std::span<char* const> outputs, int64_t row);
 
 // The image's centre as [size, size, channels] from 0 to 1, to be looked at. It is black if the image is bad.

@@ -3,15 +3,15 @@
 
 #include "core/packs/pack.hpp"
 #include "core/packs/pins.hpp"
-#include "core/packs/target.hpp"
+#include "core/packs/selection.hpp"
 
 namespace core::packs {
 
 // A version that a policy names comes before one in a flag, and that before one in the config. A bare name means that
 // version, or else the pinned one, or else the newest.
-class Finder : public PackSource {
+class Resolver : public PackSource {
  public:
-  Finder(const Trust& trust, std::map<std::string, Reference> pins) : trust_(trust), pins_(std::move(pins)) {}
+  Resolver(const Trust& trust, std::map<std::string, Reference> pins) : trust_(trust), pins_(std::move(pins)) {}
 
   void hear(const Mention& mention) override;
   std::optional<Packed> find(const Mention& mention) override;
