@@ -189,7 +189,7 @@ class TorchEngine : public Scoring<Engine> {
   DataParallel parallel_;
   std::unique_ptr<Optimizer> optimizer_;
   LossScale loss_scale_;
-  Prefetcher prefetcher_;
+  DevicePrefetcher prefetcher_;
   Names names_;
   std::vector<Entry> entries_;
   std::set<size_t> watched_modules_;

@@ -29,8 +29,7 @@ bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const Ev
   const int64_t count = pass.count;
   const Share own = world.share(count);
   const int64_t batch_size = divide_up(pass.batch_size, world.size);
-  SteadyLoader loader(data, plan.settings, plan.format,
-                      {own.first, own.count, batch_size, loader_workers(plan, engine)});
+  EvalLoader loader(data, plan.settings, plan.format, {own.first, own.count, batch_size, loader_workers(plan, engine)});
   const std::string what = at_step(world, "the evaluation", pass.step);
   const int64_t width = out.width = engine.feature_size();
   out.values.resize(static_cast<size_t>(count * width));

@@ -13,7 +13,7 @@ Tensor by_channel(std::vector<float> values, at::Device device) {
 
 }  // namespace
 
-Prefetcher::Sent Prefetcher::send(const std::vector<TensorView>& views) const {
+DevicePrefetcher::Sent DevicePrefetcher::send(const std::vector<TensorView>& views) const {
   Sent sent{views.at(0).data};
   for (const TensorView& view : views) sent.views.push_back(tensor_of(view));
   if (device_.is_cpu()) return sent;
@@ -32,15 +32,15 @@ Prefetcher::Sent Prefetcher::send(const std::vector<TensorView>& views) const {
   return sent;
 }
 
-void Prefetcher::prefetch(const std::vector<TensorView>& views) { ahead_ = send(views); }
+void DevicePrefetcher::prefetch(const std::vector<TensorView>& views) { ahead_ = send(views); }
 
-void Prefetcher::begin(const StepInput& input) {
+void DevicePrefetcher::begin(const StepInput& input) {
   input_ = input;
   present_ = std::exchange(ahead_, {});
   if (present_.source != input.views.at(0).data) present_ = {};
 }
 
-Tensors Prefetcher::rows(int64_t first, int64_t count) {
+Tensors DevicePrefetcher::rows(int64_t first, int64_t count) {
   if (present_.views.empty()) present_ = send(input_.views);
   if (const auto arrival = std::exchange(present_.arrival, nullptr))
     arrival->block(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));

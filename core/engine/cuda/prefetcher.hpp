@@ -9,9 +9,9 @@
 
 namespace core {
 
-class Prefetcher {
+class DevicePrefetcher {
  public:
-  explicit Prefetcher(at::Device device) : device_(device) {}
+  explicit DevicePrefetcher(at::Device device) : device_(device) {}
 
   void prefetch(const std::vector<TensorView>& views);
 
