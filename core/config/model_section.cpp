@@ -67,8 +67,8 @@ Component read_component(const Reading& reading, const std::string& path, const 
 }
 
 template <class Spec>
-const Spec& read_one_of(const std::vector<Spec>& known, const Reading& reading, const std::string& path,
-                        Component& component, Names read_elsewhere = {}) {
+Spec read_one_of(const std::vector<Spec>& known, const Reading& reading, const std::string& path, Component& component,
+                 Names read_elsewhere = {}) {
   component = read_component(reading, path, {known.begin(), known.end()}, std::move(read_elsewhere));
   return *find_spec(known, component.name);
 }
@@ -88,9 +88,9 @@ Problem needs_a_vit(const Settings& settings) {
 
 void read_model(const Reading& reading) {
   Settings& settings = reading.settings;
-  const MethodSpec& method = read_one_of(methods(), reading, "method", settings.method, {"views"});
+  const MethodSpec method = read_one_of(methods(), reading, "method", settings.method, {"views"});
   read_views(reading, method.default_views, method.least_views, method.most_views);
-  const TrunkSpec& trunk = read_one_of(trunks(), reading, "trunk", settings.trunk);
+  const TrunkSpec trunk = read_one_of(trunks(), reading, "trunk", settings.trunk);
   if (method.check_keys != nullptr) method.check_keys(settings.method, reading.problems);
   if (trunk.check_keys != nullptr) trunk.check_keys(settings.trunk, reading.problems);
   const Options& options = settings.trunk.options;
