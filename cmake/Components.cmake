@@ -19,8 +19,11 @@ endfunction()
 
 file(STRINGS ${hook_header} services REGEX "^#define SSLRUN_HOST_")
 set(service_line "^#define SSLRUN_HOST_([a-z0-9_]+) (\\(.*\\)), ([a-z0-9_]+)")
-list(TRANSFORM services REPLACE "${service_line} /\\* collective \\*/$" "add(\"host.\\1\\2->\\3\", true)<semicolon>")
+list(TRANSFORM services REPLACE "${service_line} +/\\* collective \\*/$" "add(\"host.\\1\\2->\\3\", true)<semicolon>")
 list(TRANSFORM services REPLACE "${service_line}$" "add(\"host.\\1\\2->\\3\", false)<semicolon>")
+if(services MATCHES "#define ([A-Za-z0-9_]+)")
+  message(FATAL_ERROR "hook.h: expected ${CMAKE_MATCH_1} (TYPES), TYPE on one line, and after it at most /* collective */")
+endif()
 generate(host_services.inc "${services}")
 
 # A new service has a line in hook.h too, so the folder is listed again whenever it needs to be.

@@ -75,7 +75,7 @@ TEST_F(Names, OfConfigKeys) {
                               types.at(static_cast<size_t>(key.type)), key.is_list ? " list" : "", key.fallback));
     for (const std::string& word : key.words) today_.insert(fmt::format("{}: may be {}", path, word));
   }
-  for (const core::ComponentSpec& method : core::methods()) {
+  for (const core::MethodSpec& method : core::methods()) {
     for (const std::string& knob : method.knobs()) today_.insert(fmt::format("method {}: knob {}", method.name, knob));
     today_.insert(fmt::format("method {}: views {}", method.name, method.default_views));
     if (!method.defaults.empty()) today_.insert(fmt::format("method {}: defaults {}", method.name, method.defaults));

@@ -8,6 +8,7 @@
 
 #include "core/base/digest.hpp"
 #include "core/base/json.hpp"
+#include "core/model/check.hpp"
 #include "core/model/encoder.hpp"
 #include "core/model/weights.hpp"
 #include "tests/model/near.hpp"

@@ -13,8 +13,8 @@ struct Script {
   sslrun::Secret token;
   sslrun::Writes count;
   sslrun::MutableTensors inputs;
-  sslrun::HookMethod<int64_t()> risky;
-  sslrun::HookMethod<std::string(std::string)> checkpoint_model;
+  sslrun::Method<int64_t()> risky;
+  sslrun::Method<std::string(std::string)> checkpoint_model;
   sslrun::host::Skip skip;
   sslrun::host::Stop stop;
   sslrun::host::Fail fail;
