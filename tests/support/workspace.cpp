@@ -41,6 +41,10 @@ std::string idx(const std::vector<int>& extents, const std::string& values) {
   return bytes + values;
 }
 
+bool is_on_stripe(int label, int row, int column) {
+  return (label % 2 == 0 ? row : column) / (label < 2 ? 1 : 3) % 2 == 1;
+}
+
 std::string gzipped(const std::string& bytes) {
   const core::ScratchFolder folder;
   const fs::path path = folder.path() / "packed.gz";
@@ -83,10 +87,8 @@ void Workspace::write_images(const std::string& prefix, int count, int side, uns
   for (int image = 0; image < count; ++image) {
     const int label = image % 4;
     labels += static_cast<char>(label);
-    for (int i = 0; i < side * side; ++i) {
-      const int along = label % 2 == 0 ? i / side : i % side;
-      pixels += static_cast<char>((along / (label < 2 ? 1 : 3) % 2 * 160) + (random() % 90));
-    }
+    for (int i = 0; i < side * side; ++i)
+      pixels += static_cast<char>((is_on_stripe(label, i / side, i % side) ? 160 : 0) + (random() % 90));
   }
   write(prefix + "-images-idx3-ubyte", idx({count, side, side}, pixels));
   write(prefix + "-labels-idx1-ubyte", idx({count}, labels));

@@ -18,6 +18,9 @@ std::string test_hook(const std::string& name);
 std::string idx(const std::vector<int>& extents, const std::string& values);
 
 // A gzip member.
+// The four classes of the generated images: thin or wide stripes, across or down.
+bool is_on_stripe(int label, int row, int column);
+
 std::string gzipped(const std::string& bytes);
 
 Words operator+(Words first, const Words& then);

@@ -1,6 +1,8 @@
 // The order of events, votes, and what a run leaves behind.
 #include <cmath>
 
+#include <random>
+
 #include "tests/support/cues.hpp"
 
 namespace support {
@@ -20,6 +22,36 @@ TEST_F(Loop, FiresEventsInTheDocumentedOrder) {
             "on_skip 1 script: on cue\non_step 1\non_safe_point 1\n"
             "on_batch 2\non_forward 2\non_loss 2\non_batch 2\non_forward 2\non_loss 2\non_backward 2\n"
             "on_update 2\non_step 2\non_eval 2\non_epoch_end 2\non_safe_point 2\non_checkpoint 2\non_end 2 finished\n");
+}
+
+// The stripes are faint beside each image's own brightness, which the views teach the trunk to ignore.
+TEST_F(Loop, LearnsWhatAnUntrainedTrunkCannotTell) {
+  for (const auto& [prefix, count, seed] : {std::tuple{"train", 64, 1}, {"test", 128, 2}}) {
+    std::minstd_rand random(seed);
+    std::string pixels;
+    std::string labels;
+    for (int image = 0; image < count; ++image) {
+      labels += static_cast<char>(image % 4);
+      const auto brightness = 20 + (random() % 180);
+      for (int i = 0; i < 12 * 12; ++i)
+        pixels += static_cast<char>(brightness + (is_on_stripe(image % 4, i / 12, i % 12) ? 30 : 0) + (random() % 20));
+    }
+    write(std::string(prefix) + "-images-idx3-ubyte", idx({count, 12, 12}, pixels));
+    write(std::string(prefix) + "-labels-idx1-ubyte", idx({count}, labels));
+  }
+  const Words recipe = {"--set",
+                        "train.epochs=40",
+                        "--set",
+                        "eval.knn.every_epochs=40",
+                        "--set",
+                        "method.views=[{repeat: 2, operations: [{color_jitter: {p: 1, brightness: 0.8, contrast: 0}}, "
+                        "{noise: {p: 1, sigma: 0.03}}, normalize]}]"};
+  EXPECT_THAT(train(recipe), Exits(0));
+  EXPECT_THAT(train(recipe + Words{"--set", "optimizer.lr=1e-12"}, "untrained"), Exits(0));
+  for (const char* score : {"knn/top1", "linear/top1"}) {
+    EXPECT_GT(summary()["metrics"][score], 0.9) << score;
+    EXPECT_LT(summary("untrained")["metrics"][score], 0.8) << score;
+  }
 }
 
 TEST_F(Loop, LearnsAndLeavesItsResults) {
