@@ -15,4 +15,5 @@ add_dependencies(product ssl-run)
 
 if(SSLRUN_TESTS)
   add_subdirectory(benchmarks)
+  add_subdirectory(manual)
 endif()

@@ -1,4 +1,4 @@
-// pack.yaml, the one file of a pack that is signed. docs/pack-format.md has its keys.
+// pack.yaml, the one file of a pack that is signed. docs/internals/pack-format.md has its keys.
 #pragma once
 
 #include "core/base/text.hpp"

@@ -1,5 +1,5 @@
-// Keys and signatures in minisign's formats, made and checked by libsodium. docs/pack-format.md has the bytes.
-// The readers refuse text that is not theirs; `subject` starts the message.
+// Keys and signatures in minisign's formats, made and checked by libsodium. docs/internals/pack-format.md has the
+// bytes. The readers refuse text that is not theirs; `subject` starts the message.
 #pragma once
 
 #include <array>

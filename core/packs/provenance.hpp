@@ -6,7 +6,7 @@
 
 namespace core::packs {
 
-// Its name, version, path, digest, source, pack and signer; docs/outputs.md has the keys.
+// Its name, version, path, digest, source, pack and signer; docs/reference/outputs.md has the keys.
 Json provenance_of(const HookFile& file);
 
 // Its path, or "pack team@1.2.0, signed by platform (key 992DEB0138FD3FDB)".

@@ -1,4 +1,4 @@
-// One trust.yaml or policy.yaml. docs/packs.md has their keys.
+// One trust.yaml or policy.yaml. docs/reference/packs.md has their keys.
 #pragma once
 
 #include "core/base/text.hpp"

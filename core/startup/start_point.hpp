@@ -1,4 +1,4 @@
-// Whether a run starts afresh or goes on, and from where. docs/checkpoints.md has the rules.
+// Whether a run starts afresh or goes on, and from where. docs/guides/resume.md has the rules.
 #pragma once
 
 #include "core/startup/plan.hpp"

@@ -1,4 +1,4 @@
-// One checkpoint's folder. docs/checkpoints.md has the format.
+// One checkpoint's folder. docs/internals/checkpoint-format.md has the format.
 #pragma once
 
 #include <memory>

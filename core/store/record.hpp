@@ -1,4 +1,5 @@
-// All that a checkpoint holds besides tensors and the hooks' own bytes: checkpoint.json. See docs/checkpoints.md.
+// All that a checkpoint holds besides tensors and the hooks' own bytes: checkpoint.json. See
+// docs/internals/checkpoint-format.md.
 #pragma once
 
 #include <map>

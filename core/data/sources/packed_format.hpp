@@ -1,4 +1,4 @@
-// The bytes of a packed file, which docs/packed-format.md describes. They never change within a version.
+// The bytes of a packed file, which docs/internals/packed-format.md describes. They never change within a version.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// What a hook says about itself. docs/manifest.md has the format.
+// What a hook says about itself. docs/internals/manifest.md has the format.
 #pragma once
 
 #include "core/config/keys.hpp"
