@@ -13,7 +13,8 @@ add_core_library(core_base ${stand_in_base}
   base/digest.cpp base/install_paths.cpp base/json.cpp base/shared_library.cpp base/signals.cpp)
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
 target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
-target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers ${SODIUM_LIBRARY} ${CMAKE_DL_LIBS})
 
 list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
 add_core_library(core_config ${stand_in_config} ${specs}
@@ -51,7 +52,7 @@ target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
 
 add_core_library(core_startup
   startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
-  startup/resume_check.cpp startup/start_point.cpp)
+  startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
 target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
 
 add_core_library(core_train ${service_sources}

@@ -2,10 +2,10 @@ find_package(CURL 7.85 REQUIRED)
 find_package(LibArchive REQUIRED)
 
 add_core_library(core_packs
-  resolver.cpp git.cpp homes.cpp index.cpp libraries.cpp minisign.cpp pack.cpp pins.cpp provenance.cpp reference.cpp
-  rules.cpp seal.cpp source.cpp store.cpp selection.cpp trust.cpp)
+  git.cpp homes.cpp index.cpp libraries.cpp minisign.cpp pack.cpp provenance.cpp reference.cpp resolver.cpp rules.cpp
+  seal.cpp selection.cpp source.cpp store.cpp trust.cpp)
 target_include_directories(core_packs SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
-target_link_libraries(core_packs PUBLIC core_config core_hooks core_store PRIVATE ${SODIUM_LIBRARY})
+target_link_libraries(core_packs PUBLIC core_config core_hooks PRIVATE ${SODIUM_LIBRARY})
 
 # transfer.hpp says why these are not part of the program.
 add_library(transfer_objects OBJECT transfer/download.cpp transfer/untar.cpp)

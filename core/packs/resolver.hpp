@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/packs/pack.hpp"
-#include "core/packs/pins.hpp"
 #include "core/packs/selection.hpp"
 
 namespace core::packs {

@@ -8,6 +8,7 @@
 #include "core/hooks/link/link.hpp"
 #include "core/model/engine_library.hpp"
 #include "core/packs/resolver.hpp"
+#include "core/startup/pack_pins.hpp"
 #include "core/startup/plan_steps.hpp"
 #include "core/startup/resume_check.hpp"
 #include "core/store/run_folder.hpp"
@@ -29,9 +30,9 @@ Choice choose_with_packs(const Plan& plan, const Node& config, const Request& re
   for (const packs::Rules& rules : std::views::reverse(trust.rules()))
     std::ranges::copy(rules.required.children, std::back_inserter(wanted.required));
 
-  const packs::Pins pins = packs::pins_of_earlier_run(plan.out, request.resume, request.overwrite);
-  packs::Resolver finder(trust, pins.by_name);
-  Choice choice = choose_hooks(wanted, finder, problems);
+  const PackPins pins = pins_of_earlier_run(plan.out, request.resume, request.overwrite);
+  packs::Resolver resolver(trust, pins.by_name);
+  Choice choice = choose_hooks(wanted, resolver, problems);
   if (!pins.only_for_config || !problems.empty() ||
       is_same_run(read_earlier(*pins.only_for_config, choice.instances), resolved(plan.settings.written, choice)))
     return choice;

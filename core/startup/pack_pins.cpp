@@ -1,4 +1,4 @@
-#include "core/packs/pins.hpp"
+#include "core/startup/pack_pins.hpp"
 
 #include <algorithm>
 
@@ -6,10 +6,10 @@
 #include "core/store/checkpoint.hpp"
 #include "core/store/run_folder.hpp"
 
-namespace core::packs {
+namespace core {
 namespace {
 
-constexpr size_t kMaxFileBytes = size_t{256} << 20;
+constexpr size_t kMaxEarlierConfigBytes = size_t{256} << 20;
 
 template <class Read>
 std::string or_nothing(const Read& read) {
@@ -22,14 +22,15 @@ std::string or_nothing(const Read& read) {
 
 // Only the record is read, since the tensors can be large, and are verified later.
 std::string config_of_checkpoint(fs::path folder) {
-  for (const fs::path& shelf : {folder / "checkpoints", folder}) {
-    if (const std::vector<fs::path> all = list_checkpoints(shelf); !all.empty()) folder = all.front();
+  for (const fs::path& parent : {folder / "checkpoints", folder}) {
+    if (const std::vector<fs::path> all = list_checkpoints(parent); !all.empty()) folder = all.front();
   }
-  return or_nothing([&] { return decode_record(read_file(folder / "checkpoint.json", kMaxFileBytes)).config; });
+  return or_nothing(
+      [&] { return decode_record(read_file(folder / "checkpoint.json", kMaxEarlierConfigBytes)).config; });
 }
 
-std::map<std::string, Reference> pins_in(const std::string& config) {
-  std::map<std::string, Reference> pins;
+std::map<std::string, packs::Reference> pins_in(const std::string& config) {
+  std::map<std::string, packs::Reference> pins;
   if (config.find("@sha256:") == std::string::npos) return pins;
   Problems ignored;
   collect(ignored, [&] {
@@ -37,7 +38,7 @@ std::map<std::string, Reference> pins_in(const std::string& config) {
     for (const Node& instance : root["plugins"].children) {
       const std::string& use = instance["use"].text;
       if (use.starts_with('/') || use.find('@') == std::string::npos) continue;
-      const Reference pack = parse_reference(use.substr(0, use.rfind('/')), {});
+      const packs::Reference pack = packs::parse_reference(use.substr(0, use.rfind('/')), {});
       pins.emplace(pack.name, pack);
     }
   });
@@ -46,14 +47,14 @@ std::map<std::string, Reference> pins_in(const std::string& config) {
 
 }  // namespace
 
-Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite) {
+PackPins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite) {
   if (!resume.empty() && resume != "auto" && resume != "never") {
     // When the command is repeated, that checkpoint may be gone.
     const std::string config = config_of_checkpoint(resolve_path(resume, {}));
     if (!config.empty()) return {pins_in(config)};
   }
-  const std::string config = or_nothing([&] { return read_file(out / "config.yaml", kMaxFileBytes); });
-  Pins pins{pins_in(config)};
+  const std::string config = or_nothing([&] { return read_file(out / "config.yaml", kMaxEarlierConfigBytes); });
+  PackPins pins{pins_in(config)};
   if (pins.by_name.empty()) return {};
   const EarlierRun earlier = look_into(out, {});
   const bool never_began =
@@ -67,4 +68,4 @@ Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool ov
   return pins;
 }
 
-}  // namespace core::packs
+}  // namespace core

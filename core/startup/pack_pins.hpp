@@ -6,10 +6,10 @@
 
 #include "core/packs/reference.hpp"
 
-namespace core::packs {
+namespace core {
 
-struct Pins {
-  std::map<std::string, Reference> by_name;
+struct PackPins {
+  std::map<std::string, packs::Reference> by_name;
 
   // The earlier run's config, if --overwrite was given: any other run is a fresh start, for which they do not hold.
   std::optional<std::string> only_for_config{};
@@ -17,6 +17,6 @@ struct Pins {
 
 // From the checkpoint that `resume` names, or else from the output folder. What cannot be read pins nothing; deciding
 // where to start refuses it.
-Pins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite);
+PackPins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite);
 
-}  // namespace core::packs
+}  // namespace core
