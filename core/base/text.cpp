@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
 #include <cctype>
 #include <numeric>
 
@@ -53,23 +52,12 @@ std::string printable(std::string_view text) {
 }
 
 bool is_plain_text(std::string_view text) {
-  constexpr std::array<uint32_t, 5> kLeast = {0x20, 0, 0xa0, 0x800, 0x10000};  // by the leading ones of the first byte
-  while (!text.empty()) {
-    const auto first = static_cast<uint8_t>(text[0]);
-    const auto ones = static_cast<size_t>(std::countl_one(first));
-    const size_t length = std::max<size_t>(1, ones);
-    if (ones == 1 || ones > 4 || length > text.size()) return false;
-    uint32_t code = first & (0x7fU >> ones);
-    for (const char next : text.substr(1, length - 1)) {
-      if ((next & 0xc0) != 0x80) return false;
-      code = (code << 6) | (next & 0x3f);
-    }
-    const bool is_reserved =
-        (code >= 0xd800 && code <= 0xdfff) || (code >= 0xfdd0 && code <= 0xfdef) || (code & 0xfffe) == 0xfffe;
-    if ((code < kLeast.at(ones) && code != '\t' && code != '\n') || (ones > 0 && code < 0x20) || code == 0x7f ||
-        code > 0x10ffff || is_reserved)
-      return false;
-    text.remove_prefix(length);
+  namespace utf = boost::locale::utf;
+  for (auto at = text.begin(); at != text.end();) {
+    const utf::code_point code = utf::utf_traits<char>::decode(at, text.end());
+    const bool is_control = (code < 0x20 && code != '\t' && code != '\n') || (code >= 0x7f && code < 0xa0);
+    const bool is_noncharacter = (code >= 0xfdd0 && code <= 0xfdef) || (code & 0xfffe) == 0xfffe;
+    if (code == utf::illegal || code == utf::incomplete || is_control || is_noncharacter) return false;
   }
   return true;
 }

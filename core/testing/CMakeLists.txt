@@ -5,7 +5,7 @@ list(TRANSFORM shared PREPEND ../)
 add_library(sslrun_testing SHARED c_interface.cpp stand_in.cpp ${shared})
 target_include_directories(sslrun_testing PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(sslrun_testing PRIVATE -O0)
-target_link_libraries(sslrun_testing PRIVATE fmt::fmt-header-only PUBLIC sslrun::sdk)
+target_link_libraries(sslrun_testing PRIVATE Boost::headers fmt::fmt-header-only PUBLIC sslrun::sdk)
 target_link_options(sslrun_testing PRIVATE
   -static-libstdc++ LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 compile_in_batches(sslrun_testing 0)
