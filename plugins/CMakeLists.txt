@@ -27,4 +27,9 @@ foreach(hook IN ITEMS
   add_dependencies(product ${hook})
   add_dependencies(stock_hooks ${hook})
 endforeach()
-target_link_libraries(report PRIVATE ZLIB::ZLIB)
+
+# These are all headers alone, so that each hook can go into a pack, where it may need only the system's libraries.
+target_link_libraries(collapse_check PRIVATE Eigen3::Eigen)
+target_link_libraries(profile PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(report PRIVATE Boost::headers stb)
+target_link_libraries(tensorboard PRIVATE Boost::headers)

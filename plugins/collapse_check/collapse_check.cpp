@@ -1,9 +1,11 @@
 // Measures whether the features still tell images apart, since a collapsed model can show a fine loss.
+#include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include <sslrun/hook.hpp>
 
-#include "spectrum.hpp"
+#include "matrix.hpp"
 
 namespace {
 

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::string_view kLineStart = "{\"step\":";
 
-// The shortest text that reads back as the same number. JSON has no NaN.
+// The shortest text that reads back as the same number. JSON has no NaN. A JSON library would change the file
+// in the middle of a resumed run: nlohmann's writes 1000 as 1000.0.
 std::string json_number(double value) {
   char text[32];
   return std::isfinite(value) ? std::string(text, std::to_chars(text, std::end(text), value).ptr) : "null";

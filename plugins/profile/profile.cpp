@@ -100,21 +100,22 @@ struct Profile {
     double total = 0;
     for (const auto& part : parts) total += part.second;
 
-    std::string json;
+    const auto peak = static_cast<int64_t>(peak_mib());
+    Json profile;
+    profile["steps"] = steps;
+    profile["peak_memory_mib"] = peak;
+    profile["seconds"] = Json::object();
     log("  seconds   ms/step   share");
     for (const auto& [name, seconds] : parts) {
-      json += (json.empty() ? "" : ",") + json_string(name) + ':' + std::to_string(seconds);
+      profile["seconds"][name] = seconds;
       std::ostringstream line;
       line << std::fixed << std::setprecision(2) << std::setw(9) << seconds << std::setw(10)
            << 1000 * seconds / static_cast<double>(std::max<int64_t>(steps, 1)) << std::setw(7)
            << (total > 0 ? 100 * seconds / total : 0) << "%  " << name;
       log(line.str());
     }
-    const auto peak = std::to_string(static_cast<int64_t>(peak_mib()));
-    log("peak memory " + peak + " MiB");
-    write_whole_file(
-        run, "profile.json",
-        R"({"steps":)" + std::to_string(steps) + R"(,"peak_memory_mib":)" + peak + R"(,"seconds":{)" + json + "}}\n");
+    log("peak memory " + std::to_string(peak) + " MiB");
+    write_whole_file(run, "profile.json", text_of(profile) + '\n');
   }
 };
 

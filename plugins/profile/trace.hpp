@@ -2,26 +2,28 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
-inline std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') json += '\\';
-    json += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-  }
-  return json + '"';
-}
+using Json = nlohmann::ordered_json;
 
+inline std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// Events are kept as text, which takes far less memory.
 class Trace {
  public:
   void span(std::string_view name, int64_t start, int64_t end, int64_t step) {
-    add(name, start, R"("ph":"X","dur":)" + std::to_string(end - start) + R"(,"args":{"step":)" + std::to_string(step));
+    Json span = event(name, start, "X");
+    span["dur"] = end - start;
+    span["args"]["step"] = step;
+    add(span);
   }
 
   void counter(std::string_view name, int64_t time, double value) {
-    add(name, time, R"("ph":"C","args":{"value":)" + std::to_string(value));
+    Json counter = event(name, time, "C");
+    counter["args"]["value"] = value;
+    add(counter);
   }
 
   bool is_full() const { return events_.size() >= kMaxBytes; }
@@ -33,10 +35,18 @@ class Trace {
  private:
   static constexpr size_t kMaxBytes = size_t{32} << 20;
 
-  void add(std::string_view name, int64_t time, const std::string& rest) {
-    if (is_full()) return;
-    events_ +=
-        ",\n{\"name\":" + json_string(name) + R"(,"pid":1,"tid":1,"ts":)" + std::to_string(time) + ',' + rest + "}}";
+  static Json event(std::string_view name, int64_t time, const char* phase) {
+    Json event;
+    event["name"] = name;
+    event["pid"] = 1;
+    event["tid"] = 1;
+    event["ts"] = time;
+    event["ph"] = phase;
+    return event;
+  }
+
+  void add(const Json& event) {
+    if (!is_full()) events_ += ",\n" + text_of(event);
   }
 
   std::string events_;

@@ -1,7 +1,9 @@
-// TensorBoard's event files: records with checksums, each holding one Event as a protocol buffer.
+// TensorBoard's event files: records with checksums, each holding one Event as a protocol buffer. The few
+// fields are written directly, since a hook in a pack may need no libprotobuf.so.
 #pragma once
 
 #include <bit>
+#include <boost/crc.hpp>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -31,12 +33,9 @@ inline std::string bytes_field(uint64_t number, const std::string& value) {
 
 // CRC-32C, rotated and offset as the format asks.
 inline std::string checksum(const std::string& bytes) {
-  uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc ^= static_cast<uint8_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0x82F63B78U);
-  }
-  return bytes_of(std::rotr(~crc, 15) + 0xA282EAD8U);
+  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return bytes_of<uint32_t>(std::rotr<uint32_t>(crc.checksum(), 15) + 0xA282EAD8U);
 }
 
 // One record, for an Event with the time, the step, and `content` as its other fields.

@@ -1,5 +1,9 @@
 // The hooks that show a run: metrics, progress, tensorboard, report, profile and model_summary.
+#include <png.h>
+#include <sodium.h>
+
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "plugins/report/curve.hpp"
 #include "plugins/report/picture.hpp"
@@ -183,9 +187,34 @@ TEST(Report, ACurveStaysSmallAndTrueOverALongRun) {
   EXPECT_GT(points.back().step, 99'800);
 }
 
+// The pixels of the PNG in a data: URL, as libsodium and libpng read them.
+std::vector<uint8_t> pixels_in(const std::string& text, uint32_t width, uint32_t format) {
+  const std::string start = "data:image/png;base64,";
+  const std::string rest = text.substr(text.find(start) + start.size());
+  const std::string digits = rest.substr(0, rest.find('"'));
+  std::vector<uint8_t> bytes(digits.size());
+  size_t size = 0;
+  EXPECT_EQ(sodium_base642bin(bytes.data(), bytes.size(), digits.data(), digits.size(), nullptr, &size, nullptr,
+                              sodium_base64_VARIANT_ORIGINAL),
+            0);
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  EXPECT_TRUE(png_image_begin_read_from_memory(&image, bytes.data(), size)) << image.message;
+  EXPECT_EQ(image.width, width);
+  EXPECT_EQ(image.format, format);
+  std::vector<uint8_t> pixels(PNG_IMAGE_SIZE(image));
+  EXPECT_TRUE(png_image_finish_read(&image, nullptr, pixels.data(), 0, nullptr)) << image.message;
+  return pixels;
+}
+
 TEST(Report, EncodesPicturesAsTheStandardsSay) {
-  EXPECT_EQ(base64("foob") + base64("fooba") + base64("\xff\xfe\xfd"), "Zm9vYg==Zm9vYmE=//79");
-  EXPECT_EQ(png_chunk("IEND", ""), "\0\0\0\0IEND\xae\x42\x60\x82"s);
+  std::set<ptrdiff_t> paddings;
+  for (std::vector<uint8_t> pixels = {255}; pixels.size() <= 12; pixels.push_back(pixels.back() * 37 + 11)) {
+    const std::string url = png_url(pixels, static_cast<int>(pixels.size()), 1, 1);
+    EXPECT_EQ(pixels_in(url, pixels.size(), PNG_FORMAT_GRAY), pixels);
+    paddings.insert(std::ranges::count(url, '='));
+  }
+  EXPECT_THAT(paddings, ElementsAre(0, 1, 2));
 }
 
 TEST(Report, FollowsStridesAndShrinksLargePictures) {
@@ -196,12 +225,9 @@ TEST(Report, FollowsStridesAndShrinksLargePictures) {
   sslrun_tensor raw{};
   raw.count = std::ssize(values);
   raw.dl = {values.data(), {kDLCPU, 0}, 3, {kDLFloat, 32, 1}, shape, strides, 0};
-  std::vector<uint8_t> rows;
-  for (int i = 0; i < 64 * 64; ++i) {
-    if (i % 64 == 0) rows.push_back(0);
-    rows.insert(rows.end(), {255, 0, 128});
-  }
-  EXPECT_THAT(picture(sslrun::Tensor(&raw), 0, {}, ""), HasSubstr(base64(png(rows, 64, 64, true))));
+  std::vector<uint8_t> pixels;
+  for (int i = 0; i < 64 * 64; ++i) pixels.insert(pixels.end(), {255, 0, 128});
+  EXPECT_EQ(pixels_in(picture(sslrun::Tensor(&raw), 0, {}, ""), 64, PNG_FORMAT_RGB), pixels);
 }
 
 TEST(Profile, TracesThePhasesOfItsFirstStepsAndSumsUpAll) {
