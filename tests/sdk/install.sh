@@ -106,6 +106,59 @@ test_licences_come_from_debian_with_the_texts_that_they_cite() {
   bundle_licences /bin/grep
   cmp licenses/grep/copyright /usr/share/doc/grep/copyright
   expect_in licenses/grep/GPL-3 "GNU GENERAL PUBLIC LICENSE"
+  expect_in licenses/index.txt "grep: grep, UNDER THE GPL"
+}
+
+# conda_library NAME LICENCE makes env/lib/libNAME.so.
+conda_library() {
+  mkdir -p env/{lib,conda-meta} "cache/$1/info/licenses"
+  touch "env/lib/lib$1.so"
+  echo terms >"cache/$1/info/licenses/COPYING"
+  echo "{\"extracted_package_dir\": \"$PWD/cache/$1\", \"license\": \"$2\", \"files\": [\"lib/lib$1.so\"]}" \
+    >"env/conda-meta/$1-1.0-h1_0.json"
+}
+
+test_a_library_counts_as_under_the_gpl_only_if_it_leaves_no_other_choice() {
+  local number=0 licence
+  for licence in GPL-2.0-or-later AGPL-3.0-only GPLv3 "MIT AND GPL-2.0-only" "GPL-2.0-only OR GPL-3.0-only" \
+    "(MIT OR Zlib) AND GPL-3.0-or-later" "GNU General Public License v2 or later"; do
+    conda_library "bound$((++number))" "$licence"
+  done
+  for licence in MIT LGPL-2.1-or-later "GPL-3.0-only WITH GCC-exception-3.1" "BSD-2-Clause OR GPL-2.0-or-later" \
+    "Zlib AND (GPL-2.0-only OR LGPL-3.0-only)" "GNU Lesser General Public License"; do
+    conda_library "free$((++number))" "$licence"
+  done
+  mkdir -p wheels/bound-1.dist-info
+  touch wheels/{libbound.so,bound-1.dist-info/LICENSE}
+  echo "libbound.so,sha256=0,0" >wheels/bound-1.dist-info/RECORD
+  printf 'Name: bound\nLicense-Expression: GPL-3.0-only\n' >wheels/bound-1.dist-info/METADATA
+  bundle_licences env/lib/* wheels/libbound.so
+  diff <(grep 'UNDER THE GPL' licenses/index.txt | cut -d : -f 1 | sort) <(printf '%s\n' libbound{,{1..7}}.so | sort)
+  expect_in output "These are under the GPL" "libbound1.so (bound1-1.0: GPL-2.0-or-later)"
+}
+
+test_no_archive_is_made_with_a_library_under_the_gpl() {
+  local cmake_folder=$here/../../cmake name
+  grep -q 'CPACK_PRE_BUILD_SCRIPTS .*/RefuseGpl.cmake' "$build/CPackConfig.cmake" || fail "the build does not ask"
+  conda_library lzo GPL-2.0-or-later
+  conda_library iconv LGPL-2.1-only
+  cat >CMakeLists.txt <<EOF
+cmake_minimum_required(VERSION 3.25)
+project(tree NONE)
+install(CODE "include(\\"$cmake_folder/BundleLicences.cmake\\")
+  bundle_licences(\\"\\\${CMAKE_INSTALL_PREFIX}/share/sslrun/licenses\\" \\"\${library}\\")")
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PRE_BUILD_SCRIPTS "$cmake_folder/RefuseGpl.cmake")
+include(CPack)
+EOF
+  for name in iconv lzo; do
+    expect_status 0 build_tool CMAKE_COMMAND -S . -B "$name" "-Dlibrary=$PWD/env/lib/lib$name.so"
+  done
+  expect_status 0 build_tool CMAKE_CPACK_COMMAND --config iconv/CPackConfig.cmake -B allowed
+  compgen -G 'allowed/*.tar.gz' >/dev/null || fail "the LGPL was refused"
+  expect_status 1 build_tool CMAKE_CPACK_COMMAND --config lzo/CPackConfig.cmake -B refused
+  expect_in output "The archive would carry libraries under the GPL" "liblzo.so: lzo-1.0"
+  ! compgen -G 'refused/*.tar.gz' || fail "the archive was made"
 }
 
 # Each library has its texts, unless ./output warned that this machine lacks them.
@@ -113,20 +166,29 @@ expect_licences() {
   local licenses=$root/share/sslrun/licenses name package
   while read -r name; do
     package=$(awk -v name="$name:" '$1 == name { print substr($0, length(name) + 2) }' "$licenses/index.txt")
+    package=${package/, UNDER THE GPL/}
     if [[ $package == *MISSING ]]; then
       expect_in output "/$name ("
     else
       [[ -n $package && -n $(find "$licenses/$package" -type f -size +0) ]] || fail "$name has no licence text"
     fi
   done < <(find "$root/lib/sslrun/runtime" -type f -printf '%f\n')
-  expect_in "$licenses/index.txt" "libtorch_cpu.so: " "dlpack.h: " "json.hpp: "
+  expect_in "$licenses/index.txt" "libtorch_cpu.so: " "dlpack.h: " "json.hpp: " "Eigenvalues: " \
+    "stb_image_write.h: stb"
 }
 
 test_the_archive_trains_with_nothing_but_its_own_libraries() {
   is_bundled || skip "this build has SSLRUN_BUNDLE off"
-  expect_status 0 build_tool CMAKE_CPACK_COMMAND --config "$build/CPackConfig.cmake" -B packed \
-    -D CPACK_ARCHIVE_COMPRESSION_LEVEL=1
-  tar -xf packed/ssl-run-*.tar.gz
+  local pack=(build_tool CMAKE_CPACK_COMMAND --config "$build/CPackConfig.cmake" -B packed)
+  if ldd "$build/bin/ssl-run" | grep libjbig >/dev/null; then
+    # Debian's libtiff needs this library, which is under the GPL, so a build on it can only be installed.
+    expect_status 1 "${pack[@]}"
+    expect_in output "The archive would carry libraries under the GPL" libjbig
+    expect_status 0 build_tool CMAKE_COMMAND --install "$build" --prefix "$PWD/ssl-run-installed"
+  else
+    expect_status 0 "${pack[@]}" -D CPACK_ARCHIVE_COMPRESSION_LEVEL=1
+    tar -xf packed/ssl-run-*.tar.gz
+  fi
   rm -rf packed
   root=$(echo "$PWD"/ssl-run-*)
   [[ ! -e $root/lib/sslrun/engine.so ]] || expect_licences
