@@ -1,7 +1,63 @@
+#include "core/config/data_section.hpp"
+
 #include "core/config/key_kinds.hpp"
+#include "core/config/layers.hpp"
 #include "core/config/sections.hpp"
 
 namespace core {
+namespace {
+
+// "columns", of "columns.label". A key without a dot is its own.
+std::string outer_name(const Key& key) { return key.name.substr(0, key.name.find('.')); }
+
+// Reads `keys` from the data section, in which a dotted name is a key of a mapping of its own. A mapping in which
+// nothing is set stays out of `written`, so that a run which does not use it stores what it did before there was one.
+Options read_data_keys(const Node& node, const std::vector<Key>& keys, const Names& paths, Node& written,
+                       Problems& problems) {
+  Section section{"data", {}, {}, paths};
+  std::map<std::string, std::vector<Key>> nested;
+  for (Key key : keys) {
+    const std::string outer = outer_name(key);
+    const bool is_nested = outer != key.name;
+    if (is_nested) key.name.erase(0, outer.size() + 1);
+    (is_nested ? nested[outer] : section.keys).push_back(std::move(key));
+  }
+  section.read_elsewhere = keys_of(nested);
+  const Options plain = read_section(section, node, problems);
+  written = plain.written();
+  std::vector<Setting> settings;
+  settings.reserve(keys.size());
+  for (const Key& key : section.keys) settings.push_back(plain[key.name]);
+  for (const auto& [outer, inner_keys] : nested) {
+    const Options inner = read_section({"data." + outer, inner_keys}, node[outer], problems);
+    if (!inner.written().children.empty()) written.set(outer, inner.written());
+    for (const Key& key : inner_keys) settings.emplace_back(inner[key.name]).name = outer + "." + key.name;
+  }
+  return Options(std::move(settings));
+}
+
+}  // namespace
+
+const std::vector<Key>& source_keys() {
+  static const std::vector<Key> all = {
+      with_help({.name = "columns.path", .type = Type::kText, .fallback = "", .optional = true},
+                "The column of a list that holds the paths: its heading, or its number from 1."),
+      with_help({.name = "columns.label", .type = Type::kText, .fallback = "", .optional = true},
+                "The column of a list that holds the classes: its heading, or its number from 1."),
+  };
+  return all;
+}
+
+Options source_options(const Names& assignments) {
+  Problems problems;
+  Node config = Node::map();
+  for (const std::string& assignment : assignments) apply_set(config, assignment, problems);
+  read_section({"", {}, {"data"}}, config, problems);
+  Node written;
+  Options options = read_data_keys(config["data"], source_keys(), {}, written, problems);
+  refuse_if_any(problems);
+  return options;
+}
 
 const std::vector<Key>& data_keys() {
   static const std::vector<Key> all = {{.name = "train", .type = Type::kPath, .fallback = "", .required = true},
@@ -17,12 +73,14 @@ const std::vector<Key>& data_keys() {
 void read_data(const Reading& reading) {
   Node node = reading.config["data"];
   if (node.is_null()) node.origin = reading.config.origin;
-  Section section{"data", data_keys(), {}, reading.paths};
-  for (Key& key : section.keys) {
+  std::vector<Key> keys = data_keys();
+  keys.insert(keys.end(), source_keys().begin(), source_keys().end());
+  for (Key& key : keys) {
     if (key.type == Type::kPath && is_named_data(node[key.name].text)) key.type = Type::kText;
   }
-  reading.settings.data = read_section(section, node, reading.problems);
-  reading.settings.written.set("data", reading.settings.data.written());
+  Node written;
+  reading.settings.data = read_data_keys(node, keys, reading.paths, written, reading.problems);
+  reading.settings.written.set("data", written);
 }
 
 bool is_named_data(std::string_view path) { return path.starts_with("fashion-mnist:"); }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/config/data_section.hpp"
 #include "core/config/key_kinds.hpp"
 #include "core/config/key_list.hpp"
 #include "core/config/sections.hpp"
@@ -149,6 +150,7 @@ std::vector<ListedKey> every_key() {
   };
   for (const auto& [section, keys] : fixed_sections()) add(section, keys);
   add("data", data_keys());
+  add("data", source_keys());
   const auto add_specs = [&](const std::string& section, const auto& specs) {
     add(section, {choice("name", names_of(specs, &ComponentSpec::name))});
     for (const ComponentSpec& each : specs) add(section, each.keys, each.name);

@@ -5,19 +5,20 @@ find_package(PNG 1.6 REQUIRED GLOBAL)
 find_library(TIFF_LIBRARY tiff REQUIRED)
 find_library(WEBP_LIBRARY webp REQUIRED)
 find_library(WEBP_DEMUX_LIBRARY webpdemux REQUIRED)
+# The tar reader alone needs no other library. The shared libarchive brings nine, which every launch would wait for.
+find_library(TAR_LIBRARY NAMES libarchive.a archive REQUIRED)
+find_path(TAR_INCLUDE_DIR archive.h REQUIRED)
 
 # What works on every pixel, or on every file of a million. The rest compiles in half the time at -O1.
 set(runs_at_every_step
   codecs/bmp.cpp codecs/decoder.cpp codecs/reader.cpp scan.cpp sources/cifar.cpp sources/file_table.cpp sources/npy.cpp
   views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp)
-add_core_library(core_data ${runs_at_every_step}
-  batch.cpp prefetcher.cpp dataset.cpp image.cpp loader.cpp sources/packed_writer.cpp preview.cpp views/transform.cpp
-  codecs/jpeg.cpp codecs/png.cpp codecs/tiff.cpp codecs/webp.cpp
-  sources/folder.cpp sources/gzip.cpp sources/idx.cpp sources/labels.cpp sources/list.cpp sources/list_text.cpp
-  sources/npy_array.cpp sources/open.cpp sources/packed.cpp sources/shards.cpp sources/source.cpp sources/tar.cpp)
+file(GLOB_RECURSE data_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+add_core_library(core_data ${data_sources})
 target_link_libraries(core_data PUBLIC core_config Threads::Threads
   PRIVATE Boost::headers PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG
-  ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ZLIB::ZLIB)
+  ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${TAR_LIBRARY} ZLIB::ZLIB)
+target_include_directories(core_data SYSTEM PRIVATE ${TAR_INCLUDE_DIR})
 target_compile_options(core_data PRIVATE -fno-trapping-math -fno-math-errno)
 
 # Highway's other targets would add to the build's time and not to the speed, and SVE's vectors cannot be put in arrays.

@@ -8,6 +8,7 @@
 #include "core/base/install_paths.hpp"
 #include "core/config/settings.hpp"
 #include "core/data/codecs/reader.hpp"
+#include "core/data/sources/registry.hpp"
 
 namespace core {
 namespace {
@@ -24,8 +25,7 @@ auto under_subject(const std::string& subject, const Step& step) {
   try {
     return step();
   } catch (const FileError& error) {
-    throw Refusal(Problem{starting_with(subject, error.what()),
-                          "name a folder of images, a file list, tar shards, or an IDX, CIFAR, .npy or packed file"});
+    throw Refusal(Problem{starting_with(subject, error.what()), "name " + known_sources()});
   } catch (const Refusal& refusal) {
     Problems problems = refusal.problems();
     for (Problem& problem : problems) problem.text = starting_with(subject, problem.text);
@@ -133,6 +133,12 @@ const std::string& Dataset::identity() const {
   return identity_;
 }
 
+Problem Dataset::unlabelled_problem(const std::string& usual_fix) const {
+  const std::string& fix = contents().labels.fix;
+  return {fmt::format("{} has no labels, which evaluation needs: {}", subject_, why_unlabelled()),
+          fix.empty() ? usual_fix : fix};
+}
+
 void Dataset::match_labels_to(const Dataset& other) {
   std::map<std::string_view, int32_t> theirs;
   for (const std::string& name : other.classes()) theirs.emplace(name, static_cast<int32_t>(theirs.size()));
@@ -170,17 +176,18 @@ void Dataset::tell_skipped(int64_t index, std::string_view why) const {
   if (told_.insert(index).second) tell(fmt::format("warning: skipping {}, which {}", place(index), why));
 }
 
-std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject) {
+std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject, const Options& options) {
   const fs::path found =
       is_named_data(path) ? find_named(path, subject.empty() ? "the data" : subject) : resolve_path(path, {});
-  return std::make_unique<Dataset>(under_subject(subject, [&] { return open_source(found); }), subject);
+  return std::make_unique<Dataset>(under_subject(subject, [&] { return open_source(found, options); }), subject);
 }
 
-std::unique_ptr<Dataset> open_dataset(const Setting& setting) {
+std::unique_ptr<Dataset> open_split(const Options& data_section, std::string_view key) {
+  const Setting& setting = data_section[key];
   const std::string subject = setting.origin.prefix() + "data." + setting.name;
   const auto& path = std::get<std::string>(setting.items.at(0));
   if (path.empty()) throw Refusal(Problem{subject + " is empty, expected a path", "name the images"});
-  return open_dataset(path, subject);
+  return open_dataset(path, subject, data_section);
 }
 
 bool can_convert(int64_t image_channels, int64_t input_channels) {

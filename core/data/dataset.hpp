@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "core/config/keys.hpp"
+#include "core/config/data_section.hpp"
 #include "core/data/sources/source.hpp"
 
 namespace core {
@@ -41,6 +41,9 @@ class Dataset {
   // Why not every image has a label; empty if all do.
   const std::string& why_unlabelled() const { return contents().labels.why_missing; }
 
+  // For an evaluation that finds that. `usual_fix` is for labels that are simply not there.
+  Problem unlabelled_problem(const std::string& usual_fix) const;
+
   // From now on, labels mean what they mean in `other`. Refuses a class that `other` lacks.
   void match_labels_to(const Dataset& other);
 
@@ -71,11 +74,13 @@ class Dataset {
 };
 
 // Refuses data that is missing, cut off or of an unknown kind. `path` is as a user types it, and may be a name such as
-// fashion-mnist:train. `subject`, such as "--data", starts each refusal unless it is empty.
-std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject);
+// fashion-mnist:train. `subject`, such as "--data", starts each refusal unless it is empty. `options` has the keys
+// of source_keys(), as the config's data section does.
+std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject,
+                                      const Options& options = source_options({}));
 
-// `setting` is data.train or data.test.
-std::unique_ptr<Dataset> open_dataset(const Setting& setting);
+// `key` is "train" or "test".
+std::unique_ptr<Dataset> open_split(const Options& data_section, std::string_view key);
 
 // Grey becomes any number of channels, and colour becomes grey.
 bool can_convert(int64_t image_channels, int64_t input_channels);

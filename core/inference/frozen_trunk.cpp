@@ -42,7 +42,7 @@ Node config_of(const Checkpoint& checkpoint, const Weights& weights, Problems& p
 InputFormat format_of(const Options& data) {
   const std::optional<int64_t> size = data.integer_if_given("image_size");
   const std::optional<int64_t> channels = data.integer_if_given("channels");
-  return size && channels ? InputFormat{*size, *channels} : input_format(data, *open_dataset(data["train"]));
+  return size && channels ? InputFormat{*size, *channels} : input_format(data, *open_split(data, "train"));
 }
 
 }  // namespace

@@ -13,11 +13,8 @@ bool evaluates(const Settings& settings) { return settings.data.has("test") && (
 void check_images(const Plan& plan, const Dataset& data, Problems& problems) {
   check_channels(data, plan.format.channels, problems);
   if (!skips_bad_images(plan.settings)) problems.insert(problems.end(), data.flaws().begin(), data.flaws().end());
-  if (evaluates(plan.settings) && !data.why_unlabelled().empty()) {
-    problems.push_back(
-        {fmt::format("{} has no labels, which evaluation needs: {}", data.subject(), data.why_unlabelled()),
-         "put the labels there, or write eval: off"});
-  }
+  if (evaluates(plan.settings) && !data.why_unlabelled().empty())
+    problems.push_back(data.unlabelled_problem("put the labels there, or write eval: off"));
 }
 
 void lay_out_steps(Plan& plan, Problems& problems) {
@@ -49,8 +46,8 @@ void lay_out_steps(Plan& plan, Problems& problems) {
 
 void open_data(Plan& plan, Problems& problems) {
   const Options& data = plan.settings.data;
-  if (data.has("train")) collect(problems, [&] { plan.train = open_dataset(data["train"]); });
-  if (data.has("test")) collect(problems, [&] { plan.test = open_dataset(data["test"]); });
+  if (data.has("train")) collect(problems, [&] { plan.train = open_split(data, "train"); });
+  if (data.has("test")) collect(problems, [&] { plan.test = open_split(data, "test"); });
   if (!plan.train) return;
   plan.format = input_format(data, *plan.train);
   for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));

@@ -145,7 +145,32 @@ TEST_F(Folders, KeepPhotographsThatLieBesideTheSubFolders) {
 
 TEST_F(Folders, InAListTakeNoIdForALabel) {
   write("list.csv", "id,path\n1,photos/cat/10.png\n2,photos/cat/11.png\n");
-  EXPECT_EQ(open("list.csv")->why_unlabelled(), "of its further columns, none is headed label");
+  EXPECT_EQ(open("list.csv")->why_unlabelled(), "of its further columns (id), none is headed label");
+}
+
+TEST_F(Folders, InAListWithUnclearColumnsAreReadAsDataColumnsSays) {
+  std::string list = "file,thumbnail,x,y,breed\n";
+  for (int number = 10; number < 74; ++number) {
+    const std::string breed = number < 42 ? "cat" : "dog";
+    list += "photos/" + breed + "/" + std::to_string(number) + ".png,held-out/dog/10.png,1,2," + breed + "\n";
+  }
+  write("list.csv", list);
+  const Words lists = {"--set", "data.train=list.csv", "--set", "data.test=list.csv", "--no-rehearsal"};
+  const Words breed = {"--set", "data.columns.label=breed"};
+  EXPECT_THAT(train(lists), Exits(2, "(thumbnail, x, y, breed), none is headed label", "data.columns.label=breed"));
+  EXPECT_THAT(train(lists + breed), Exits(0));
+  EXPECT_THAT(read("out/config.yaml"), testing::HasSubstr("label: breed"));
+  EXPECT_THAT(ssl_run({"eval", "out"}), Exits(0, "knn/top1"));
+  const Words embed = {"embed", "out", "--data", "list.csv", "--to", "features.npy"};
+  EXPECT_THAT(ssl_run(embed + Words{"--set", "data.columns.path=thumbnail"}), Exits(0));
+  EXPECT_EQ(occurrences(read("features.names.txt"), "held-out/dog/10.png"), 64);
+
+  EXPECT_THAT(ssl_run({"data", "scan", "list.csv"}), Exits(0, "data.columns.label=breed"));
+  EXPECT_THAT(ssl_run(Words{"data", "scan", "list.csv"} + breed), Exits(0, "2: cat (32), dog (32)"));
+  EXPECT_THAT(ssl_run({"data", "pack", "list.csv", "--to", "a.images"}), Exits(0, "warning", "data.columns.label"));
+  EXPECT_THAT(ssl_run(Words{"data", "pack", "list.csv", "--to", "b.images"} + breed), Exits(0));
+  EXPECT_EQ(open("b.images")->classes(), (Words{"cat", "dog"}));
+  EXPECT_THAT(ssl_run({"__complete", "fish", "--set", "data.columns.l"}), Exits(0, "data.columns.label="));
 }
 
 TEST_F(Folders, AreNotSpoiltByOneImageWithMoreChannels) {

@@ -4,8 +4,9 @@
 targets=(idx cifar npy list tar packed exif image)
 sources=(tests/data/fuzz_targets.cpp core/data/image.cpp core/data/codecs/*.cpp core/config/{keys,node}.cpp
   core/base/{files,problems,text}.cpp
-  core/data/sources/{cifar,file_table,gzip,idx,labels,list_text,npy,npy_array,packed,source,tar}.cpp)
-libraries=(-ljpeg -lpng -ltiff -lwebpdemux -lwebp -lz)
+  core/data/sources/{cifar,csv_rows,file_pattern,file_table,gzip,idx,labels,list_columns,list_reader}.cpp
+  core/data/sources/{npy,npy_array,packed,source,tar}.cpp)
+libraries=(-larchive -ljpeg -lpng -ltiff -lwebpdemux -lwebp -lz)
 
 seed() {
   local format files=tests/data/files

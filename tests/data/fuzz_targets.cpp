@@ -4,9 +4,11 @@
 
 #include "core/data/codecs/decoder.hpp"
 #include "core/data/codecs/reader.hpp"
-#include "core/data/sources/list_text.hpp"
+#include "core/data/sources/cifar.hpp"
+#include "core/data/sources/list_reader.hpp"
 #include "core/data/sources/npy_array.hpp"
 #include "core/data/sources/packed_format.hpp"
+#include "core/data/sources/registry.hpp"
 #include "core/data/sources/tar.hpp"
 #include "tests/fuzz/checks.hpp"
 
@@ -17,6 +19,7 @@ constexpr int64_t kMostBytesDecoded = 1 << 20;
 constexpr int64_t kMostImagesRead = 64;
 
 core::FileBytes file_of(std::string_view bytes) { return {"/nowhere/file", bytes}; }
+core::DataPath path_of(std::string_view bytes) { return {.path = {}, .first = file_of(bytes)}; }
 
 // A sanitizer sees each byte that this reads, which it would not in a library.
 void touch(std::string_view bytes) {
@@ -66,7 +69,7 @@ bool opens(const std::function<std::unique_ptr<core::ImageSource>()>& open) {
 }  // namespace
 
 bool idx(std::string_view bytes) {
-  return opens([&] { return core::open_idx(file_of(bytes)); });
+  return opens([&] { return core::idx_source().open(path_of(bytes)); });
 }
 
 bool cifar(std::string_view bytes) {
@@ -80,20 +83,21 @@ bool npy(std::string_view bytes) {
     const core::NpyArray array = core::parse_npy(file_of(bytes));
     core::read_npy_labels(file_of(bytes), array.extents.empty() ? 1 : array.extents[0]);
   });
-  return opens([&] { return core::open_npy(file_of(bytes)); });
+  return opens([&] { return core::npy_source().open(path_of(bytes)); });
 }
 
 bool list(std::string_view bytes) {
   return is_accepted([&](core::Problems&) {
     core::LabelList labels;
     int64_t line = 0;
-    core::read_list(
-        file_of(bytes), [](std::string_view path) { return path.starts_with("a/"); },
-        [&](const core::ListRow& row) {
-          require(!row.path.empty() && row.line > std::exchange(line, row.line),
-                  "a row has no path, or no line of its own");
-          labels.add(row.label);
-        });
+    const auto exists = [](std::string_view path) { return path.starts_with("a/") && path.ends_with('g'); };
+    core::looks_like_list(file_of(bytes), exists);
+    core::read_list(file_of(bytes), bytes.size() % 4 == 0 ? core::ColumnNames{"path", "2"} : core::ColumnNames{},
+                    exists, [&](const core::ListRow& row) {
+                      require(!row.path.empty() && row.line > std::exchange(line, row.line),
+                              "a row has no path, or no line of its own");
+                      labels.add(row.label);
+                    });
     std::move(labels).finish("none");
   });
 }
@@ -118,7 +122,7 @@ bool packed(std::string_view bytes) {
         core::crc_of(bytes.substr(std::min<size_t>(header.table_at, bytes.size())), core::crc_of_fields(header));
     std::memcpy(copy.data(), &header, sizeof header);
   }
-  return opens([&] { return core::open_packed(file_of({copy.data(), copy.size()})); });
+  return opens([&] { return core::packed_source().open(path_of({copy.data(), copy.size()})); });
 }
 
 bool exif(std::string_view bytes) {

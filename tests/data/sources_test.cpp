@@ -1,5 +1,6 @@
 // Each way of storing images, as it is really found.
 #include "core/data/sources/packed_format.hpp"
+#include "core/data/sources/registry.hpp"
 #include "tests/data/samples.hpp"
 
 namespace support {
@@ -168,6 +169,42 @@ TEST_F(Sources, ShardsReadAlikeInEveryFormOfTar) {
   EXPECT_THAT(refusal_of("gnu/s-{09..11}.tar"), HasSubstr("s-11.tar: No such file"));
 }
 
+TEST_F(Sources, ShardsKeepAnyNameAndPassOverLinksAndFilesWithHoles) {
+  const Words names = {"BMW_0000001.png", "caf\xe9.png", "três 猫.png", "tre\u0302s.png"};
+  for (size_t i = 0; i < names.size(); ++i) write("in/" + names[i], numbered_png(static_cast<int>(i)));
+  shell("cd in; ln BMW* hard.png; ln -s nowhere soft.png; truncate -s 1M holes.png");
+  for (const std::string format : {"gnu", "pax"}) {
+    shell("cd in; tar --sparse --format=" + format + " -cf ../shard BMW* caf* h*.png soft.png trê* tre*");
+    const auto data = open("shard");
+    ASSERT_EQ(data->size(), std::ssize(names)) << format;
+    for (int i = 0; i < data->size(); ++i) {
+      EXPECT_EQ(data->name(i), "shard#" + names[i]);
+      EXPECT_EQ(decoded(*data, i).values, decoded({numbered_png(i)}).values);
+    }
+    EXPECT_THAT(data->passed_over(), HasSubstr("link or special file (3)"));
+  }
+}
+
+TEST_F(Sources, AShardThatIsCutOrDamagedAnywhereIsRefused) {
+  write("0.png", numbered_png(0));
+  write("1.png", numbered_png(1).substr(0, 10) + std::string(1014, 0));
+  shell("tar --format=v7 -b1 -cf old 0.png 1.png; tar --format=pax -b1 -cf s.tar 0.png 1.png");
+  EXPECT_EQ(open("old")->size(), 2);
+  const std::string shard = read("s.tar");
+  for (size_t size = 256; size < shard.size() - 512; size += 256) {
+    write("cut.tar", shard.substr(0, size));
+    EXPECT_THAT(refusal_of("cut.tar"), HasSubstr("cut.tar is cut off")) << size;
+  }
+  write("s.tar", std::string(shard).replace(shard.rfind("1.png"), 1, "2"));
+  EXPECT_THAT(refusal_of("s.tar"), HasSubstr("s.tar is damaged"));
+}
+
+TEST_F(Sources, AFolderOfImagesMayStillHoldTheArchiveThatItCameFrom) {
+  write_classes("photos", {"cat", "dog"}, 2);
+  shell("tar -cf photos.tar photos/cat; mv photos.tar photos");
+  EXPECT_EQ(open("photos")->contents().kind, "class folders");
+}
+
 TEST_F(Sources, CifarBatchesArePlanesWithALabelInFront) {
   const auto record = [](const std::string& labels) {
     return labels + std::string(1024, 51) + std::string(1024, 102) + "\xff" + std::string(1023, 0);
@@ -184,6 +221,8 @@ TEST_F(Sources, CifarBatchesArePlanesWithALabelInFront) {
   EXPECT_EQ(decoded(*ten, 9).values, expected.values);
   write("test.bin", record({19, 99}));
   EXPECT_THAT(listing(*open("test.bin")), ElementsAre("test.bin#0=99"));
+  write("test.bin", std::string(3073, 0));
+  EXPECT_THAT(listing(*open("test.bin")), ElementsAre("test.bin#0=0"));
   write("test.bin", record({10}));
   EXPECT_THAT(refusal_of("test.bin"), HasSubstr("record 0 has the label 10"));
   write("ten/data_batch_3.bin", record({1}).substr(1));
@@ -233,7 +272,7 @@ TEST_F(Sources, APackedFileShowsDamageToAnyByteThatItUses) {
   const std::string whole = sample("v1-files.images");
   const auto is_noticed = [&](const std::string& bytes) {
     try {
-      const core::Dataset data(core::open_packed({"a.images", bytes}), "");
+      const core::Dataset data(core::packed_source().open({.path = {}, .first = {"a.images", bytes}}), "");
       return !data.flaws().empty();
     } catch (const core::Refusal&) {
       return true;

@@ -29,7 +29,7 @@ void run(const char* config, int64_t workers, double seconds, std::string_view w
   core::Problems problems;
   const core::Settings settings = core::read_settings(core::load_config(config, problems), problems);
   core::refuse_if_any(problems);
-  const std::unique_ptr<core::Dataset> data = core::open_dataset(settings.data["train"]);
+  const std::unique_ptr<core::Dataset> data = core::open_split(settings.data, "train");
   data->load();
   if (what == "decoding") {
     core::DecodeBuffers buffers;

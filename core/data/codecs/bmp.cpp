@@ -1,4 +1,5 @@
-// BMP has no library of its own. This reads 1 to 32 bits, palettes, bit fields and both run-length codes.
+// Reads 1 to 32 bits, palettes, bit fields and both run-length codes. No small library gives the pixels that runs were
+// trained on: stb_image has no run lengths, and Wuffs widens 5 and 6 bits by repeating them where this rounds.
 #include <algorithm>
 #include <array>
 #include <bit>

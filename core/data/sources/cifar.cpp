@@ -1,9 +1,13 @@
+#include "core/data/sources/cifar.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
 
-#include "core/data/sources/source.hpp"
+#include "core/data/sources/file_pattern.hpp"
+#include "core/data/sources/file_table.hpp"
+#include "core/data/sources/tar.hpp"
 
 namespace core {
 namespace {
@@ -111,7 +115,30 @@ class Cifar : public ImageSource {
   std::vector<int64_t> firsts_;  // the index of each batch's first image
 };
 
+// The training batches, if it is the folder that CIFAR's archive unpacks to.
+std::vector<fs::path> batches_in(const fs::path& folder) {
+  if (first_existing({folder / "data_batch_1.bin"})) return expand_pattern(folder / "data_batch_{1..5}.bin");
+  if (first_existing({folder / "train.bin"}) && first_existing({folder / kHundred.names_file}))
+    return {folder / "train.bin"};
+  return {};
+}
+
+// A batch has no signature.
+bool is_cifar(const DataPath& data) {
+  if (data.is_folder()) return !batches_in(data.path).empty();
+  return extension_of(data.first.path.native()) == ".bin" && !starts_as_tar(data.first.bytes);
+}
+
+std::unique_ptr<ImageSource> open_batches(const DataPath& data) {
+  std::vector<FileBytes> batches;
+  std::ranges::transform(data.is_folder() ? batches_in(data.path) : data.files, std::back_inserter(batches),
+                         FileBytes::map);
+  return open_cifar(batches);
+}
+
 }  // namespace
+
+SourceSpec cifar_source() { return {.description = "CIFAR batches", .recognises = is_cifar, .open = open_batches}; }
 
 std::unique_ptr<ImageSource> open_cifar(const std::vector<FileBytes>& batches) {
   return std::make_unique<Cifar>(batches);

@@ -1,3 +1,4 @@
+// Each sub-folder is a class, unless the folder itself holds more than a few images. It may hold none at all.
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -147,6 +148,11 @@ class Folder : public ImageSource {
 
 }  // namespace
 
-std::unique_ptr<ImageSource> open_folder(const fs::path& folder) { return std::make_unique<Folder>(folder); }
+SourceSpec folder_source() {
+  return {
+      .description = "a folder of images",
+      .recognises = [](const DataPath& data) { return data.is_folder(); },
+      .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> { return std::make_unique<Folder>(data.path); }};
+}
 
 }  // namespace core

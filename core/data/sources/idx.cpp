@@ -1,3 +1,5 @@
+// IDX, the format of MNIST: unsigned bytes as [images, height, width] or [images, height, width, channels], plain or
+// gzipped. The labels are in the file beside it that has "labels-idx1" in its name for "images-idx3".
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -146,8 +148,17 @@ class Idx : public ImageSource {
   ImageShape shape_;
 };
 
+bool is_idx(const DataPath& data) {
+  return data.is_file() && (is_gzip(data.first.bytes) || data.first.bytes.starts_with(std::string_view("\0\0", 2)));
+}
+
 }  // namespace
 
-std::unique_ptr<ImageSource> open_idx(const FileBytes& file) { return std::make_unique<Idx>(file); }
+SourceSpec idx_source() {
+  return {
+      .description = "an IDX file",
+      .recognises = is_idx,
+      .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> { return std::make_unique<Idx>(data.first); }};
+}
 
 }  // namespace core

@@ -32,15 +32,17 @@ int32_t LabelList::id_of(std::string_view name) {
   return (found != ids_.end() ? found : ids_.emplace(name, static_cast<int32_t>(ids_.size())).first)->second;
 }
 
-void LabelList::add(std::string_view name) {
+bool LabelList::add(std::string_view name) {
   if (const std::optional<int64_t> number = whole_number(name)) return add(*number);
   of_images_.push_back(name.empty() ? kNoLabel : id_of(name));
+  return !name.empty();
 }
 
-void LabelList::add(int64_t number) {
+bool LabelList::add(int64_t number) {
   const auto [known, is_new] = ids_of_numbers_.try_emplace(number, kNoLabel);
   if (is_new && number >= 0) known->second = id_of(std::to_string(number));
   of_images_.push_back(known->second);
+  return number >= 0;
 }
 
 int64_t LabelList::first_without() const {

@@ -14,6 +14,7 @@ struct Labels {
   Names classes{};
   std::vector<int32_t> of_images{};  // empty if no image has one
   std::string why_missing{};         // empty if every image has one
+  std::string fix{};                 // for that, if it takes more than to add the labels
 
   static Labels none(std::string why) { return {.why_missing = std::move(why)}; }
 };
@@ -21,9 +22,9 @@ struct Labels {
 // Collects the images' labels, in the images' order.
 class LabelList {
  public:
-  // An empty name, or a negative number, is no label. "3.0" and "03" are "3".
-  void add(std::string_view name);
-  void add(int64_t number);
+  // An empty name, or a negative number, is no label. "3.0" and "03" are "3". These give whether it was one.
+  bool add(std::string_view name);
+  bool add(int64_t number);
 
   // The first image that has no label, or -1.
   int64_t first_without() const;

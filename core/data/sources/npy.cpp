@@ -1,3 +1,4 @@
+// A NumPy array of images. Its labels are in an array beside it.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -10,7 +11,7 @@ namespace core {
 namespace {
 
 // train_images.npy has train_labels.npy, x_train.npy has y_train.npy, and any NAME.npy may have NAME_labels.npy.
-std::vector<fs::path> label_candidates(const fs::path& images) {
+std::vector<fs::path> label_arrays_beside(const fs::path& images) {
   std::string stem = images.stem();
   Names stems = {stem + "_labels", stem + "-labels", stem + ".labels"};
   if (const size_t word = stem.rfind("images"); word != std::string::npos) {
@@ -36,7 +37,7 @@ class Npy : public ImageSource {
  public:
   explicit Npy(const FileBytes& file) : file_(file), array_(parse_npy(file)) {
     lay_out();
-    contents = {"a .npy array", array_.extents[0], label_candidates(file.path)};
+    contents = {"a .npy array", array_.extents[0], label_arrays_beside(file.path)};
     const std::optional<fs::path> labels = first_existing(contents.files);
     contents.labels = labels ? read_npy_labels(FileBytes::map(*labels), contents.images)
                              : Labels::none("there is no " + shown(contents.files[0]));
@@ -115,6 +116,11 @@ class Npy : public ImageSource {
 
 }  // namespace
 
-std::unique_ptr<ImageSource> open_npy(const FileBytes& file) { return std::make_unique<Npy>(file); }
+SourceSpec npy_source() {
+  return {
+      .description = "a .npy array",
+      .recognises = [](const DataPath& data) { return data.is_file() && data.first.bytes.starts_with(kNpyMagic); },
+      .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> { return std::make_unique<Npy>(data.first); }};
+}
 
 }  // namespace core

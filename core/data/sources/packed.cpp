@@ -1,3 +1,4 @@
+// What `data pack` writes.
 #include <fmt/format.h>
 
 #include <cstring>
@@ -109,6 +110,13 @@ class PackedSource : public ImageSource {
 
 }  // namespace
 
-std::unique_ptr<ImageSource> open_packed(const FileBytes& file) { return std::make_unique<PackedSource>(file); }
+SourceSpec packed_source() {
+  return {
+      .description = "a packed file",
+      .recognises = [](const DataPath& data) { return data.is_file() && data.first.bytes.starts_with(kPackedMagic); },
+      .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> {
+        return std::make_unique<PackedSource>(data.first);
+      }};
+}
 
 }  // namespace core

@@ -1,5 +1,6 @@
-// WebDataset: neighbouring members whose names agree up to the first dot of their last part are one sample. Its first
-// image is used, and its .cls member holds its label.
+// Uncompressed tar files in the WebDataset convention: neighbouring members whose names agree up to the first dot of
+// their last part are one sample. Its first image is used, and its .cls member holds its label.
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 
 #include "core/data/sources/file_table.hpp"
+#include "core/data/sources/registry.hpp"
 #include "core/data/sources/tar.hpp"
 
 namespace core {
@@ -101,10 +103,33 @@ class Shards : public ImageSource {
   std::vector<int64_t> firsts_;  // the index of each shard's first image
 };
 
+// Every folder is asked, and one may hold a million images, so no path is made of each name.
+std::vector<fs::path> shards_in(const fs::path& folder) {
+  std::vector<fs::path> shards;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) {
+    if (extension_of(entry->d_name) == ".tar" && !is_hidden(entry->d_name)) shards.push_back(folder / entry->d_name);
+  }
+  std::ranges::sort(shards);
+  return shards;
+}
+
+bool has_shards(const DataPath& data) {
+  if (data.is_folder()) return !shards_in(data.path).empty();
+  return starts_as_tar(data.first.bytes) || extension_of(data.first.path.native()) == ".tar";
+}
+
+// A folder of images often still holds the archives that they came from.
+std::unique_ptr<ImageSource> open_shards(const DataPath& data) {
+  if (!data.is_folder()) return std::make_unique<Shards>(data.files);
+  std::unique_ptr<ImageSource> folder = folder_source().open(data);
+  const auto tars = folder->contents.passed_over.find(".tar");
+  if (tars == folder->contents.passed_over.end() || tars->second <= folder->contents.images) return folder;
+  return std::make_unique<Shards>(shards_in(data.path));
+}
+
 }  // namespace
 
-std::unique_ptr<ImageSource> open_shards(const std::vector<fs::path>& shards) {
-  return std::make_unique<Shards>(shards);
-}
+SourceSpec shards_source() { return {.description = "tar shards", .recognises = has_shards, .open = open_shards}; }
 
 }  // namespace core

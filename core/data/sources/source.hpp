@@ -1,9 +1,10 @@
-// What each way of storing images implements. open.cpp lists them; everything else uses them through a Dataset.
+// What each way of storing images implements. registry.hpp lists them; all else uses them through a Dataset.
 #pragma once
 
 #include <optional>
 
 #include "core/base/files.hpp"
+#include "core/config/keys.hpp"
 #include "core/data/image.hpp"
 #include "core/data/sources/labels.hpp"
 
@@ -59,6 +60,27 @@ struct FileBytes {
   uint32_t sampled_crc(uint32_t so_far = 0) const;
 };
 
+// What the user has named.
+struct DataPath {
+  fs::path path;                  // a folder, a file or a pattern
+  std::vector<fs::path> files{};  // that it stands for; none for a folder
+  FileBytes first{};              // of those
+  Options options{};              // has the keys of source_keys()
+
+  bool is_folder() const { return files.empty(); }
+  bool is_file() const { return files.size() == 1; }
+};
+
+struct SourceSpec {
+  std::string description;  // for messages: "tar shards"
+
+  // Reads little, and refuses nothing.
+  bool (*recognises)(const DataPath& data);
+
+  // Refuses what is damaged, and may throw FileError.
+  std::unique_ptr<ImageSource> (*open)(const DataPath& data);
+};
+
 // `text` reads on from the file's name.
 [[noreturn]] void refuse_file(const fs::path& path, std::string_view text, std::string_view fix);
 
@@ -68,32 +90,5 @@ void check_count(const fs::path& path, uint64_t images);
 std::optional<fs::path> first_existing(const std::vector<fs::path>& paths);
 
 uint32_t crc_of(std::string_view bytes, uint32_t so_far = 0);
-
-// These refuse what they cannot open, and may throw FileError.
-
-// Any of those below, by its content. The path may be a pattern for shards or batches, such as train-{000..127}.tar.
-std::unique_ptr<ImageSource> open_source(const fs::path& path);
-
-// IDX, the format of MNIST: unsigned bytes as [images, height, width] or [images, height, width, channels], plain or
-// gzipped. The labels are in the file beside it that has "labels-idx1" in its name for "images-idx3".
-std::unique_ptr<ImageSource> open_idx(const FileBytes& file);
-
-// Each sub-folder is a class, unless the folder itself holds as many images as they do on average. It may hold none.
-std::unique_ptr<ImageSource> open_folder(const fs::path& folder);
-
-// Paths, one a line, with or without labels; list_text.hpp has the forms.
-std::unique_ptr<ImageSource> open_list(const FileBytes& file);
-
-// The binary batches of CIFAR-10 or CIFAR-100.
-std::unique_ptr<ImageSource> open_cifar(const std::vector<FileBytes>& batches);
-
-// A NumPy array of images. Its labels are in an array beside it.
-std::unique_ptr<ImageSource> open_npy(const FileBytes& file);
-
-// Uncompressed tar files in the WebDataset convention.
-std::unique_ptr<ImageSource> open_shards(const std::vector<fs::path>& shards);
-
-// What `data pack` writes; docs/packed-format.md has the bytes.
-std::unique_ptr<ImageSource> open_packed(const FileBytes& file);
 
 }  // namespace core

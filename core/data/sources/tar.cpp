@@ -1,72 +1,78 @@
 #include "core/data/sources/tar.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/format.h>
 
-#include <charconv>
-#include <numeric>
-
-#include "core/data/bytes.hpp"
+#include <algorithm>
 
 namespace core {
 namespace {
 
-constexpr int64_t kBlock = 512;
-constexpr int64_t kMaxExtensionBytes = 1 << 20;
+constexpr int64_t kTarBlock = 512;
 
-std::string_view text_of(std::string_view field) { return field.substr(0, field.find('\0')); }
-
-// Negative if it is none.
-int64_t number_of(std::string_view text, int base) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ')));
-  int64_t number = -1;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
-}
-
-// GNU tar writes a size of 8 GiB or more in binary.
-int64_t size_of(std::string_view header) {
-  return header[124] == '\x80' ? number_at<int64_t>(header, 128, true) : number_of(header.substr(124, 12), 8);
-}
-
-// The sum of the header's bytes, with spaces in the place of the sum.
-bool has_right_sum(std::string_view header) {
-  const auto sum = [](std::string_view bytes) {
-    return std::accumulate(bytes.begin(), bytes.end(), 0,
-                           [](int so_far, char byte) { return so_far + static_cast<uint8_t>(byte); });
-  };
-  const std::string_view stated = header.substr(148, 8);
-  return number_of(stated, 8) == sum(header) - sum(stated) + (8 * ' ');
-}
-
-std::string name_of(std::string_view header) {
-  const bool may_have_prefix = header.substr(257, 6) == std::string_view("ustar\0", 6);
-  const std::string_view prefix = may_have_prefix ? text_of(header.substr(345, 155)) : "";
-  return std::string(prefix).append(prefix.empty() ? "" : "/").append(text_of(header.substr(0, 100)));
-}
-
-// What headers of their own have said about the next member.
-struct Extension {
-  std::string name;
-  int64_t bytes = -1;
-  bool is_sparse = false;
-
-  // Each record is "LENGTH KEY=VALUE\n".
-  void read_pax(std::string_view records) {
-    for (int64_t length = 0; (length = number_of(records, 10)) > 0 && length <= std::ssize(records);
-         records.remove_prefix(length)) {
-      std::string_view record = records.substr(0, length - 1);
-      record.remove_prefix(record.find(' ') + 1);
-      if (record.starts_with("path=")) name = text_of(record.substr(5));
-      if (record.starts_with("size=")) bytes = number_of(record.substr(5), 10);
-      is_sparse |= record.starts_with("GNU.sparse");
-    }
+// Gives libarchive the headers and lets it skip the members, so that the images' bytes are never read.
+class TarHeaders {
+ public:
+  TarHeaders(int64_t size, const ReadAt& read) : size_(size), read_(read) {
+    archive_read_support_format_tar(tar_.get());
+    // Blocks of zeros end an archive, but shards that were joined with cat go on after them.
+    archive_read_set_format_option(tar_.get(), "tar", "read_concatenated_archives", "1");
+    is_tar_ = archive_read_open2(tar_.get(), this, nullptr, &read_block, &skip, nullptr) == ARCHIVE_OK;
   }
+
+  bool is_tar() const { return is_tar_; }
+  bool has_run_out() const { return has_run_out_; }
+
+  // After `next`, where the member's bytes start.
+  int64_t position() const { return archive_filter_bytes(tar_.get(), 0); }
+
+  // As archive_read_next_header.
+  int next(archive_entry*& entry) {
+    const int status = is_tar_ ? archive_read_next_header(tar_.get(), &entry) : ARCHIVE_FATAL;
+    if (failure_) std::rethrow_exception(failure_);
+    return status;
+  }
+
+ private:
+  static la_ssize_t read_block(archive* /*tar*/, void* self, const void** block) {
+    TarHeaders& file = *static_cast<TarHeaders*>(self);
+    try {
+      file.block_ = file.read_(file.at_, std::min(kTarBlock, file.size_ - file.at_));
+    } catch (...) {
+      file.failure_ = std::current_exception();  // it must not pass through C
+      return ARCHIVE_FATAL;
+    }
+    file.at_ += std::ssize(file.block_);
+    file.has_run_out_ = file.block_.empty();
+    *block = file.block_.data();
+    return std::ssize(file.block_);
+  }
+
+  static la_int64_t skip(archive* /*tar*/, void* self, la_int64_t bytes) {
+    TarHeaders& file = *static_cast<TarHeaders*>(self);
+    bytes = std::min<int64_t>(bytes, file.size_ - file.at_);
+    file.at_ += bytes;
+    return bytes;
+  }
+
+  int64_t size_;
+  const ReadAt& read_;
+  int64_t at_ = 0;
+  std::string block_;
+  bool is_tar_ = false;
+  bool has_run_out_ = false;
+  std::exception_ptr failure_;
+  std::unique_ptr<archive, decltype(&archive_read_free)> tar_{archive_read_new(), archive_read_free};
 };
 
 }  // namespace
 
+// libarchive takes a block of zeros for an empty archive, and a black CIFAR image starts with one.
 bool starts_as_tar(std::string_view bytes) {
-  return std::ssize(bytes) >= kBlock && has_right_sum(bytes.substr(0, kBlock));
+  const ReadAt read = [&](int64_t offset, int64_t count) { return bytes.substr(offset, count); };
+  return bytes.substr(0, kTarBlock).find_first_not_of('\0') != std::string_view::npos &&
+         TarHeaders(std::ssize(bytes), read).is_tar();
 }
 
 void list_tar(const fs::path& path, int64_t size, const ReadAt& read,
@@ -74,30 +80,27 @@ void list_tar(const fs::path& path, int64_t size, const ReadAt& read,
   const auto refuse = [&](std::string_view text, int64_t at) {
     refuse_file(path, fmt::format("{} at byte {}", text, at), kGetAgain);
   };
-  Extension extension;
-  bool may_end = false;
-  // Blocks of zeros end an archive, but shards that were joined with cat go on after them.
-  for (int64_t at = 0; at < size || !may_end;) {
-    if (size - at < kBlock) refuse("is cut off", size);
-    const std::string_view header = read(at, kBlock);
-    may_end = header.find_first_not_of('\0') == std::string_view::npos;
-    at += kBlock;
-    if (may_end) continue;
-    const char type = header[156];
-    const bool extends = type == 'x' || type == 'L' || type == 'g' || type == 'K';
-    const int64_t bytes = !extends && extension.bytes >= 0 ? extension.bytes : size_of(header);
-    if (!has_right_sum(header) || bytes < 0 || (extends && bytes > kMaxExtensionBytes))
-      refuse("is damaged, or is no plain tar file: it has no sound header", at - kBlock);
-    if (bytes > size - at) refuse("is cut off", size);
-    if (type == 'x') extension.read_pax(read(at, bytes));
-    if (type == 'L') extension.name = text_of(read(at, bytes));
-    if (!extends) {
-      const std::string name = extension.name.empty() ? name_of(header) : extension.name;
-      if (type != '5') visit({name, at, bytes, (type == '0' || type == '\0' || type == '7') && !extension.is_sparse});
-      extension = {};
+  TarHeaders headers(size, read);
+  int64_t end = 0;  // of the last member
+  archive_entry* entry = nullptr;
+  for (int status = 0; (status = headers.next(entry)) != ARCHIVE_EOF;) {
+    // The warning is of a name that the locale cannot spell, which is then given as its bytes.
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
+      if (headers.has_run_out()) refuse("is cut off", size);
+      refuse("is damaged, or is no plain tar file: it has no sound header", end);
     }
-    at += (bytes + kBlock - 1) / kBlock * kBlock;
+    const int64_t offset = headers.position();
+    const bool is_file = archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr &&
+                         archive_entry_sparse_count(entry) == 0;
+    const int64_t bytes = is_file ? archive_entry_size(entry) : 0;
+    if (bytes < 0 || bytes > size - offset) refuse("is cut off", size);
+    end = offset + ((bytes + kTarBlock - 1) / kTarBlock * kTarBlock);
+    const char* const name = archive_entry_pathname(entry);
+    if (archive_entry_filetype(entry) != AE_IFDIR) visit({name != nullptr ? name : "", offset, bytes, is_file});
   }
+  // libarchive does not miss the block that ends an archive, so a file cut between two members would pass.
+  if (size - end < kTarBlock || read(size - kTarBlock, kTarBlock).find_first_not_of('\0') != std::string_view::npos)
+    refuse("is cut off", size);
 }
 
 }  // namespace core

@@ -1,5 +1,4 @@
-// The table of contents of a tar file, in its ustar, GNU and pax forms. Archive libraries stream the members' bytes,
-// and what shuffling needs is where they lie.
+// The table of contents of a tar file: what shuffling needs is where each member's bytes lie.
 #pragma once
 
 #include <functional>
@@ -11,8 +10,8 @@ namespace core {
 struct TarMember {
   std::string_view name;
   int64_t offset;
-  int64_t bytes;
-  bool is_file;  // and not a link or a device
+  int64_t bytes;  // 0 unless it is a file
+  bool is_file;   // and not a link, a device or a file with holes
 };
 
 // Gives that part of the file, which lasts until the next call.

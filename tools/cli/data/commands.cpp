@@ -7,11 +7,12 @@ namespace cli {
 
 Commands data_commands() {
   constexpr Flag kOverwrite{"overwrite", nullptr, "replace the file"};
+  constexpr Flag kSetColumns{"set", "KEY=VALUE", "how to read the data, as in data.columns.label=breed", true};
   return {{"data scan",
            scan_data,
            "PATH [--json]",
            "read every image; prints counts, classes, sizes, means and each bad file",
-           {kJsonFlag},
+           {kSetColumns, kJsonFlag},
            "the path of the data"},
           {"data pack",
            pack_data,
@@ -19,6 +20,7 @@ Commands data_commands() {
            "check every image, and copy them all into one file",
            {{"to", "FILE", "the packed file"},
             {"skip-bad", nullptr, "leave bad images out, and do not refuse them"},
+            kSetColumns,
             kOverwrite},
            "the path of the data"},
           {"data preview",

@@ -12,9 +12,15 @@ int pack_data(const Arguments& arguments) {
   core::Problems problems;
   const core::fs::path to = output_file(arguments, {"a packed file", core::kPackedMagic}, problems);
   std::unique_ptr<core::Dataset> data;
-  core::collect(problems, [&] { data = core::open_dataset(arguments.subject(), ""); });
+  core::collect(problems, [&] {
+    data = core::open_dataset(arguments.subject(), "", core::source_options(arguments.all("set")));
+  });
   core::refuse_if_any(problems);
   if (!data->passed_over().empty()) core::tell(data->passed_over());
+  if (const std::string& fix = data->contents().labels.fix; !fix.empty()) {
+    core::tell("warning: the packed file cannot be evaluated on: " + data->why_unlabelled());
+    core::tell("  fix: " + fix);
+  }
 
   const core::Scan scan = scan_with_progress(*data);
   const int64_t good = data->size() - std::ssize(scan.bad);

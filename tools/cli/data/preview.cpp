@@ -19,7 +19,7 @@ int preview_data(const Arguments& arguments) {
     for (const std::string& assignment : arguments.all("set")) core::apply_set(config, assignment, problems);
     settings = core::read_settings(config, problems);
     if (!settings.data.has("train")) return;
-    data = core::open_dataset(settings.data["train"]);
+    data = core::open_split(settings.data, "train");
     format = core::input_format(settings.data, *data);
     core::check_channels(*data, format.channels, problems);
     core::check_normalization(settings, format.channels, problems);

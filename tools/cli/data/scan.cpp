@@ -52,6 +52,7 @@ void print_scan(const core::Dataset& data, const core::Scan& scan) {
     classes.push_back(fmt::format("{} ({})", data.classes()[i], scan.per_class[i]));
   if (!classes.empty()) row("classes", fmt::format("{}: {}", classes.size(), core::listed(classes)));
   if (!data.why_unlabelled().empty()) row("labels", "missing: " + data.why_unlabelled());
+  if (const std::string& fix = data.contents().labels.fix; !fix.empty()) row("", "fix: " + fix);
   std::string_view heading = "formats";
   for (const auto& [format, count] : scan.formats)
     row(std::exchange(heading, ""), fmt::format("{} ({})", format, count));
@@ -66,7 +67,8 @@ void print_scan(const core::Dataset& data, const core::Scan& scan) {
 }  // namespace
 
 int scan_data(const Arguments& arguments) {
-  const std::unique_ptr<core::Dataset> data = core::open_dataset(arguments.subject(), "");
+  const std::unique_ptr<core::Dataset> data =
+      core::open_dataset(arguments.subject(), "", core::source_options(arguments.all("set")));
   const core::Scan scan = scan_with_progress(*data);
   if (arguments.has("json")) {
     print_json(as_json(*data, scan));

@@ -30,13 +30,14 @@ Order read_order(const Arguments& arguments) {
   core::Problems problems;
   order.array = output_file(arguments, {"a .npy file"}, problems);
   if (problems.empty()) check_free(arguments, names_beside(order.array), {"a text file"}, problems);
+  const bool has_trunk = collect(problems, [&] { order.trunk = core::open_trunk(trunk_request(arguments)); });
+  const core::Options options = has_trunk ? order.trunk.settings.data : core::source_options({});
   if (!arguments.has("data")) {
     problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});
   } else {
-    collect(problems, [&] { order.data = core::open_dataset(arguments.one("data"), "--data"); });
+    collect(problems, [&] { order.data = core::open_dataset(arguments.one("data"), "--data", options); });
   }
-  if (collect(problems, [&] { order.trunk = core::open_trunk(trunk_request(arguments)); }) && order.data)
-    check_usable(order.trunk, *order.data, problems);
+  if (has_trunk && order.data) check_usable(order.trunk, *order.data, problems);
   refuse_if_any(problems);
   order.data->load();
   return order;

@@ -30,12 +30,10 @@ Splits open_splits(const core::FrozenTrunk& trunk) {
   }
   core::Problems problems;
   const auto open = [&](const char* key, std::unique_ptr<Dataset>& data) {
-    data = core::open_dataset(settings.data[key]);
+    data = core::open_split(settings.data, key);
     check_usable(trunk, *data, problems);
     if (data->why_unlabelled().empty()) return;
-    problems.push_back(
-        {fmt::format("{} has no labels, which evaluation needs: {}", data->subject(), data->why_unlabelled()),
-         fmt::format("name labelled images with --set data.{}=PATH", key)});
+    problems.push_back(data->unlabelled_problem(fmt::format("name labelled images with --set data.{}=PATH", key)));
   };
   Splits splits;
   collect(problems, [&] { open("train", splits.train); });

@@ -3,9 +3,7 @@
 // without quotes, a header, a title, blank rows and further columns.
 #pragma once
 
-#include <functional>
-
-#include "core/data/sources/source.hpp"
+#include "core/data/sources/list_columns.hpp"
 
 namespace core {
 
@@ -15,9 +13,12 @@ struct ListRow {
   std::string_view label;  // may be empty
 };
 
-// The table's form is the one under which the most of its first rows name a file that `exists`, or at least look like
-// it. Gives why the rows have no labels, if no column holds them. Refuses text that names no image.
-std::string read_list(const FileBytes& file, const std::function<bool(std::string_view path)>& exists,
+// Whether it is text, and one of its first lines names an image.
+bool looks_like_list(const FileBytes& file, const FileExists& exists);
+
+// Visits each row that has a path. Refuses a list in which it is unclear where the paths are. One in which only the
+// labels are unclear can still be trained on, so its rows come without labels, and the result says why.
+LabelColumn read_list(const FileBytes& file, const ColumnNames& names, const FileExists& exists,
                       const std::function<void(const ListRow&)>& visit);
 
 }  // namespace core

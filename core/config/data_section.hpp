@@ -1,0 +1,15 @@
+// The keys of the config's `data` section that say how a source is read.
+#pragma once
+
+#include "core/config/keys.hpp"
+
+namespace core {
+
+// Each is named by its path below `data`, as in "columns.label", and Settings::data has it under that name.
+const std::vector<Key>& source_keys();
+
+// Those keys alone, for a command that takes data without a config, from what it was given with --set. Refuses any
+// other key.
+Options source_options(const Names& assignments);
+
+}  // namespace core
