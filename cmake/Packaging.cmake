@@ -1,4 +1,4 @@
-# Makes the installed tree one that can be moved, and packs it as an archive. docs/install.md says how both are used.
+# Makes the installed tree one that can be moved, and packs it as an archive. docs/guides/install.md says how both are used.
 option(SSLRUN_BUNDLE "Install the libraries that ssl-run needs, LibTorch among them, in lib/sslrun/runtime" ON)
 
 # A binary of `product` is built at its place in the installed tree, so its folder gives the way to the libraries.

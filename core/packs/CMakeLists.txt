@@ -3,7 +3,7 @@ find_package(LibArchive REQUIRED)
 
 add_core_library(core_packs
   git.cpp homes.cpp index.cpp libraries.cpp minisign.cpp pack.cpp provenance.cpp reference.cpp resolver.cpp rules.cpp
-  seal.cpp selection.cpp source.cpp store.cpp trust.cpp)
+  seal.cpp pack_choice.cpp source.cpp store.cpp trust.cpp)
 target_include_directories(core_packs SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_packs PUBLIC core_config core_hooks PRIVATE ${SODIUM_LIBRARY})
 

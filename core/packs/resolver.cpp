@@ -11,7 +11,7 @@ namespace core::packs {
 void Resolver::hear(const Mention& mention) {
   Problems told_by_find;
   collect(told_by_find, [&] {
-    const std::optional<Selection> selection = selection_of(mention);
+    const std::optional<PackChoice> selection = choice_of(mention);
     if (!selection || selection->pack.is_bare()) return;
     const std::string name = selection->pack.path.empty() ? selection->pack.name : open(selection->pack).index.name;
     const auto [claim, is_first] = claims_.emplace(name, Claim{selection->pack, mention});
@@ -20,10 +20,10 @@ void Resolver::hear(const Mention& mention) {
 }
 
 std::optional<Packed> Resolver::find(const Mention& mention) {
-  std::optional<Selection> selection = selection_of(mention);
+  std::optional<PackChoice> selection = choice_of(mention);
   // A pinned pack that has been removed is still a pack, and no misspelt hook.
   if (!selection && mention.of == Mention::kEither && pins_.contains(mention.text) && !is_hook_name(mention.text))
-    selection = Selection{{mention.text}};
+    selection = PackChoice{{mention.text}};
   if (!selection) return std::nullopt;
 
   Pack& pack = settle(selection->pack, mention);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/packs/pack.hpp"
-#include "core/packs/selection.hpp"
+#include "core/packs/pack_choice.hpp"
 
 namespace core::packs {
 

@@ -9,7 +9,7 @@
 #include "core/data/random.hpp"
 #include "core/hooks/link/catalog.hpp"
 #include "core/model/engine_library.hpp"
-#include "core/packs/selection.hpp"
+#include "core/packs/pack_choice.hpp"
 #include "core/rehearsal/rehearsal.hpp"
 #include "core/rehearsal/situations.hpp"
 #include "core/rehearsal/validate_linkage.hpp"
@@ -201,8 +201,7 @@ class Suite {
 
 // What --plugins would call it.
 std::string instance_name(const std::string& hook) {
-  if (const std::optional<packs::Selection> target = packs::selection_of({hook, {}, Mention::kHook}))
-    return target->hook;
+  if (const std::optional<packs::PackChoice> target = packs::choice_of({hook, {}, Mention::kHook})) return target->hook;
   const HookFile file = find_hook(hook, {});
   return is_hook_path(hook) ? file.manifest.name : hook;
 }

@@ -2,8 +2,8 @@
 
 #include "core/base/digest.hpp"
 #include "core/hooks/link/catalog.hpp"
+#include "core/packs/pack_choice.hpp"
 #include "core/packs/provenance.hpp"
-#include "core/packs/selection.hpp"
 #include "core/packs/store.hpp"
 #include "tools/cli/packs/commands.hpp"
 
@@ -121,7 +121,7 @@ void print_packed_hook(const core::HookFile& file, const packs::IndexEntry& entr
 }
 
 // A pack that nobody vouches for is shown too, since looking comes before signing or trusting.
-void inspect_pack(const packs::Selection& target, bool as_json) {
+void inspect_pack(const packs::PackChoice& target, bool as_json) {
   packs::Pack pack;
   core::Problems doubts;
   try {
@@ -179,7 +179,7 @@ int inspect(const Arguments& arguments) {
   const bool as_json = arguments.has("json");
   if (arguments.subject().empty()) {
     list_hooks(as_json);
-  } else if (const std::optional<packs::Selection> target = packs::selection_of({arguments.subject()})) {
+  } else if (const std::optional<packs::PackChoice> target = packs::choice_of({arguments.subject()})) {
     inspect_pack(*target, as_json);
   } else if (const core::HookFile file = core::find_hook(arguments.subject(), {}, packs::installed_names()); as_json) {
     print_json(describe(file));

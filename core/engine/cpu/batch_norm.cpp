@@ -20,7 +20,7 @@ class Lines {
 
   // value(channel) for each place in a line.
   template <class Value>
-  std::vector<float> sharding(const Value& value) const {
+  std::vector<float> spread(const Value& value) const {
     std::vector<float> line(width_);
     for (int64_t i = 0; i < width_; ++i) line[i] = i < channels_ ? static_cast<float>(value(i)) : line[i - channels_];
     return line;
@@ -88,9 +88,9 @@ double inverse_deviation(const Normalization& norm, int64_t channel) {
 // y = (x - mean) * gain + bias along a line. Subtracting first makes a constant column give exactly its bias.
 struct Affine {
   Affine(const Lines& lines, const Normalization& norm)
-      : mean(lines.sharding([&](int64_t c) { return norm.moments.mean[c]; })),
-        gain(lines.sharding([&](int64_t c) { return norm.weight[c] * inverse_deviation(norm, c); })),
-        bias(lines.sharding([&](int64_t c) { return norm.bias[c]; })),
+      : mean(lines.spread([&](int64_t c) { return norm.moments.mean[c]; })),
+        gain(lines.spread([&](int64_t c) { return norm.weight[c] * inverse_deviation(norm, c); })),
+        bias(lines.spread([&](int64_t c) { return norm.bias[c]; })),
         floor(norm.relu ? 0 : std::numeric_limits<float>::quiet_NaN()) {}
 
   std::vector<float> mean;
@@ -119,9 +119,9 @@ void differentiate(const BatchNormKernel<T>& kernel, const Lines& lines, const N
   pooled.push_back(static_cast<double>(kernel.rows));
   if (norm.pool) norm.pool(pooled);
   const double count = pooled.back();
-  const auto shifts = lines.sharding([&](int64_t c) { return pooled[c] / count; });
+  const auto shifts = lines.spread([&](int64_t c) { return pooled[c] / count; });
   const auto slopes =
-      lines.sharding([&](int64_t c) { return pooled[channels + c] * inverse_deviation(norm, c) / count; });
+      lines.spread([&](int64_t c) { return pooled[channels + c] * inverse_deviation(norm, c) / count; });
   lines.each([read_again, dx, gain = affine.gain.data(), shift = shifts.data(), slope = slopes.data()](
                  int64_t at, int64_t i, int64_t /*block*/) {
     const auto [gradient, centred] = read_again(at, i);
@@ -135,7 +135,7 @@ template <class T>
 Moments BatchNormKernel<T>::moments(const T* x) const {
   // Sums are taken around the first row, so that a mean far from zero does not cancel the variance away.
   const Lines lines(cpu, rows, channels);
-  const std::vector<float> pivots = lines.sharding([&](int64_t c) { return widened(x[c]); });
+  const std::vector<float> pivots = lines.spread([&](int64_t c) { return widened(x[c]); });
   const auto sums = lines.sum([x, pivot = pivots.data()](int64_t at, int64_t i) {
     const float offset = widened(x[at]) - pivot[i];
     return Lines::Terms{offset, offset * offset};

@@ -46,14 +46,14 @@ Point descent(const std::deque<Secant>& history, Point gradient) {
 }
 
 // A point on the line of search.
-struct ChildProcess {
+struct Trial {
   double length;
   double slope;
   LossAndGradient at;
 };
 
 // Where the cubic through the two is least, kept within the bounds; their middle if it has no minimum.
-double interpolate(const ChildProcess& a, const ChildProcess& b, double bound, double other_bound) {
+double interpolate(const Trial& a, const Trial& b, double bound, double other_bound) {
   const double d1 = a.slope + b.slope - (3 * (a.at.value - b.at.value) / (a.length - b.length));
   const double d2 = std::copysign(std::sqrt((d1 * d1) - (a.slope * b.slope)), b.length - a.length);
   const double least = b.length - ((b.length - a.length) * (b.slope + d2 - d1) / (b.slope - a.slope + (2 * d2)));
@@ -62,24 +62,24 @@ double interpolate(const ChildProcess& a, const ChildProcess& b, double bound, d
 }
 
 // Steps grow until a minimum lies between `best` and `beyond`, and then that interval shrinks.
-std::optional<ChildProcess> search_line(const Objective& objective, const Point& from, const Point& direction,
-                                        const ChildProcess& start, double length) {
-  ChildProcess best = start;
-  std::optional<ChildProcess> beyond;
+std::optional<Trial> search_line(const Objective& objective, const Point& from, const Point& direction,
+                                 const Trial& start, double length) {
+  Trial best = start;
+  std::optional<Trial> beyond;
   for (int trials = 0; trials < kMostTrials; ++trials) {
     std::optional<LossAndGradient> at = objective(moved(from, length, direction));
     if (!at) return std::nullopt;
     const double slope = dot(at->gradient, direction);
-    ChildProcess child{length, slope, std::move(*at)};
-    const bool lower = child.at.value <= start.at.value + (kSufficientDecrease * length * start.slope) &&
-                       child.at.value < best.at.value;
-    if (lower && std::abs(slope) <= -kCurvature * start.slope) return child;
+    Trial trial{length, slope, std::move(*at)};
+    const bool lower = trial.at.value <= start.at.value + (kSufficientDecrease * length * start.slope) &&
+                       trial.at.value < best.at.value;
+    if (lower && std::abs(slope) <= -kCurvature * start.slope) return trial;
     if (!lower) {
-      beyond = std::move(child);
+      beyond = std::move(trial);
     } else {
       if (slope * (length - best.length) >= 0) beyond = best;
-      if (!beyond) length = interpolate(best, child, 1.1 * length, 10 * length);
-      best = std::move(child);
+      if (!beyond) length = interpolate(best, trial, 1.1 * length, 10 * length);
+      best = std::move(trial);
     }
     if (!beyond) continue;
     const double margin = 0.1 * (beyond->length - best.length);
@@ -100,7 +100,7 @@ std::optional<Point> minimize(const Objective& objective, Point start, int64_t i
     const double slope = dot(here->gradient, direction);
     if (!(slope < -kLeastChange)) break;
     const double length = history.empty() ? std::min(1.0, 1 / std::sqrt(-slope)) : 1;
-    std::optional<ChildProcess> found = search_line(objective, point, direction, {0, slope, *here}, length);
+    std::optional<Trial> found = search_line(objective, point, direction, {0, slope, *here}, length);
     if (!found) return std::nullopt;
 
     Secant secant{moved(Point(point.size()), found->length, direction), moved(found->at.gradient, -1, here->gradient),

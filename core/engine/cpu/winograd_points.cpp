@@ -78,8 +78,8 @@ void turn_square(const Source& source, typename Set::Vector* to) {
 }
 
 // source(i) and target(i) are where the ith values' channels start.
-template <class Set, class Turn, class Source, class ChosenDevice>
-void turn_channels(int64_t channels, const Source& source, const ChosenDevice& target) {
+template <class Set, class Turn, class Source, class Target>
+void turn_channels(int64_t channels, const Source& source, const Target& target) {
   for (int64_t channel = 0; channel < channels; channel += kLanes<Set>) {
     typename Set::Vector results[Turn::kTo * Turn::kTo];
     turn_square<Set, Turn>([&](int i) { return source(i) + channel; }, results);

@@ -1,4 +1,4 @@
-#include "core/packs/selection.hpp"
+#include "core/packs/pack_choice.hpp"
 
 #include <fmt/format.h>
 
@@ -35,22 +35,22 @@ bool is_bare_pack(const std::string& name, const Origin& origin) {
 }
 
 // `team/audit` is a file only if there is one, and no such pack.
-std::optional<Selection> as_hook_of_pack(const std::string& text, const Origin& origin) {
+std::optional<PackChoice> as_hook_of_pack(const std::string& text, const Origin& origin) {
   const size_t slash = text.rfind('/');
   if (slash == std::string::npos || slash == 0 || !is_name(text.substr(slash + 1), "-")) return std::nullopt;
   const std::string pack = text.substr(0, slash);
   const bool is_pack = is_pack_name(pack) ? is_installed(pack) || type_of(text, origin) != fs::file_type::regular
                                           : is_plainly_a_pack(pack, origin);
-  return is_pack ? std::optional(Selection{parse_reference(pack, origin), text.substr(slash + 1)}) : std::nullopt;
+  return is_pack ? std::optional(PackChoice{parse_reference(pack, origin), text.substr(slash + 1)}) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Selection> selection_of(const Mention& mention) {
+std::optional<PackChoice> choice_of(const Mention& mention) {
   const std::string& text = mention.text;
   const Origin& origin = mention.origin;
   if (mention.of != Mention::kPack && !is_plainly_a_pack(text, origin)) {
-    if (std::optional<Selection> one = as_hook_of_pack(text, origin)) return one;
+    if (std::optional<PackChoice> one = as_hook_of_pack(text, origin)) return one;
     const bool is_pack = is_hook_path(text)
                              ? mention.of == Mention::kEither && !text.ends_with(".so") &&
                                    type_of(text, origin) == fs::file_type::directory
@@ -61,7 +61,7 @@ std::optional<Selection> selection_of(const Mention& mention) {
     throw Refusal(Problem{fmt::format("{}{} is a whole pack, expected one hook", origin.prefix(), in_quotes(text)),
                           fmt::format("write {}/HOOK; ssl-run inspect lists its hooks", text)});
   }
-  return Selection{parse_reference(text, origin)};
+  return PackChoice{parse_reference(text, origin)};
 }
 
 }  // namespace core::packs

@@ -6,12 +6,12 @@
 
 namespace core::packs {
 
-struct Selection {
+struct PackChoice {
   Reference pack;
   std::string hook{};  // empty for all of them
 };
 
 // Nothing if the text means no pack. Refuses a whole pack where one hook is wanted, and a name that could be either.
-std::optional<Selection> selection_of(const Mention& mention);
+std::optional<PackChoice> choice_of(const Mention& mention);
 
 }  // namespace core::packs
