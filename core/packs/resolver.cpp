@@ -11,27 +11,27 @@ namespace core::packs {
 void Resolver::hear(const Mention& mention) {
   Problems told_by_find;
   collect(told_by_find, [&] {
-    const std::optional<PackChoice> selection = choice_of(mention);
-    if (!selection || selection->pack.is_bare()) return;
-    const std::string name = selection->pack.path.empty() ? selection->pack.name : open(selection->pack).index.name;
-    const auto [claim, is_first] = claims_.emplace(name, Claim{selection->pack, mention});
-    if (mention.by > claim->second.mention.by) claim->second = {selection->pack, mention};
+    const std::optional<PackChoice> choice = choice_of(mention);
+    if (!choice || choice->pack.is_bare()) return;
+    const std::string name = choice->pack.path.empty() ? choice->pack.name : open(choice->pack).index.name;
+    const auto [claim, is_first] = claims_.emplace(name, Claim{choice->pack, mention});
+    if (mention.by > claim->second.mention.by) claim->second = {choice->pack, mention};
   });
 }
 
 std::optional<Packed> Resolver::find(const Mention& mention) {
-  std::optional<PackChoice> selection = choice_of(mention);
+  std::optional<PackChoice> choice = choice_of(mention);
   // A pinned pack that has been removed is still a pack, and no misspelt hook.
-  if (!selection && mention.of == Mention::kEither && pins_.contains(mention.text) && !is_hook_name(mention.text))
-    selection = PackChoice{{mention.text}};
-  if (!selection) return std::nullopt;
+  if (!choice && mention.of == Mention::kEither && pins_.contains(mention.text) && !is_hook_name(mention.text))
+    choice = PackChoice{{mention.text}};
+  if (!choice) return std::nullopt;
 
-  Pack& pack = settle(selection->pack, mention);
+  Pack& pack = settle(choice->pack, mention);
   const Index& index = pack.index;
   const auto claim = claims_.find(index.name);
   const bool by_path = claim != claims_.end() && !claim->second.reference.path.empty();
-  Packed packed{{}, selection->hook.empty()};
-  for (const size_t i : hooks_named(pack, selection->hook)) {
+  Packed packed{{}, choice->hook.empty()};
+  for (const size_t i : hooks_named(pack, choice->hook)) {
     Packing& packing = *pack.hooks[i].packing;
     if (!packing.sealed) packing.sealed = seal(index.hooks[i].file(), pack.files.at(index.hooks[i].file()));
     packing.pinned =
