@@ -77,7 +77,14 @@ TEST_F(Lists, TakeLabelsFromTheOnlyColumnThatCanHoldThem) {
         "image,mask,breed\na.png,mask.png,cat\nb.png,mask.png,dog\n",
         "notes,photo,copy,label\na.json,a.png,a.png,cat\na.json,b.png,b.png,dog\n"})
     EXPECT_EQ(reading(text), "a.png=cat b.png=dog") << text;
-  EXPECT_EQ(reading("path,label\na.png,0.5\nb.png,1\n"), "a.png=0.5 b.png=1");
+  for (const std::string heading : {"label", "class", "category"})
+    EXPECT_EQ(reading("path," + heading + "\na.png,0.5\nb.png,1\n"), "a.png=0.5 b.png=1");
+  EXPECT_EQ(reading("path,label,caption\na.png,cat,a cat, sitting\nb.png,dog,a dog\n"), "a.png=cat b.png=dog");
+}
+
+TEST_F(Lists, AdviseNoColumnThatIsOnlyAGuess) {
+  for (const char* text : {"path,split\na.png,train\n", "path,x,y\na.png,1,2\n", "0\t7\ta.png\n"})
+    EXPECT_THAT(reading(text), HasSubstr("data.columns.label=COLUMN")) << text;
 }
 
 TEST_F(Lists, WithUnclearLabelsHaveNoneUntilTheColumnIsNamed) {

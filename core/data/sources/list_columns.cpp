@@ -247,7 +247,11 @@ LabelColumn find_labels(const ListTable& table, const std::string& name) {
     if (columns.empty()) return {std::nullopt, std::move(why)};
     const auto text = std::ranges::find_if(columns, [&](size_t each) { return survey.with_text.contains(each); });
     const size_t example = text != columns.end() ? *text : columns[0];
-    return {std::nullopt, std::move(why), name_the_column("label", column_names(header, {example})[0])};
+    // People paste the advice, so it names no column that is only a guess.
+    const bool is_likely =
+        can_hold_labels(table, example) && (text != columns.end() || columns.size() == 1 || columns == headed);
+    return {std::nullopt, std::move(why),
+            name_the_column("label", is_likely ? column_names(header, {example})[0] : "COLUMN")};
   };
 
   if (!name.empty()) {
@@ -258,7 +262,9 @@ LabelColumn find_labels(const ListTable& table, const std::string& name) {
   }
   if (!survey.headed_agree)
     return none(fmt::format("its columns {} give different classes", listed(column_names(header, headed))), headed);
-  if (!headed.empty() && survey.line_past_header > 0) {
+  const std::string last_heading = header.empty() ? "" : heading_of(header, header.size() - 1);
+  const bool ends_in_prose = last_heading == "caption" || last_heading == "text";
+  if (!headed.empty() && survey.line_past_header > 0 && !ends_in_prose) {
     LabelColumn unclear = none(fmt::format("line {} has more cells than the header", survey.line_past_header), headed);
     unclear.fix = "put a cell that holds the delimiter in quotes, or " + unclear.fix;
     return unclear;
@@ -276,7 +282,9 @@ LabelColumn find_labels(const ListTable& table, const std::string& name) {
   }
   const size_t column = possible[0];
   const bool is_measurement = survey.fractions.contains(column) && !survey.with_text.contains(column);
-  if (!is_measurement || heading_of(header, column) == "label") return {column};
+  // These two headings are also those of a regression's targets.
+  const std::string heading = heading_of(header, column);
+  if (!is_measurement || (!headed.empty() && heading != "target" && heading != "y")) return {column};
   return none(fmt::format("its column {} holds measurements such as {}, expected classes",
                           column_names(header, {column})[0], in_quotes(survey.fractions.at(column))),
               {column});

@@ -61,6 +61,7 @@ std::unique_ptr<ImageSource> open_source(const fs::path& path, const Options& op
 
 std::string known_sources() {
   Names descriptions = names_of(all_sources(), &SourceSpec::description);
+  std::ranges::reverse(descriptions);  // the commonest are recognised last
   descriptions.back().insert(0, "or ");
   return listed(descriptions);
 }
