@@ -3,6 +3,15 @@ set(component_list ${PROJECT_SOURCE_DIR}/core/config/components.inc)
 set(hook_header ${PROJECT_SOURCE_DIR}/sdk/include/sslrun/hook.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${component_list} ${hook_header})
 
+# The sources of some folders, which are listed again when a file comes or goes. A glob with CONFIGURE_DEPENDS would run
+# at every build, and tools/run could then not tell that there is nothing to do.
+function(list_sources result)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB found ${patterns})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
 # methods/NAME.cpp, trunks/NAME.cpp and optim/NAME.cpp, which core/config and core/engine each have.
 file(STRINGS ${component_list} component_sources REGEX "^(METHOD|TRUNK|OPTIMIZER)\\(")
 list(TRANSFORM component_sources REPLACE "^METHOD\\((.*)\\).*" "methods/\\1.cpp")
@@ -26,8 +35,7 @@ if(services MATCHES "#define ([A-Za-z0-9_]+)")
 endif()
 generate(host_services.inc "${services}")
 
-# A new service has a line in hook.h too, so the folder is listed again whenever it needs to be.
-file(GLOB service_sources ${PROJECT_SOURCE_DIR}/core/train/services/*.cpp)
+list_sources(service_sources ${PROJECT_SOURCE_DIR}/core/train/services)
 list(TRANSFORM service_sources REPLACE ".*/(.*)\\.cpp" "SERVICE_FILE(\\1)" OUTPUT_VARIABLE service_files)
 list(REMOVE_ITEM service_files "SERVICE_FILE(host)")
 generate(service_files.inc "${service_files}")

@@ -9,7 +9,7 @@ test_the_tables_are_up_to_date() {
 
 test_a_table_that_differs_is_found_and_filled_again() {
   cp "$checkout"/docs/reference/{methods,optimizers,trunks}.md .
-  sed -i 's/^| .queue_size. | .4096/&0/' methods.md
+  sed -i 's/^| .queue_size. (fixed) | .4096/&0/' methods.md
   expect_status 1 spec_tables --check methods.md optimizers.md trunks.md
   expect_in output "the tables of methods.md differ"
   spec_tables methods.md optimizers.md trunks.md

@@ -39,6 +39,12 @@ inline Key with_help(Key key, std::string help) {
   return key;
 }
 
+// The same, for a key that decides what the model is, such as a size. A resume may not change it.
+inline Key fixed(Key key, std::string help) {
+  key.is_fixed = true;
+  return with_help(std::move(key), std::move(help));
+}
+
 // The same, for a number that hooks may schedule.
 inline Key knob(Key key, std::string help) {
   key.is_knob = true;

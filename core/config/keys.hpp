@@ -26,6 +26,7 @@ struct Key {
   bool required = false;
   bool optional = false;  // it may be left without a value
   bool is_knob = false;   // hooks may schedule it
+  bool is_fixed = false;  // it decides what the model is, so a resume may not change it
   std::string help{};
 
   // "a whole number, at least 1"

@@ -53,9 +53,9 @@ class SettingsReader {
   SettingsReader(const Node& config, Problems& problems) : config_(config), problems_(problems) {}
 
   Settings read() {
-    const Options top =
-        fixed("", config_,
-              {"data", "method", "trunk", "optimizer", "train", "eval", "modules", "rehearsal", "plugins", "packs"});
+    const Options top = read_fixed(
+        "", config_,
+        {"data", "method", "trunk", "optimizer", "train", "eval", "modules", "rehearsal", "plugins", "packs"});
     settings_.seed = static_cast<uint64_t>(top.integer("seed"));
     settings_.written = top.written();
     read_data(reading_);
@@ -75,12 +75,12 @@ class SettingsReader {
  private:
   static bool is_off(const Node& node) { return parse_bool(node.text) == false; }
 
-  Options fixed(const std::string& path, const Node& node, Names read_elsewhere = {}) {
+  Options read_fixed(const std::string& path, const Node& node, Names read_elsewhere = {}) {
     return read_section({path, fixed_sections().at(path), std::move(read_elsewhere), paths_}, node, problems_);
   }
 
   Options read_written(const std::string& path) {
-    Options options = fixed(path, config_[path]);
+    Options options = read_fixed(path, config_[path]);
     settings_.written.set(path, options.written());
     return options;
   }
@@ -129,7 +129,7 @@ class SettingsReader {
       problems_.push_back({fmt::format("{}{} needs data.test, which is not set", node.origin.prefix(), path),
                            fmt::format("set data.test, or write {}: off", name)});
     }
-    Options options = fixed(path, parse_bool(node.text) ? Node{} : node);
+    Options options = read_fixed(path, parse_bool(node.text) ? Node{} : node);
     written.set(name, options.written());
     return options;
   }

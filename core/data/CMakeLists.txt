@@ -13,9 +13,8 @@ find_path(TAR_INCLUDE_DIR archive.h REQUIRED)
 set(runs_at_every_step
   codecs/bmp.cpp codecs/decoder.cpp codecs/reader.cpp scan.cpp sources/cifar.cpp sources/file_table.cpp sources/npy.cpp
   views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp)
-# A new source has a line in registry.hpp too, so the folder is listed again whenever it needs to be.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS sources/registry.hpp)
-file(GLOB_RECURSE data_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/views)
 add_core_library(core_data ${data_sources})
 target_link_libraries(core_data PUBLIC core_config Threads::Threads
   PRIVATE Boost::headers PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG

@@ -159,7 +159,7 @@ void Step::start_from(const Tensor& root, const Tensor& gradient) {
   root_gradients_.push_back(gradient.to(root.scalar_type()));
 }
 
-// Counts the value, and gives the gradient's micro-batch in the scaled loss of the whole batch.
+// Counts the value, and gives the gradient's share in the scaled loss of the whole batch.
 Tensor Step::add_term(double value, double share, std::span<const float> gradient, const Shape& shape) {
   if (!loss_.defined()) throw std::logic_error("add_loss came before compute_loss");
   const Tensor scaled = at::empty(shape);

@@ -34,7 +34,7 @@ Findings run_on_this_rank(const Plan& plan, const Instances& hooks, MakeEngine m
     try {
       collect(child.findings.problems, [&] { Situations(plan, hooks, make_engine, child, world.get()).all(); });
     } catch (const RankFailure& broken) {
-      child.findings.breakups.emplace_back(broken.what());
+      child.findings.rank_failures.emplace_back(broken.what());
     }
     if (!child.findings.problems.empty()) world->give_up(child.findings.problems[0].text);
   });
@@ -53,8 +53,8 @@ void run_until_all_are_seen(const Plan& plan, MakeEngine make_engine, Rendezvous
                       [&] { return run_on_this_rank(plan, hooks, make_engine, rendezvous, ++round); });
     problems.insert(problems.end(), findings.problems.begin(), findings.problems.end());
     // That the ranks broke up is news only if none of them knows a cause.
-    if (findings.problems.empty() && !findings.breakups.empty())
-      problems.push_back({"the rehearsal failed: " + findings.breakups[0], "mend what that names"});
+    if (findings.problems.empty() && !findings.rank_failures.empty())
+      problems.push_back({"the rehearsal failed: " + findings.rank_failures[0], "mend what that names"});
     warnings.insert(findings.warnings.begin(), findings.warnings.end());
     for (const std::string& culprit : findings.culprits) left_out.emplace(culprit, "it broke");
     add_dependents(plan.hooks, left_out);

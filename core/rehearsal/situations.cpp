@@ -157,7 +157,7 @@ void Situations::review(Session& session, Outcome outcome, std::string_view situ
   }
   if (outcome.is_passed_on) {
     if (!outcome.reason.ends_with(kForcedError))
-      findings.breakups.push_back(fmt::format("{}; with {}", outcome.reason, situation));
+      findings.rank_failures.push_back(fmt::format("{}; with {}", outcome.reason, situation));
     return;
   }
   const bool on_purpose = outcome.is_voted || outcome.reason == kForcedError;

@@ -34,8 +34,8 @@ void add_new(Names& to, const Names& more) {
 std::string encode_findings(const Findings& findings) {
   Json problems = Json::array();
   for (const Problem& problem : findings.problems) problems.push_back({problem.text, problem.fix, problem.notes});
-  return to_text(
-      {problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results), Json(findings.breakups)});
+  return to_text({problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results),
+                  Json(findings.rank_failures)});
 }
 
 Findings decode_findings(const std::string& text) {
@@ -64,7 +64,7 @@ Findings pool_findings(const AllGather& all_gather, const std::function<Findings
     add_new(pooled.culprits, findings.culprits);
     add_new(pooled.warnings, findings.warnings);
     add_new(pooled.results, findings.results);
-    add_new(pooled.breakups, findings.breakups);
+    add_new(pooled.rank_failures, findings.rank_failures);
   }
   for (size_t i = 0; i < ranks.size(); ++i) {
     if (ranks[i].size() < reports.size()) pooled.problems[i].notes.push_back("on rank " + listed(ranks[i], 8));
@@ -72,7 +72,7 @@ Findings pool_findings(const AllGather& all_gather, const std::function<Findings
   return pooled;
 }
 
-void together(const AllGather& all_gather, const std::function<void()>& step) {
+void run_on_all_ranks(const AllGather& all_gather, const std::function<void()>& step) {
   refuse_if_any(pool_findings(all_gather, [&] {
                   step();
                   return Findings{};

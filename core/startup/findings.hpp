@@ -12,8 +12,8 @@ struct Findings {
   Problems problems{};
   Names culprits{};  // the instances that the problems are about, where that is known
   Names warnings{};
-  Names results{};   // whatever else the child has to tell
-  Names breakups{};  // why the ranks could no longer work together
+  Names results{};        // whatever else the child has to tell
+  Names rank_failures{};  // why the ranks could no longer work together
 };
 
 std::string encode_findings(const Findings& findings);
@@ -27,6 +27,6 @@ using AllGather = std::function<Names(const std::string& mine)>;
 Findings pool_findings(const AllGather& all_gather, const std::function<Findings()>& step);
 
 // Runs the step on all ranks, and refuses on all if it refuses on any.
-void together(const AllGather& all_gather, const std::function<void()>& step);
+void run_on_all_ranks(const AllGather& all_gather, const std::function<void()>& step);
 
 }  // namespace core

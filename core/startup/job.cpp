@@ -85,12 +85,12 @@ void join_and_compare(Job& job, const Request& request, const RankInfo& rank_inf
     std::rethrow_exception(failure);
   }
   const AllGather all_gather = [&](const std::string& mine) { return job.rendezvous->all_gather(mine); };
-  together(all_gather, [&] {
+  run_on_all_ranks(all_gather, [&] {
     if (failure) std::rethrow_exception(failure);
   });
   const Json mine = facts_of(job, request);
   const Json first = parse_json(all_gather(to_text(mine)).front());
-  together(all_gather, [&] { compare_with_first(job, mine, first); });
+  run_on_all_ranks(all_gather, [&] { compare_with_first(job, mine, first); });
   job.start.record.id = first.at("id");
   job.start.record.attempt = first.at("attempt");
 }

@@ -25,7 +25,7 @@ Node resolved(Node config, const Choice& choice) {
 
 Choice choose_with_packs(const Plan& plan, const Node& config, const Request& request, const packs::Trust& trust,
                          Problems& problems) {
-  Wanted wanted{config["plugins"], config["packs"], request.plugins, request.without, {}};
+  HookRequest wanted{config["plugins"], config["packs"], request.plugins, request.without, {}};
   // The site's come last, and so have the last word on secrets, which cannot be compared.
   for (const packs::Rules& rules : std::views::reverse(trust.rules()))
     std::ranges::copy(rules.required.children, std::back_inserter(wanted.required));

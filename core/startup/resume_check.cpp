@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/config/patterns.hpp"
+#include "core/config/key_list.hpp"
 #include "core/config/yaml.hpp"
 
 namespace core {
@@ -12,16 +12,13 @@ namespace {
 
 constexpr const char* kStartAnew = "or start a new run with another --out and without --resume";
 
-// They decide the tensors' shapes, or what a step's number means.
+// They decide what the model is, or what a step's number means.
 // The first weights may be dropped, since their file may be gone; other ones would never be read.
 bool is_fixed(const Difference& change) {
-  const auto is_among = [&](const Names& patterns) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, change.key); });
-  };
-  if (is_among({"trunk.weights*"})) return change.after != "unset";
-  return !is_among({"trunk.checkpointing", "trunk.drop_path", "trunk.file"}) &&
-         is_among({"seed", "trunk.*", "method.name", "method.*_size", "method.batch_norm", "method.prototypes",
-                   "method.decoder_*", "optimizer.name", "train.batch_size"});
+  if (change.key.starts_with("trunk.weights")) return change.after != "unset";
+  const Names always = {"seed", "method.name", "trunk.name", "optimizer.name", "train.batch_size"};
+  const auto is_fixed_by_its_spec = [&](const ListedKey& each) { return each.key.is_fixed && each.path == change.key; };
+  return std::ranges::count(always, change.key) > 0 || std::ranges::any_of(every_key(), is_fixed_by_its_spec);
 }
 
 void add_new_options(Node& options, const Instance& instance) {

@@ -64,7 +64,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   LoadedHooks loaded{hooks, {}, call_site};
   std::optional<FolderLock> lock;  // before the session, so that it is held until the last checkpoint is written
   std::unique_ptr<Session> made;
-  together(all_gather, [&] {
+  run_on_all_ranks(all_gather, [&] {
     loaded.tables = load_tables(hooks, call_site);
     const RunSetup setup{plan.schedule,        plan.out, start.record.id, start.record.data,
                          start.record.attempt, false,    is_first};
@@ -74,7 +74,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   });
   Session& session = *made;
   session.require_one_kind_of_device();
-  together(all_gather, [&] {
+  run_on_all_ranks(all_gather, [&] {
     if (!is_first) return;
     session.require_disk_space();
     lock.emplace(claim_folder(plan, start));
@@ -82,7 +82,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
     session.tidy_checkpoints(start.checkpoint ? &*start.checkpoint : nullptr);
     tell_beginning(plan, start, session.engine());
   });
-  together(all_gather, [&] { make_folder(plan.out); });
+  run_on_all_ranks(all_gather, [&] { make_folder(plan.out); });
 
   start.checkpoint.reset();
   guard.begin_run(is_first ? plan.out / "summary.json" : fs::path());

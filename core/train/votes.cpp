@@ -40,7 +40,7 @@ bool Votes::cast_for_caller(Vote vote, std::string_view reason) {
 void Votes::settle(Event after) {
   if (world_.size == 1) return;
   std::string what = at_step(world_, fmt::format("the end of {}", name_of(after)), run_.step);
-  if (const std::set<std::string> calls = runtime_.take_joint_calls(); !calls.empty())
+  if (const std::set<std::string> calls = runtime_.take_collective_calls(); !calls.empty())
     what += fmt::format(" after {}", fmt::join(calls, " and "));
   Names lines = log_.take_unsent();
   const Names all = world_.all_gather(what, encode(lines));

@@ -47,7 +47,7 @@ static int32_t check(Self* self, const sslrun_run* run, const sslrun_handle* ten
   return save_as(self, self->outputs, folder, "outputs");
 }
 
-/* With accumulation, only now are the inputs those of the part that went wrong. */
+/* With accumulation, only now are the inputs those of the micro-batch that went wrong. */
 static int32_t on_loss(Self* self, sslrun_call* call) {
   return isfinite(call->run->loss) ? SSLRUN_OK : check(self, call->run, self->watch);
 }

@@ -42,7 +42,7 @@ struct Profile {
   bool tracing = false;
   int64_t step_start = 0;
   int64_t phase_start = 0;
-  bool has_loss = false;  // so what comes before the next part is a backward pass
+  bool has_loss = false;  // so what comes before the next micro-batch is a backward pass
   std::map<std::string, double> seconds_before;
 
   void on_start(const sslrun::Run& run) {

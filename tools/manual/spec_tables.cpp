@@ -25,6 +25,8 @@ std::string default_of(const Key& key) {
   return fmt::format("`{}`", key.is_list ? "[" + key.fallback + "]" : key.fallback);
 }
 
+std::string_view mark_of(const Key& key) { return key.is_knob ? " (knob)" : key.is_fixed ? " (fixed)" : ""; }
+
 // The variants have the same keys, and may differ in their defaults.
 std::string key_table(const std::vector<ComponentSpec>& variants) {
   std::string text = "\n| Key | Default | Meaning | Values |\n|---|---|---|---|\n";
@@ -35,8 +37,8 @@ std::string key_table(const std::vector<ComponentSpec>& variants) {
     Names defaults;
     for (const ComponentSpec& variant : variants) defaults.push_back(default_of(variant.keys.at(i)));
     if (std::ranges::count(defaults, defaults.front()) == std::ssize(defaults)) defaults.resize(1);
-    text += fmt::format("| `{}`{} | {} | {} | {} |\n", key.name, key.is_knob ? " (knob)" : "", listed(defaults),
-                        key.help, allowed_values(key));
+    text += fmt::format("| `{}`{} | {} | {} | {} |\n", key.name, mark_of(key), listed(defaults), key.help,
+                        allowed_values(key));
   }
   return text;
 }

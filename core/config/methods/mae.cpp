@@ -9,9 +9,9 @@ MethodSpec mae_spec() {
       with_help(number("mask_ratio", "0.75", 0.01, 0.99), "The fraction of each view's patches that is masked."),
       with_help(flag("normalize_pixels", true),
                 "Whether each target patch is standardised by its own mean and variance."),
-      with_help(width("decoder_width", "128"), "The embedding size of the decoder."),
-      with_help(count("decoder_depth", "2", 1, 64), "The number of its transformer blocks."),
-      with_help(count("decoder_heads", "4", 1, 256), "The number of its attention heads.")};
+      fixed(width("decoder_width", "128"), "The embedding size of the decoder."),
+      fixed(count("decoder_depth", "2", 1, 64), "The number of its transformer blocks."),
+      fixed(count("decoder_heads", "4", 1, 256), "The number of its attention heads.")};
   spec.check_keys = [](const Component& mae, Problems& problems) { check_heads(mae, "method", "decoder_", problems); };
   spec.tensors = {{"head.embed", "The linear layer from the trunk's width to the decoder's."},
                   {"head.mask", "Adds the learned mask token to the positions of the masked patches."},

@@ -29,19 +29,18 @@ inline Key weight_knob(std::string name, std::string fallback, std::string help)
 inline void add_projection_head(MethodSpec& spec, std::string hidden_size, std::string output_size) {
   spec.keys.insert(
       spec.keys.end(),
-      {with_help(width("hidden_size", std::move(hidden_size)), "The width of the projection head's hidden layers."),
-       with_help(width("output_size", std::move(output_size)), "The size of the embedding that the head outputs."),
-       with_help(flag("batch_norm", true), "Whether the method's MLPs use BatchNorm.")});
+      {fixed(width("hidden_size", std::move(hidden_size)), "The width of the projection head's hidden layers."),
+       fixed(width("output_size", std::move(output_size)), "The size of the embedding that the head outputs."),
+       fixed(flag("batch_norm", true), "Whether the method's MLPs use BatchNorm.")});
 }
 
 inline void add_predictor(MethodSpec& spec, std::string size) {
-  spec.keys.push_back(
-      with_help(width("predictor_size", std::move(size)), "The width of the predictor's hidden layer."));
+  spec.keys.push_back(fixed(width("predictor_size", std::move(size)), "The width of the predictor's hidden layer."));
   spec.tensors.push_back({"predictor", "The two-layer MLP that predicts the other view's embedding."});
 }
 
 inline void add_prototypes(MethodSpec& spec, std::string fallback) {
-  spec.keys.push_back(with_help(count("prototypes", std::move(fallback), 2, 1 << 20), "The number of prototypes."));
+  spec.keys.push_back(fixed(count("prototypes", std::move(fallback), 2, 1 << 20), "The number of prototypes."));
   spec.tensors.push_back({"prototypes", "Scores an embedding by its cosine with each row of `prototypes.weight`."});
 }
 

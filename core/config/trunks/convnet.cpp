@@ -22,7 +22,7 @@ std::vector<TrunkSpec> convnet_specs() {
   Key widths = count("widths", "32, 64, 128, 256", 1, 4096);
   widths.is_list = true;
   widths.length = 4;
-  spec.keys = {with_help(widths, "The output channels of each convolution. The last is the number of features."),
+  spec.keys = {fixed(widths, "The output channels of each convolution. The last is the number of features."),
                checkpointing_key()};
   spec.layout = convnet_layout;
   return {spec};

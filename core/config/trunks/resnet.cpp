@@ -43,12 +43,11 @@ TrunkSpec resnet_spec(int depth) {
   TrunkSpec spec;
   spec.name = fmt::format("resnet{}", depth);
   spec.about = "torchvision's ResNets, without the classifier.";
-  spec.keys = {
-      with_help(flag("small_stem", false),
-                "A 3x3 first convolution with stride 1 and no max-pool, for images as small as CIFAR's."),
-      with_help(count("width", "64", 1, 512), "The channels of the first stage. Each later stage doubles them."),
-      with_help(flag("zero_init_residual", false), "Starts the weight of each block's last BatchNorm at 0."),
-      checkpointing_key()};
+  spec.keys = {fixed(flag("small_stem", false),
+                     "A 3x3 first convolution with stride 1 and no max-pool, for images as small as CIFAR's."),
+               fixed(count("width", "64", 1, 512), "The channels of the first stage. Each later stage doubles them."),
+               fixed(flag("zero_init_residual", false), "Starts the weight of each block's last BatchNorm at 0."),
+               checkpointing_key()};
   spec.layout = resnet_layout;
   spec.python = resnet_in_torchvision;
   return spec;

@@ -73,15 +73,15 @@ TrunkSpec vit_spec(std::string name, std::string token_width, std::string heads)
   spec.name = std::move(name);
   spec.about = "timm's vision transformers, without the classifier.";
   spec.keys = {
-      with_help(count("patch_size", "auto", 1, 256, {"auto"}),
-                "The side of a patch in pixels. It must divide `data.image_size`."),
-      with_help(width("width", std::move(token_width)), "The embedding size, which is also the number of features."),
-      with_help(count("depth", "12", 1, 256), "The number of transformer blocks."),
-      with_help(count("heads", std::move(heads), 1, 256), "The number of attention heads."),
+      fixed(count("patch_size", "auto", 1, 256, {"auto"}),
+            "The side of a patch in pixels. It must divide `data.image_size`."),
+      fixed(width("width", std::move(token_width)), "The embedding size, which is also the number of features."),
+      fixed(count("depth", "12", 1, 256), "The number of transformer blocks."),
+      fixed(count("heads", std::move(heads), 1, 256), "The number of attention heads."),
       with_help(number("drop_path", "0", 0, 0.99),
                 "The stochastic depth of the last block. It rises linearly from 0 at the first."),
-      with_help(choice("pool", {"token", "mean"}),
-                "Whether the features are the class token or the mean of the patch tokens."),
+      fixed(choice("pool", {"token", "mean"}),
+            "Whether the features are the class token or the mean of the patch tokens."),
       checkpointing_key()};
   spec.is_vit = true;
   spec.check_keys = [](const Component& vit, Problems& problems) { check_heads(vit, "trunk", "", problems); };

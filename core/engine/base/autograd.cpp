@@ -7,7 +7,7 @@
 namespace core {
 namespace {
 
-struct ByHand : torch::autograd::Function<ByHand> {
+struct CustomBackward : torch::autograd::Function<CustomBackward> {
   struct Held : torch::CustomClassHolder {
     Tensor result;
     Derivative derivative;
@@ -30,10 +30,10 @@ struct ByHand : torch::autograd::Function<ByHand> {
 }  // namespace
 
 Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivative) {
-  const auto held = c10::make_intrusive<ByHand::Held>();
+  const auto held = c10::make_intrusive<CustomBackward::Held>();
   held->result = std::move(result);
   held->derivative = std::move(derivative);
-  return ByHand::apply(at::TensorList(inputs), held);
+  return CustomBackward::apply(at::TensorList(inputs), held);
 }
 
 void run_backward(const Tensors& roots, const Tensors& gradients) { torch::autograd::backward(roots, gradients); }

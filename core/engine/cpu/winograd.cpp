@@ -72,13 +72,14 @@ class Cells {
 template <class T>
 Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight,
                           int64_t columns, int64_t point) {
-  const Turns<T> turns = turns_for<T>(cpu.isa);
+  const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
   auto packed = aligned<Word>((forward ? shape.outputs : shape.inputs) / columns * kPoints * point);
   each_word_of_filters<T>(cpu, shape, forward, weight, columns, [&](int64_t panel, int64_t word, const float* filters) {
     Squares<float, 3> taps{};
     for (int64_t i = 0; i < kPerWord<T> * kTaps; ++i)
       taps[i / kTaps][forward ? i % kTaps : kTaps - 1 - (i % kTaps)] = filters + (i * columns);
-    turns.from_filters(taps, columns, {packed.get() + (panel * kPoints * point) + (word * columns), point, columns, 0});
+    transforms.from_filters(taps, columns,
+                            {packed.get() + (panel * kPoints * point) + (word * columns), point, columns, 0});
   });
   return packed;
 }
@@ -86,7 +87,7 @@ Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool fo
 template <class T>
 void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const Cells<const T>& read,
               const float* weight, const Cells<T>& written) {
-  const Turns<T> turns = turns_for<T>(cpu.isa);
+  const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
   const Multiplier tiles = multiplier<T>(cpu.isa, written.channels());
   const int64_t words = read.channels() / kPerWord<T>;
   const int64_t weight_point = spaced<float>(words * tiles.columns);
@@ -102,8 +103,8 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
   const auto compute = [&](int64_t block, T* windows, float* sums) {
     const Portion cells = portion_of(block, blocks, read.count());
     for (int64_t i = 0; i < cells.count; ++i) {
-      turns.from_window(read.template square<4>(cells.first + i, zeros.data()), read.channels(),
-                        windows + (i * read.channels()), window_point);
+      transforms.from_window(read.template square<4>(cells.first + i, zeros.data()), read.channels(),
+                             windows + (i * read.channels()), window_point);
     }
     const int64_t groups = divide_up(cells.count, kTileRows);
     Lookahead ahead(std::max<int64_t>(written.channels() / tiles.columns * kPoints * groups, 1));
@@ -127,8 +128,8 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
       }
       std::array<T, kMostTileColumns> nowhere;  // NOLINT(*-member-init)
       for (int64_t i = 0; i < cells.count; ++i) {
-        turns.to_cell(sums + (i * tiles.columns), sum_point, tiles.columns,
-                      written.template square<2>(cells.first + i, nowhere.data(), channel));
+        transforms.to_cell(sums + (i * tiles.columns), sum_point, tiles.columns,
+                           written.template square<2>(cells.first + i, nowhere.data(), channel));
       }
     }
   };
@@ -141,15 +142,15 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
 template <class T>
 void unpack_weight(const Cpu& cpu, const ConvolutionShape& shape, const float* sums, int64_t columns, int64_t point,
                    float* dweight) {
-  const Turns<T> turns = turns_for<T>(cpu.isa);
+  const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
   const int64_t strips = shape.inputs / kLineWords;
   const auto make_room = [&] { return aligned<float>(kLineWords * kTaps * columns); };
   run_tasks(cpu, shape.outputs / columns * strips, make_room, [&](int64_t task, const Aligned<float>& room) {
     const int64_t panel = task / strips;
     const int64_t first = task % strips * kLineWords;
     for (int64_t i = 0; i < kLineWords; ++i)
-      turns.to_filter(sums + (panel * kPoints * point) + ((first + i) * columns), point, columns,
-                      room.get() + (i * kTaps * columns));
+      transforms.to_filter(sums + (panel * kPoints * point) + ((first + i) * columns), point, columns,
+                           room.get() + (i * kTaps * columns));
     transpose(room.get(), columns, kLineWords * kTaps, columns,
               dweight + (((panel * columns * shape.inputs) + first) * kTaps), shape.inputs * kTaps);
   });
@@ -170,7 +171,7 @@ void WinogradKernel<T>::backward_input(const T* dy, const float* weight, T* dx) 
 // All threads turn a stretch of cells, and then each takes some of the points' sums over it.
 template <class T>
 void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight) const {
-  const Turns<T> turns = turns_for<T>(cpu.isa);
+  const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
   const Multiplier tiles = multiplier<T>(cpu.isa, shape.outputs);
   // More threads than points' sums would idle, and the direct kernel has work for all.
   if (cpu.threads > kPoints * shape.outputs / tiles.columns)
@@ -195,9 +196,10 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
       for (int64_t word = task * lot; word < std::min((task + 1) * lot, own.count); ++word) {
         const int64_t cell = (own.first + word) * kPerWord<T>;
         const int64_t last = cell + kPerWord<T> - 1;
-        turns.from_windows({read.template square<4>(cell, zeros.data()), read.template square<4>(last, zeros.data())},
-                           shape.inputs, {windows.get() + (word * kLineWords), window_point, kLineWords, strip});
-        turns.from_cells(
+        transforms.from_windows(
+            {read.template square<4>(cell, zeros.data()), read.template square<4>(last, zeros.data())}, shape.inputs,
+            {windows.get() + (word * kLineWords), window_point, kLineWords, strip});
+        transforms.from_cells(
             {written.template square<2>(cell, zeros.data()), written.template square<2>(last, zeros.data())},
             shape.outputs, {cells.get() + (word * tiles.columns), cell_point, tiles.columns, kDepth * tiles.columns});
       }

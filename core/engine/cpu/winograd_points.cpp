@@ -59,7 +59,7 @@ struct ToFilter {
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array drops a vector's attributes
 
-// Turns a square along both sides. source(i) is the address of its ith vector, row by row, as `to` is.
+// Transforms a square along both sides. source(i) is the address of its ith vector, row by row, as `to` is.
 template <class Set, class Turn, class Source>
 void turn_square(const Source& source, typename Set::Vector* to) {
   typename Set::Vector columns[Turn::kTo][Turn::kFrom];
@@ -124,7 +124,7 @@ void to_filter(const float* points, int64_t point, int64_t channels, float* taps
 }
 
 template <class Set, class T = typename Set::Element>
-Turns<T> with() {
+WinogradTransforms<T> with() {
   return {Set::template run<from_window<Set, T>>,
           Set::template run<to_cell<Set, T>>,
           Set::template run<turn_and_pack<Set, FromFilter, float>>,
@@ -136,7 +136,7 @@ Turns<T> with() {
 }  // namespace
 
 template <class T>
-Turns<T> turns_for(Isa isa) {
+WinogradTransforms<T> transforms_for(Isa isa) {
   if constexpr (std::is_same_v<T, float>) {
     if (isa == Isa::kAvx2) return with<Avx2>();
   }
@@ -148,13 +148,13 @@ Turns<T> turns_for(Isa isa) {
 namespace core {
 
 template <class T>
-Turns<T> turns_for(Isa /*isa*/) {
+WinogradTransforms<T> transforms_for(Isa /*isa*/) {
   throw std::logic_error("only x86-64 has tiles");
 }
 
 #endif
 
-template Turns<float> turns_for<float>(Isa);
-template Turns<Bf16> turns_for<Bf16>(Isa);
+template WinogradTransforms<float> transforms_for<float>(Isa);
+template WinogradTransforms<Bf16> transforms_for<Bf16>(Isa);
 
 }  // namespace core

@@ -23,7 +23,7 @@ struct PackedPoints {
 
 // Channels are a multiple of 16. `point` is the distance between points.
 template <class T>
-struct Turns {
+struct WinogradTransforms {
   void (*from_window)(const std::array<const T*, 16>& pixels, int64_t channels, T* points, int64_t point);
   void (*to_cell)(const float* points, int64_t point, int64_t channels, const std::array<T*, 4>& pixels);
   void (*from_filters)(const Squares<float, 3>& taps, int64_t channels, PackedPoints to);
@@ -36,6 +36,6 @@ struct Turns {
 
 // It needs has_tiles<T>.
 template <class T>
-Turns<T> turns_for(Isa isa);
+WinogradTransforms<T> transforms_for(Isa isa);
 
 }  // namespace core

@@ -45,13 +45,13 @@ class Prototypes : public Module {
 };
 
 // The rows of some views, one view after another.
-struct Together {
+struct StackedViews {
   Tensor rows;
   int64_t views;
 };
 
-std::vector<Together> apart(const std::vector<Together>& batches) {
-  std::vector<Together> results;
+std::vector<StackedViews> split_views(const std::vector<StackedViews>& batches) {
+  std::vector<StackedViews> results;
   for (const auto& [rows, views] : batches) {
     for (const Tensor& view : views == 1 ? Tensors{rows} : rows.chunk(views)) results.push_back({view, 1});
   }
@@ -59,8 +59,8 @@ std::vector<Together> apart(const std::vector<Together>& batches) {
 }
 
 // Neighbours of one shape become one batch, for which each weight is packed, and its gradient is summed, just once.
-std::vector<Together> joined(const std::vector<Together>& batches) {
-  std::vector<Together> results;
+std::vector<StackedViews> stack_views(const std::vector<StackedViews>& batches) {
+  std::vector<StackedViews> results;
   for (auto next = batches.begin(); next != batches.end();) {
     Tensors alike;
     int64_t views = 0;
@@ -101,18 +101,18 @@ Layer prototypes(const Scope& scope, const Options& options) {
 }
 
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first) {
-  std::vector<Together> batches;
+  std::vector<StackedViews> batches;
   for (const Tensor& view : views) batches.push_back({view, 1});
   for (const Layer& layer : layers) {
-    batches = pass.registry().mixes_images(layer->id()) ? apart(batches) : joined(batches);
+    batches = pass.registry().mixes_images(layer->id()) ? split_views(batches) : stack_views(batches);
     pass.view = first;
-    for (Together& batch : batches) {
+    for (StackedViews& batch : batches) {
       batch.rows = (*layer)(batch.rows, pass);
       pass.view += batch.views;
     }
   }
   Tensors results;
-  for (const Together& batch : apart(batches)) results.push_back(batch.rows);
+  for (const StackedViews& batch : split_views(batches)) results.push_back(batch.rows);
   return results;
 }
 

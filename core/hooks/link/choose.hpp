@@ -8,7 +8,7 @@ namespace core {
 
 constexpr size_t kMaxHooks = 512;
 
-struct Wanted {
+struct HookRequest {
   Node plugins;
   Node packs;
   Names added;
@@ -22,6 +22,6 @@ struct Choice {
   bool is_whole = true;  // false if some hook's file could not be read, so that what it provides is unknown
 };
 
-Choice choose_hooks(const Wanted& wanted, PackSource& packs, Problems& problems);
+Choice choose_hooks(const HookRequest& wanted, PackSource& packs, Problems& problems);
 
 }  // namespace core

@@ -74,8 +74,8 @@ std::string Runtime::call_of(std::string_view method) const {
                      event < kEventNames.size() ? kEventNames.at(event) : "no event", call_site_.step.load());
 }
 
-void Runtime::note_joint_call(std::string_view method) {
-  if (world_.size > 1) joint_calls_.insert(fmt::format("{} for '{}'", method, dispatcher_.caller().name));
+void Runtime::note_collective_call(std::string_view method) {
+  if (world_.size > 1) collective_calls_.insert(fmt::format("{} for '{}'", method, dispatcher_.caller().name));
 }
 
 void Runtime::recreate(Dispatcher::Hook& hook) {

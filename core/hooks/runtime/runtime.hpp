@@ -35,8 +35,8 @@ class Runtime {
   std::string call_of(std::string_view method) const;
 
   // For one that needs all ranks and no answer from them. They compare their notes when they next settle votes.
-  void note_joint_call(std::string_view method);
-  std::set<std::string> take_joint_calls() { return std::exchange(joint_calls_, {}); }
+  void note_collective_call(std::string_view method);
+  std::set<std::string> take_collective_calls() { return std::exchange(collective_calls_, {}); }
 
   // Destroys a hook, and creates it again with the same options.
   void recreate(Dispatcher::Hook& hook);
@@ -55,7 +55,7 @@ class Runtime {
 
   const CallSite& call_site_;
   const World& world_;
-  std::set<std::string> joint_calls_;
+  std::set<std::string> collective_calls_;
   Arena lasting_;
   std::map<std::string, Selection> selections_;  // by INSTANCE.OPTION
   std::vector<std::vector<sslrun_value>> imports_;

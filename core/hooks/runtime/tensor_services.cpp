@@ -60,7 +60,7 @@ void Runtime::offer_tensor_services() {
     return dispatcher_.arena().list(items);
   };
   services["host.scale"] = [=, this](Arguments arguments) {
-    note_joint_call("host.scale");
+    note_collective_call("host.scale");
     for (const size_t id : to_change(arguments[0])) {
       tensors.memory.scale(tensors.state(id), arguments[1].as.f64);
       exporter.note_change(id);
@@ -68,7 +68,7 @@ void Runtime::offer_tensor_services() {
     return none_value();
   };
   services["host.lerp"] = [=, this](Arguments arguments) {
-    note_joint_call("host.lerp");
+    note_collective_call("host.lerp");
     const Ids to = to_change(arguments[0]);
     const Ids towards = to_read(arguments[1]);
     require_pairs(tensors, to, towards);

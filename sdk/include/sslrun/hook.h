@@ -131,7 +131,7 @@ typedef struct sslrun_run {
   int64_t epochs;
   int64_t steps_per_epoch;
   int64_t batch_size;
-  double loss;         /* in on_loss, of this part; from on_backward on, of `step`, with added terms; at first NaN */
+  double loss;         /* of the micro-batch in on_loss; of `step`, with added terms, from on_backward; first NaN */
   double lr;           /* of `step` from on_update or on_skip on */
   double images_per_s; /* of `step` from on_step on */
   const char* id;      /* the same over all attempts */
@@ -158,21 +158,21 @@ struct sslrun_call {
 typedef int32_t (*sslrun_function)(void* self, sslrun_call* call);
 
 /* The events, in the order of a run. A handler takes no arguments and gives no result. */
-#define SSLRUN_EVENTS(X)                                                                        \
-  X(on_start)       /* once per process, after state is restored; open files here */            \
-  X(on_epoch_start) /* not repeated by a resume within the epoch */                             \
-  X(on_batch)       /* these three come once per accumulated part; inputs.*, samples.* exist */ \
-  X(on_forward)     /* outputs.* and activations.* exist */                                     \
-  X(on_loss)        /* loss and samples.loss exist; the place for host.add_loss */              \
-  X(on_backward)    /* gradients.* exist, unless fp16 overflowed; the last chance to skip */    \
-  X(on_update)      /* the optimizer stepped */                                                 \
-  X(on_skip)        /* it did not; detail: why */                                               \
-  X(on_step)        /* after either; then the step's tensors are gone */                        \
-  X(on_eval)        /* an evaluation has written its metrics; eval.* exist */                   \
-  X(on_epoch_end)   /* after the epoch's last step and its evaluation */                        \
-  X(on_safe_point)  /* after on_step, or after on_epoch_end; only here is a save resumable */   \
-  X(on_checkpoint)  /* between steps: a checkpoint is now whole on disk; detail: its folder */  \
-  X(on_error)       /* the run has failed; detail: why */                                       \
+#define SSLRUN_EVENTS(X)                                                                       \
+  X(on_start)       /* once per process, after state is restored; open files here */           \
+  X(on_epoch_start) /* not repeated by a resume within the epoch */                            \
+  X(on_batch)       /* these three come once per micro-batch; inputs.*, samples.* exist */     \
+  X(on_forward)     /* outputs.* and activations.* exist */                                    \
+  X(on_loss)        /* loss and samples.loss exist; the place for host.add_loss */             \
+  X(on_backward)    /* gradients.* exist, unless fp16 overflowed; the last chance to skip */   \
+  X(on_update)      /* the optimizer stepped */                                                \
+  X(on_skip)        /* it did not; detail: why */                                              \
+  X(on_step)        /* after either; then the step's tensors are gone */                       \
+  X(on_eval)        /* an evaluation has written its metrics; eval.* exist */                  \
+  X(on_epoch_end)   /* after the epoch's last step and its evaluation */                       \
+  X(on_safe_point)  /* after on_step, or after on_epoch_end; only here is a save resumable */  \
+  X(on_checkpoint)  /* between steps: a checkpoint is now whole on disk; detail: its folder */ \
+  X(on_error)       /* the run has failed; detail: why */                                      \
   X(on_end)         /* always; detail: finished, stopped, interrupted or failed */
 
 /* ---- The table ---- */

@@ -57,12 +57,12 @@ class Embedding {
   ~Embedding() { clear(); }
 
   void prepare() {
-    core::together(exchange_, [&] {
+    core::run_on_all_ranks(exchange_, [&] {
       encoder_ = order_.trunk.load();
       clear();
       if (rank_info_.rank == 0) core::make_folder(folder_);
     });
-    core::together(exchange_, [&] {
+    core::run_on_all_ranks(exchange_, [&] {
       if (fs::is_directory(folder_)) return;
       throw core::Refusal(core::Problem{"--to: " + core::shown(order_.array) + " is not where rank 0 has it",
                                         "name a place that all machines see"});
