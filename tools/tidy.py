@@ -45,7 +45,7 @@ def clang_flags(compilers: Path) -> list[str]:
 
 
 def join_sources(sources: list[str], joined: Path) -> list[tuple[int, str]]:
-    """Pastes them into one file. Some checks look at the main file alone, and would pass over a source that it includes."""
+    """Pastes them into one file, since some checks pass over whatever the main file includes."""
     text = ""
     parts = []
     for source in sources:
@@ -75,20 +75,29 @@ def commands_by_file(build: Path, tools: Path, flags: list[str], in_batches: boo
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
         words = shlex.split(entry["command"])
-        start = [str(tools / ("clang" if file.suffix == ".c" else "clang++")), *words[1 : words.index("-o")], *flags, "-c"]
+        start = [
+            str(tools / ("clang" if file.suffix == ".c" else "clang++")),
+            *words[1 : words.index("-o")],
+            *flags,
+            "-c",
+        ]
         sources = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [str(file)]
         sources = [source for source in sources if source not in seen and build not in Path(source).parents]
         seen.update(sources)
         if in_batches and len(sources) > 1:
             joined = file.with_suffix(".joined.cpp")
-            commands[joined] = Command(entry["directory"], str(joined), [*start, str(joined)], join_sources(sources, joined))
+            commands[joined] = Command(
+                entry["directory"], str(joined), [*start, str(joined)], join_sources(sources, joined)
+            )
         else:
             commands.update({Path(source): Command(entry["directory"], source, [*start, source]) for source in sources})
     return commands
 
 
 def write_database(path: Path, commands: list[Command]) -> None:
-    path.write_text(json.dumps([{"directory": each.directory, "file": each.file, "arguments": each.arguments} for each in commands]))
+    path.write_text(
+        json.dumps([{"directory": each.directory, "file": each.file, "arguments": each.arguments} for each in commands])
+    )
 
 
 def files_read(commands: list[Command], tools: Path, scratch: Path) -> dict[Path, list[Path]]:
