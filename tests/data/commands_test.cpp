@@ -1,4 +1,6 @@
 // The real program on folders of images.
+#include <fmt/format.h>
+
 #include "tests/data/samples.hpp"
 
 namespace support {
@@ -152,7 +154,7 @@ TEST_F(Folders, InAListWithUnclearColumnsAreReadAsDataColumnsSays) {
   std::string list = "file,thumbnail,x,y,breed\n";
   for (int number = 10; number < 74; ++number) {
     const std::string breed = number < 42 ? "cat" : "dog";
-    list += "photos/" + breed + "/" + std::to_string(number) + ".png,held-out/dog/10.png,1,2," + breed + "\n";
+    list += fmt::format("photos/{0}/{1}.png,held-out/dog/10.png,1,2,{0}\n", breed, number);
   }
   write("list.csv", list);
   const Words lists = {"--set", "data.train=list.csv", "--set", "data.test=list.csv", "--no-rehearsal"};

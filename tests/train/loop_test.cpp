@@ -39,13 +39,11 @@ TEST_F(Loop, LearnsWhatAnUntrainedTrunkCannotTell) {
     write(std::string(prefix) + "-images-idx3-ubyte", idx({count, 12, 12}, pixels));
     write(std::string(prefix) + "-labels-idx1-ubyte", idx({count}, labels));
   }
-  const Words recipe = {"--set",
-                        "train.epochs=40",
-                        "--set",
-                        "eval.knn.every_epochs=40",
-                        "--set",
-                        "method.views=[{repeat: 2, operations: [{color_jitter: {p: 1, brightness: 0.8, contrast: 0}}, "
-                        "{noise: {p: 1, sigma: 0.03}}, normalize]}]"};
+  const std::string view =
+      "[{color_jitter: {p: 1, brightness: 0.8, contrast: 0}}, {noise: {p: 1, sigma: 0.03}}, normalize]";
+  const Words recipe = {"--set", "train.epochs=40",
+                        "--set", "eval.knn.every_epochs=40",
+                        "--set", "method.views=[{repeat: 2, operations: " + view + "}]"};
   EXPECT_THAT(train(recipe), Exits(0));
   EXPECT_THAT(train(recipe + Words{"--set", "optimizer.lr=1e-12"}, "untrained"), Exits(0));
   for (const char* score : {"knn/top1", "linear/top1"}) {
