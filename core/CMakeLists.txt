@@ -10,7 +10,7 @@ set(stand_in_hooks
   hooks/runtime/tensor_services.cpp hooks/runtime/tensor_table.cpp hooks/runtime/values.cpp)
 
 add_core_library(core_base ${stand_in_base}
-  base/digest.cpp base/install_paths.cpp base/json.cpp base/shared_library.cpp base/signals.cpp)
+  base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/shared_library.cpp base/signals.cpp)
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
 target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
@@ -41,7 +41,7 @@ target_link_libraries(core_hooks PUBLIC core_config sslrun::sdk)
 
 add_core_library(core_model model/check.cpp model/engine_library.cpp model/weights.cpp)
 target_link_libraries(core_model PUBLIC core_config core_store)
-target_compile_definitions(core_model PRIVATE SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}")
+target_compile_definitions(core_model PRIVATE SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}" SSLRUN_HAS_CUDA=$<BOOL:${SSLRUN_CUDA}>)
 
 add_subdirectory(packs)
 add_subdirectory(testing)
@@ -51,7 +51,7 @@ add_core_library(core_inference
 target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
 
 add_core_library(core_startup
-  startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
+  startup/doubts.cpp startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
   startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
 target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
 
@@ -63,7 +63,7 @@ add_core_library(core_train ${service_sources}
 target_link_libraries(core_train PUBLIC core_startup)
 
 add_core_library(core_rehearsal
-  rehearsal/child_process.cpp rehearsal/rehearsal.cpp rehearsal/situations.cpp rehearsal/validate.cpp
+  rehearsal/child_process.cpp rehearsal/late_steps.cpp rehearsal/rehearsal.cpp rehearsal/situations.cpp rehearsal/validate.cpp
   rehearsal/validate_linkage.cpp)
 target_link_libraries(core_rehearsal PUBLIC core_train)
 

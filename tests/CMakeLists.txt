@@ -34,7 +34,9 @@ if(SSLRUN_ENGINE)
     config/config_test.cpp
     fuzz/property_test.cpp fuzz/targets.cpp
     hooks/link_test.cpp hooks/refusal_test.cpp
-    rehearsal/rehearsal_test.cpp startup/start_test.cpp train/loop_test.cpp train/resume_test.cpp
+    rehearsal/full_run_test.cpp rehearsal/rehearsal_test.cpp
+    startup/doubts_test.cpp startup/same_run_test.cpp startup/start_test.cpp
+    train/failure_test.cpp train/loop_test.cpp train/resume_test.cpp
     LINK test_support core_data core_hooks rapidcheck util)
-  add_dependencies(product_tests product test_hooks)
+  add_dependencies(product_tests product test_hooks no_symlinks)
 endif()

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "core/base/text.hpp"
@@ -16,10 +17,23 @@ void refuse_if_any(const Problems& problems) {
   if (!problems.empty()) throw Refusal(problems);
 }
 
+std::string cause_of(const std::exception& error) {
+  std::string_view text = error.what();
+  text = text.substr(0, std::min(text.find("\nException raised"), text.find("\nframe #")));
+  if (const size_t own = text.find("DefaultCPUAllocator: "); own != std::string_view::npos) text.remove_prefix(own);
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : std::string(text);
+}
+
+bool is_out_of_memory(std::string_view cause) {
+  return cause.find("out of memory") != std::string_view::npos ||
+         cause.find("can't allocate memory") != std::string_view::npos;
+}
+
 Problem problem_of(const std::exception& error) {
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+  const std::string cause = cause_of(error);
+  if (is_out_of_memory(cause))
     return {"there is not enough memory to start", "use a smaller batch, image size or model"};
-  return {error.what(), "mend what that names, and run the command again"};
+  return {cause, "mend what that names, and run the command again"};
 }
 
 std::string render(const Problem& problem) {

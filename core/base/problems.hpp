@@ -46,6 +46,12 @@ bool collect(Problems& problems, const Step& step) {
   }
 }
 
+// What went wrong, in a line. LibTorch puts a backtrace after its own words, and the place in its source before them.
+std::string cause_of(const std::exception& error);
+
+// By the words of the allocators for the CPU and for CUDA, since LibTorch's types are not known here.
+bool is_out_of_memory(std::string_view cause);
+
 // For a failure at start-up that is no refusal.
 Problem problem_of(const std::exception& error);
 

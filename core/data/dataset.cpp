@@ -133,6 +133,32 @@ const std::string& Dataset::identity() const {
   return identity_;
 }
 
+const Names& Dataset::sample() const {
+  const std::scoped_lock lock(mutex_);
+  if (!sample_.empty() || !holds_files_) return sample_;
+  uint32_t names = 0;
+  for (int64_t index = 0; index < size(); ++index) names = crc_of(name(index) + '\n', names);
+  sample_.push_back(fmt::format("{:08x}", names));
+  Buffer buffer;
+  for (int64_t i = 0, count = std::min(size(), kImagesLookedAt); i < count; ++i) {
+    try {
+      sample_.push_back(fmt::format("{:08x}", crc_of(read(i * size() / count, buffer).bytes)));
+    } catch (const BadImage&) {
+      sample_.emplace_back("unreadable");
+    }
+  }
+  return sample_;
+}
+
+bool Dataset::is_same_as(const std::string& identity, const Names& sample) const {
+  if (identity == this->identity()) return true;
+  const Names& own = this->sample();
+  if (own.empty() || own.size() != sample.size() || own[0] != sample[0]) return false;
+  size_t changed = 0;
+  for (size_t i = 1; i < own.size(); ++i) changed += own[i] != sample[i] ? 1 : 0;
+  return 4 * changed < own.size();
+}
+
 Problem Dataset::unlabelled_problem(const std::string& usual_fix) const {
   const std::string& fix = contents().labels.fix;
   return {fmt::format("{} has no labels, which evaluation needs: {}", subject_, why_unlabelled()),

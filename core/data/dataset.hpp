@@ -33,6 +33,13 @@ class Dataset {
 
   // Of the images, wherever they lie. It is computed once, and reads little.
   const std::string& identity() const;
+
+  // A checksum of all the files' names, and one of each of a few files. Empty unless the images are encoded files.
+  const Names& sample() const;
+
+  // Whether these are the images that had that identity and sample, but for a few files that have been mended since.
+  bool is_same_as(const std::string& identity, const Names& sample) const;
+
   uint32_t checksum() const { return source_->checksum(); }
 
   // The names that labels stand for.
@@ -70,6 +77,7 @@ class Dataset {
 
   mutable std::mutex mutex_;
   mutable std::string identity_;
+  mutable Names sample_;
   mutable std::set<int64_t> told_;
 };
 

@@ -11,11 +11,11 @@ namespace {
 constexpr int kMostSubstitutes = 100;
 constexpr uint64_t kSubstituteStream = ~uint64_t{0};  // in the place of a view's number
 
-// To mend or remove the file would make it other data, with which the run could not go on.
+// To remove the file would change the order of all the others, so the run could not go on.
 [[noreturn]] void fail_on(const Dataset& data, int64_t index, const BadImage& bad) {
-  throw std::runtime_error(fmt::format(
-      "{} {}; to go on with these images, set data.on_bad_image to skip. ssl-run data scan finds all that are bad",
-      data.place(index), bad.what()));
+  throw std::runtime_error(
+      fmt::format("{} {}; mend it, or set data.on_bad_image to skip. ssl-run data scan finds all that are bad",
+                  data.place(index), bad.what()));
 }
 
 // Tiny images are made faster than a lock changes hands, and large ones must be spread evenly.
@@ -93,12 +93,14 @@ void Loader::make(Slot& slot, int64_t row) const {
   int64_t index = slot.buffer.batch().indices[row];
   const SampleKey key{seed_, slot.epoch, static_cast<uint64_t>(index)};
   Random substitutes{key.seed, key.epoch, key.sample, kSubstituteStream};
-  for (int attempt = 0; attempt <= kMostSubstitutes; ++attempt, index = substitutes.below(data_.size())) {
+  for (int attempt = 0; attempt <= kMostSubstitutes; index = substitutes.below(data_.size())) {
     try {
       return slot.buffer.fill(row, data_, index, key);
     } catch (const BadImage& bad) {
       if (!skips_) fail_on(data_, index, bad);
       slot.skipped[row].push_back({index, bad.what()});
+      // Start-up has warned of the files that are missing, however many they are, and has found one that is not.
+      if (!std::ranges::binary_search(data_.contents().suspects, index)) ++attempt;
     }
   }
   const Skipped& first = slot.skipped[row].front();

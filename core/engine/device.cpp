@@ -66,10 +66,6 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
         "refuse");
   if (gpus == 0 && asked != "cuda") return {at::kCPU, has_fast_bf16()};
   const std::string subject = train["device"].origin.prefix() + "train.device is " + asked;
-  if (!is_built_with_cuda()) {
-    throw Refusal(Problem{subject + ", and this ssl-run is built against a LibTorch without CUDA",
-                          "set it to auto or cpu, or build with SSLRUN_DEVICE=cuda"});
-  }
   // Slurm can show each task its own GPU alone.
   const int index = gpus == 1 && std::getenv("SLURM_GPUS_PER_TASK") != nullptr ? 0 : local_rank;
   if (index >= gpus) {

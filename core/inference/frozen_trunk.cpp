@@ -56,7 +56,8 @@ FrozenTrunk open_trunk(const TrunkRequest& request) {
         fmt::format("{} holds only weights, expected an output folder, a checkpoint or a config", shown(request.path)),
         "name a config with its trunk, and add --set trunk.weights=" + shown(request.path)});
   }
-  if (std::error_code absent; fs::is_regular_file(request.path, absent)) {
+  if (std::error_code absent;
+      fs::is_regular_file(request.path, absent) && !step_in_name(target_of_label(request.path))) {
     if (!request.from.empty()) problems.push_back({"--from needs a run, and this is a config", "leave it out"});
     config = load_config(request.path, problems);
     if (config["data"]["train"].is_null()) put(config, "data", "train", request.stand_in_data);
@@ -77,7 +78,9 @@ FrozenTrunk open_trunk(const TrunkRequest& request) {
 
   const auto [size, channels] = trunk.format = format_of(settings.data);
   check_normalization(settings, channels, problems);
-  check_model(settings, channels, size, problems);
+  Names warnings;
+  check_model(settings, channels, size, problems, warnings);
+  for (const std::string& warning : warnings) tell("warning: " + warning);
   if (const std::optional<Layout> layout = layout_of(settings.trunk, channels, size); layout && trunk.weights)
     collect(problems, [&] { check_weights(*trunk.weights, *layout); });
   refuse_if_any(problems);

@@ -8,7 +8,7 @@ namespace core {
 // Nothing for a trunk whose tensors only LibTorch can list.
 std::optional<Layout> layout_of(const Component& trunk, int64_t channels, int64_t image_size);
 
-// The checks of the trunk's own spec, and `trunk.weights` against the trunk.
-void check_model(const Settings& settings, int64_t channels, int64_t image_size, Problems& problems);
+// The device against this build, the checks of the trunk's own spec, and `trunk.weights` against the trunk.
+void check_model(const Settings& settings, int64_t channels, int64_t image_size, Problems& problems, Names& warnings);
 
 }  // namespace core

@@ -37,7 +37,7 @@ Weights read_safetensors(const fs::path& path, const std::string& key) {
   return weights;
 }
 
-// What stands before the most names of the trunk, unless that is nothing.
+// What stands before most of the trunk's names, unless that is nothing.
 std::optional<std::string> likely_prefix(const Names& found, const Layout& layout) {
   std::map<std::string, int64_t> counts;
   for (const std::string& name : found) {
@@ -46,7 +46,8 @@ std::optional<std::string> likely_prefix(const Names& found, const Layout& layou
     }
   }
   const auto best = std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second);
-  return best == counts.end() || best->first.empty() ? std::nullopt : std::optional(best->first);
+  if (best == counts.end() || best->first.empty() || 2 * best->second <= std::ssize(layout)) return std::nullopt;
+  return best->first;
 }
 
 void strip_prefix(Weights& weights, const Setting& setting) {
@@ -95,7 +96,7 @@ std::string fix_for_first_layer(const Weights& weights, const Layout& layout) {
 }  // namespace
 
 Weights weights_of(const Checkpoint& checkpoint, const std::string& from) {
-  Weights weights{"checkpoint " + shown(checkpoint.folder), {}, checkpoint.files};
+  Weights weights{"checkpoint " + shown(checkpoint.folder), {}, checkpoint.files, checkpoint.record.config};
   for (const auto& [name, tensor] : trunk_of(checkpoint, from).tensors) {
     weights.tensors[name] = {tensor.element == Element::kInt64 ? "I64" : "F32",
                              tensor.shape,
@@ -109,7 +110,7 @@ Weights read_weights(const Options& trunk) {
   const std::string key = trunk["weights"].origin.prefix() + "trunk.weights";
   std::error_code absent;
   Weights weights;
-  if (fs::is_directory(path, absent)) {
+  if (fs::is_directory(path, absent) || step_in_name(target_of_label(path))) {
     weights = weights_of(find_checkpoint(path), "");
     weights.subject = fmt::format("{}: {}", key, weights.subject);
   } else {

@@ -10,6 +10,7 @@ struct Weights {
   std::string subject;                             // for messages, as in "run.yaml:3: trunk.weights: a.safetensors"
   std::map<std::string, StoredTensor> tensors;     // under their names in the trunk
   std::vector<std::shared_ptr<MappedFile>> files;  // that they point into
+  std::string config{};                            // of the run that they are from, if they are
 };
 
 // `trunk.weights`, which is a safetensors file, an output folder or a checkpoint. With `trunk.weights_prefix`, only the

@@ -54,7 +54,7 @@ auto map_shared() {
     collect(child.findings.problems, [&] { body(child); });
   } catch (const std::exception& error) {
     child.findings.problems.push_back(
-        {fmt::format("the trial of the hooks failed, with {}: {}", shared.situation.data(), error.what()),
+        {fmt::format("the trial of the hooks failed, with {}: {}", shared.situation.data(), cause_of(error)),
          "mend what that names; TMPDIR says where its scratch folder is made"});
   }
   try {
@@ -137,9 +137,14 @@ Findings run_in_child(const Instances& instances, double timeout, const std::fun
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
   if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
-  if (fs::exists(scratch.path() / "findings"))
-    return decode_findings(read_file(scratch.path() / "findings", size_t{1} << 30));
-  return blame(instances, *shared, end, last_lines(scratch.path() / "output"));
+  Findings findings = fs::exists(scratch.path() / "findings")
+                          ? decode_findings(read_file(scratch.path() / "findings", size_t{1} << 30))
+                          : blame(instances, *shared, end, last_lines(scratch.path() / "output"));
+  if (!findings.problems.empty()) {
+    findings.situation = shared->situation.data();
+    findings.step = shared->call_site.step;
+  }
+  return findings;
 }
 
 }  // namespace core

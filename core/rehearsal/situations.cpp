@@ -8,6 +8,7 @@
 
 #include "core/base/signals.hpp"
 #include "core/hooks/native/load.hpp"
+#include "core/rehearsal/late_steps.hpp"
 #include "core/train/state_dict.hpp"
 
 namespace core {
@@ -66,13 +67,13 @@ Situations::Situations(const Plan& plan, const Instances& instances, MakeEngine 
       hooks_{instances, load(instances, child), child.call_site},
       folder_(shared_folder(world_, child.folder)) {}
 
-void Situations::all() {
+void Situations::all(const std::set<int64_t>& late_steps) {
   const Force poison{Event::on_batch, 2,
                      [](Session& session) { set_first_value(session.runtime().tensors, "inputs.view0", NAN); }};
   const Force error{Event::on_loss, 1, [](Session&) { throw std::runtime_error(kForcedError); }};
   const Force stop{Event::on_step, 1, [](Session& session) { session.votes().cast(Vote::kStop, kForcedVote); }};
   if (!ordinary() || !skipped() || !signalled_and_resumed() || !run_one("a non-finite output", poison) ||
-      !run_one("a vote to stop", stop))
+      !run_one("a vote to stop", stop) || (!late_steps.empty() && !only(late_steps)))
     return;
   // An error parts the ranks, so it comes last, and no rank can count on another's folder to outlast it.
   folder_ = child_.folder;
@@ -108,13 +109,63 @@ bool Situations::signalled_and_resumed() {
          resume("a resume within an epoch", {Event::on_start, -1, {}});
 }
 
+bool Situations::full_batch(int64_t micro_batches) {
+  Schedule schedule = plan_.schedule;
+  if (schedule.batch_size <= tiny_schedule(plan_, world_.size).batch_size) return true;
+  child_.enter(kFullBatch);
+  schedule.micro_batches = micro_batches;
+  schedule.steps = schedule.steps_per_epoch = 2;
+  const Instances none;
+  const LoadedHooks no_hooks{none, {}, child_.call_site};
+  Session session(plan_, no_hooks, {schedule, child_.folder, "rehearsal", 1, true, false, {1}}, make_engine_, world_);
+  session.votes().cast(Vote::kInterrupt, kForcedVote);
+  const Outcome outcome = session.run();
+  if (outcome.status != Status::kFailed) return true;
+  if (outcome.is_passed_on) {
+    child_.findings.rank_failures.push_back(fmt::format("{}; with {}", outcome.reason, kFullBatch));
+  } else if (is_out_of_memory(outcome.reason)) {
+    child_.findings.problems.push_back({outcome.reason});
+  }
+  // Whatever else has gone wrong, such as a bad image, is for the real run to meet, if it does.
+  return child_.findings.problems.empty() && world_.why_broken().empty();
+}
+
+bool Situations::only(const std::set<int64_t>& steps) {
+  child_.enter(kLateSteps);
+  RunSetup setup = next_setup(nullptr);
+  setup.schedule.steps = plan_.schedule.steps;
+  setup.schedule.steps_per_epoch = plan_.schedule.steps_per_epoch;
+  setup.only_steps = steps;
+  Session session(plan_, hooks_, setup, make_engine_, world_);
+  const sslrun_run& run = session.state().run;
+  session.votes().count_hooks_only_if([] { return false; });
+  set_first_value(session.runtime().tensors, "optimizer.loss_scale", 1);
+  Problems knobs;
+  session.callbacks().before_each_event([&](Event next) {
+    if (next == Event::on_step && run.step == *steps.rbegin() && run.step < run.steps)
+      session.votes().cast(Vote::kStop, kForcedVote);
+    if (next != Event::on_loss || std::isfinite(run.loss) || session.votes().has(Vote::kFail)) return;
+    // Many values outside a key's range do no harm, so only one that spoils the loss is a problem.
+    knobs = knobs_out_of_range(plan_.settings, session.runtime().scalars, run.step);
+    session.votes().cast(Vote::kFail, kForcedVote);
+  });
+  const Outcome outcome = session.run();
+  const size_t earlier_warnings = child_.findings.warnings.size();
+  review(session, outcome, kLateSteps);
+  // With steps left out, what a hook has to say of the training may not hold.
+  child_.findings.warnings.resize(earlier_warnings);
+  std::ranges::move(knobs, std::back_inserter(child_.findings.problems));
+  return child_.findings.problems.empty() && !outcome.is_passed_on;
+}
+
+RunSetup Situations::next_setup(const Checkpoint* from) {
+  if (from == nullptr) make_folder(out_ = folder_ / std::to_string(++runs_));
+  return {tiny_schedule(plan_, world_.size), out_, "rehearsal", from != nullptr ? 2 : 1, true, keeps_files()};
+}
+
 bool Situations::run_one(std::string_view situation, const Force& force, const Checkpoint* from) {
   child_.enter(situation);
-  if (from == nullptr) make_folder(out_ = folder_ / std::to_string(++runs_));
-  Session session(
-      plan_, hooks_,
-      {tiny_schedule(plan_, world_.size), out_, "rehearsal", "", from != nullptr ? 2 : 1, true, keeps_files()},
-      make_engine_, world_);
+  Session session(plan_, hooks_, next_setup(from), make_engine_, world_);
   session.require_one_kind_of_device();
   // At the real loss scale, every step of so short a run might overflow.
   set_first_value(session.runtime().tensors, "optimizer.loss_scale", 1);

@@ -6,7 +6,10 @@
 
 namespace core {
 
-// Each situation is a run of its own, of two epochs of two steps. It adds what broke to the child's findings, and
+constexpr std::string_view kFullBatch = "a step at the full batch size";
+constexpr std::string_view kLateSteps = "late steps of the real run, on tiny batches";
+
+// Each situation is a run of its own, most of two epochs of two steps. It adds what broke to the child's findings, and
 // returns whether nothing did.
 class Situations {
  public:
@@ -16,7 +19,13 @@ class Situations {
              World* world = nullptr);
 
   // Stops at the first situation in which a hook breaks.
-  void all();
+  void all(const std::set<int64_t>& late_steps = {});
+
+  // One step of the plan's batch, in so many micro-batches. It finds only a lack of memory, and runs no hook.
+  bool full_batch(int64_t micro_batches);
+
+  // Only these steps of a run of the plan's length, which ends after the last of them.
+  bool only(const std::set<int64_t>& steps);
 
   bool ordinary();
   bool signalled_and_resumed();
@@ -32,6 +41,7 @@ class Situations {
   };
 
   bool run_one(std::string_view situation, const Force& force, const Checkpoint* from = nullptr);
+  RunSetup next_setup(const Checkpoint* from);
   bool skipped();
   bool survives_restore(Session& session, const Checkpoint& checkpoint);
   void review(Session& session, Outcome outcome, std::string_view situation);

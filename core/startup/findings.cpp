@@ -35,12 +35,12 @@ std::string encode_findings(const Findings& findings) {
   Json problems = Json::array();
   for (const Problem& problem : findings.problems) problems.push_back({problem.text, problem.fix, problem.notes});
   return to_text({problems, Json(findings.culprits), Json(findings.warnings), Json(findings.results),
-                  Json(findings.rank_failures)});
+                  Json(findings.rank_failures), Json(findings.situation), Json(findings.step)});
 }
 
 Findings decode_findings(const std::string& text) {
   const Json json = parse_json(text);
-  Findings findings{{}, json.at(1), json.at(2), json.at(3), json.at(4)};
+  Findings findings{{}, json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), json.at(6)};
   for (const Json& problem : json.at(0)) findings.problems.push_back({problem.at(0), problem.at(1), problem.at(2)});
   return findings;
 }
@@ -65,6 +65,7 @@ Findings pool_findings(const AllGather& all_gather, const std::function<Findings
     add_new(pooled.warnings, findings.warnings);
     add_new(pooled.results, findings.results);
     add_new(pooled.rank_failures, findings.rank_failures);
+    if (pooled.situation.empty()) std::tie(pooled.situation, pooled.step) = std::tie(findings.situation, findings.step);
   }
   for (size_t i = 0; i < ranks.size(); ++i) {
     if (ranks[i].size() < reports.size()) pooled.problems[i].notes.push_back("on rank " + listed(ranks[i], 8));

@@ -12,8 +12,10 @@ struct Findings {
   Problems problems{};
   Names culprits{};  // the instances that the problems are about, where that is known
   Names warnings{};
-  Names results{};        // whatever else the child has to tell
-  Names rank_failures{};  // why the ranks could no longer work together
+  Names results{};          // whatever else the child has to tell
+  Names rank_failures{};    // why the ranks could no longer work together
+  std::string situation{};  // in which the first problem arose, and at which step
+  int64_t step = 0;
 };
 
 std::string encode_findings(const Findings& findings);

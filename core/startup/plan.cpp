@@ -52,10 +52,11 @@ Plan make_plan(const Request& request) {
   check_ranks(plan.hooks, plan.rank_info.size, problems);
   check_batch_per_rank(plan, problems);
   open_data(plan, problems);
-  if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems);
+  if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems, plan.warnings);
   collect(problems, [&] { check_available(plan.out); });
   refuse_if_any(problems);
 
+  note_doubts(plan);
   plan.config_text = to_yaml(plan.config);
   plan.threads = static_cast<int>(
       plan.settings.train.integer_if_given("threads").value_or(available_threads(plan.rank_info.local_size)));

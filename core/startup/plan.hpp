@@ -49,6 +49,7 @@ struct Plan {
   RankInfo rank_info;
   int threads = 1;  // of each rank
   fs::path out;
+  Names warnings;  // doubts that do not stop the run
 
   // The entries of the output folder that the host and the hooks write.
   Names outputs() const;

@@ -62,6 +62,7 @@ void choose_and_link(Plan& plan, const Node& config, const Request& request, Pro
   Choice choice = choose_with_packs(plan, config, request, trust, problems);
   plan.config = resolved(plan.settings.written, choice);
   plan.hooks = std::move(choice.instances);
+  std::ranges::move(choice.warnings, std::back_inserter(plan.warnings));
   refuse_loose(plan.hooks, request, trust, problems);
   // With a file unread, whatever it was to provide would be reported as missing too.
   if (!choice.is_whole) return;

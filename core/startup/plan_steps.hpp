@@ -12,4 +12,7 @@ void take_digests(Instances& hooks);
 // Sets the plan's data, format and schedule.
 void open_data(Plan& plan, Problems& problems);
 
+// Adds to the plan's warnings what may make the run, or a score, mean nothing. The plan must have no problem.
+void note_doubts(Plan& plan);
+
 }  // namespace core

@@ -1,11 +1,13 @@
 #include "core/startup/resume_check.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "core/config/key_list.hpp"
 #include "core/config/yaml.hpp"
+#include "core/model/check.hpp"
 
 namespace core {
 namespace {
@@ -33,6 +35,18 @@ void add_new_options(Node& options, const Instance& instance) {
     }
     ++place;
   }
+}
+
+// A policy spells out the wiring of a hook that it requires, even where that is the default.
+void spell_wiring_alike(Node& options, const Instance& instance) {
+  Problems ignored;
+  const Wiring then = make_instance(instance.name, instance.file, options, ignored).wiring;
+  const auto meaning = [](const Wiring& each) {
+    return std::tie(each.before, each.after, each.bind, each.only_warn, each.rehearse);
+  };
+  if (meaning(then) != meaning(instance.wiring)) return;
+  options.erase("wiring");
+  if (const Node* now = instance.written.find("wiring")) options.set("wiring", *now);
 }
 
 std::string identity_of(Node config) {
@@ -96,6 +110,45 @@ void check_hooks(const Plan& plan, const Checkpoint& checkpoint, const Names& re
   }
 }
 
+// Such as a ViT's position embeddings, which follow from data.image_size.
+void check_trunk_shapes(const Plan& plan, const Checkpoint& checkpoint, Problems& problems) {
+  for (const auto& [name, shape] :
+       layout_of(plan.settings.trunk, plan.format.channels, plan.format.size).value_or(Layout{})) {
+    const auto saved = checkpoint.content.tensors.find("parameters.trunk." + name);
+    if (saved == checkpoint.content.tensors.end() || saved->second.shape == shape) continue;
+    return problems.push_back({fmt::format("{} has the shape {}, and in {} it has {}", saved->first, shape,
+                                           shown(checkpoint.folder), saved->second.shape),
+                               fmt::format("set data.image_size to {}, {}", checkpoint.record.image_size, kStartAnew)});
+  }
+}
+
+// The stock hooks take the mode `auto` to be min for a loss, and max for an accuracy.
+std::string meaning_of(const Node& options, const std::string& key) {
+  if (key != "mode" || options[key].text != "auto") return options[key].text;
+  return options["monitor"].text.ends_with("loss") ? "min" : "max";
+}
+
+// A stock hook's state is its best score, which means nothing for another metric or mode. Of others that is not known.
+void note_changed_monitors(const Instances& hooks, const Node& earlier, Names& reset_state, Names& notes) {
+  for (const Instance& hook : hooks) {
+    for (const OptionSpec& option : hook.manifest().options) {
+      const std::string& key = option.key.name;
+      const Node& before = earlier[hook.name][key];
+      const bool decides_score = option.role == Role::kReads || (hook.file.is_stock && key == "mode");
+      if (!decides_score || hook.manifest().state_version == 0 || std::ranges::count(reset_state, hook.name) > 0)
+        continue;
+      if (before.text.empty() || meaning_of(earlier[hook.name], key) == meaning_of(hook.written, key)) continue;
+      if (hook.file.is_stock) reset_state.push_back(hook.name);
+      notes.push_back(
+          hook.file.is_stock
+              ? fmt::format("hook '{}' starts without its saved state, since its {} has changed", hook.name, key)
+              : fmt::format("warning: hook '{0}' keeps the state that it made while its {1} was {2}; --reset-state {0} "
+                            "drops it",
+                            hook.name, key, before.text));
+    }
+  }
+}
+
 }  // namespace
 
 Node read_earlier(const std::string& config, const Instances& hooks) {
@@ -106,7 +159,10 @@ Node read_earlier(const std::string& config, const Instances& hooks) {
   if (Node written = read_settings(earlier, problems).written; problems.empty()) earlier = std::move(written);
   for (Node& options : plugins.children) {
     const auto instance = std::ranges::find(hooks, options.key, &Instance::name);
-    if (instance != hooks.end() && options.is_map()) add_new_options(options, *instance);
+    if (instance != hooks.end() && options.is_map()) {
+      add_new_options(options, *instance);
+      spell_wiring_alike(options, *instance);
+    }
   }
   earlier.set("plugins", std::move(plugins));
   return earlier;
@@ -120,7 +176,7 @@ Names describe_changes(const Node& earlier, const Node& config) {
   return lines;
 }
 
-void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names& reset_state, Names& notes) {
+void check_resumable(const Plan& plan, const Checkpoint& checkpoint, Names& reset_state, Names& notes) {
   const CheckpointRecord& record = checkpoint.record;
   const std::string place = shown(checkpoint.folder);
   if (!record.resumable) {
@@ -139,7 +195,16 @@ void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names
       notes.push_back("changed: " + described(change));
     }
   }
-  if (const std::string data = plan.train->identity(); data != record.data) {
+  if (!record.failure.empty()) {
+    notes.push_back(
+        fmt::format("warning: {} was saved after a failure ({}), so hooks may see an event twice or miss one; "
+                    "to resume exactly, give --resume an earlier checkpoint",
+                    place, record.failure));
+  }
+  const std::string& data = plan.train->identity();
+  if (const bool is_same = plan.train->is_same_as(record.data, record.data_sample); is_same && data != record.data) {
+    notes.emplace_back("changed: data.train has the same files, and a few of them have other contents");
+  } else if (!is_same) {
     problems.push_back({fmt::format("{}data.train holds {}, and {} was trained on {}",
                                     plan.settings.data["train"].origin.prefix(), data, place, record.data),
                         fmt::format("name the same images, {}", kStartAnew)});
@@ -149,6 +214,7 @@ void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names
         {fmt::format("data.channels is {}, and {} was saved with {}", plan.format.channels, place, record.channels),
          fmt::format("set it back, {}", kStartAnew)});
   }
+  if (problems.empty()) check_trunk_shapes(plan, checkpoint, problems);
   const bool has_nothing_left = record.position.step == plan.schedule.steps && !record.position.epoch_end_is_due;
   if (problems.empty() && has_nothing_left && !is_same_run(earlier, plan.config)) {
     problems.push_back({fmt::format("{} is at this run's last step, {}, so the changes would never take effect", place,
@@ -162,6 +228,7 @@ void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names
                         "raise train.epochs or train.max_steps, or name an earlier checkpoint"});
   }
   check_hooks(plan, checkpoint, reset_state, problems, notes);
+  note_changed_monitors(plan.hooks, earlier["plugins"], reset_state, notes);
   refuse_if_any(problems);
 }
 

@@ -16,7 +16,8 @@ bool is_same_run(const Node& earlier, const Node& config);
 // Lines such as "optimizer.lr: 0.005 -> 0.001".
 Names describe_changes(const Node& earlier, const Node& config);
 
-// Refuses changes that the checkpoint cannot follow, and adds a note on each that is applied.
-void check_resumable(const Plan& plan, const Checkpoint& checkpoint, const Names& reset_state, Names& notes);
+// Refuses changes that the checkpoint cannot follow, and adds a note on each that is applied. Adds to
+// `reset_state` the stock hooks whose saved state a change has made meaningless.
+void check_resumable(const Plan& plan, const Checkpoint& checkpoint, Names& reset_state, Names& notes);
 
 }  // namespace core

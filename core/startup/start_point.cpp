@@ -41,6 +41,7 @@ class Decider {
  public:
   Decider(const Plan& plan, const Request& request)
       : plan_(plan), request_(request), earlier_(look_into(plan.out, plan.outputs())) {
+    if (!earlier_.record) recover_record();
     if (earlier_.record) earlier_config_ = read_earlier(earlier_.record->config, plan.hooks);
     start_.record_seen = earlier_.record_text;
     RunRecord& record = start_.record;
@@ -85,9 +86,28 @@ class Decider {
   bool has_ended() const { return earlier_.status == "finished" || earlier_.status == "stopped"; }
   std::vector<fs::path> own_checkpoints() const { return list_checkpoints(plan_.out / "checkpoints"); }
 
-  bool holds_this_run() const {
-    return is_same_run(earlier_config_, plan_.config) && earlier_.record.value().data == plan_.train->identity();
+  // A checkpoint knows all that matters of a run.json that is lost or damaged.
+  void recover_record() {
+    for (const fs::path& folder : own_checkpoints()) {
+      CheckpointRecord saved;
+      if (Problems damage; !collect(damage, [&] { saved = read_checkpoint(folder).record; })) continue;
+      RunRecord& record = earlier_.record.emplace();
+      record.id = saved.run_id;
+      record.config = saved.config;
+      record.data = saved.data;
+      record.data_sample = saved.data_sample;
+      std::ranges::set_difference(earlier_.entries, earlier_.outputs, std::back_inserter(record.foreign));
+      start_.notes.push_back(fmt::format("warning: {} is missing or damaged, so the run is known by {}",
+                                         shown(plan_.out / "run.json"), shown(folder)));
+      return;
+    }
   }
+
+  bool holds_these_images() const {
+    return plan_.train->is_same_as(earlier_.record.value().data, earlier_.record.value().data_sample);
+  }
+
+  bool holds_this_run() const { return is_same_run(earlier_config_, plan_.config) && holds_these_images(); }
 
   bool is_own(const Checkpoint& checkpoint) const {
     std::error_code absent;
@@ -206,7 +226,7 @@ class Decider {
   [[noreturn]] void refuse_unasked(bool is_same) const {
     if (is_same) refuse_to_touch(fmt::format("holds this run already, {}", earlier_.status), "", rebuilt_hooks());
     Names notes = describe_changes(earlier_config_, plan_.config);
-    if (const std::string data = plan_.train->identity(); data != earlier_.record->data) {
+    if (const std::string& data = plan_.train->identity(); !holds_these_images()) {
       notes.insert(notes.begin(), fmt::format("data.train holds {}; that run's held {}", data, earlier_.record->data));
       refuse_to_touch("holds a run on other images", "", notes);
     }

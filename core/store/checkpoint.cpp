@@ -4,6 +4,8 @@
 
 #include <array>
 #include <charconv>
+#include <fstream>
+#include <iomanip>
 
 #include "core/base/digest.hpp"
 
@@ -121,6 +123,14 @@ std::optional<int64_t> step_in_name(const fs::path& path) {
   return name == fmt::format("{}{}", kPrefix, step) ? std::optional(step) : std::nullopt;
 }
 
+fs::path target_of_label(const fs::path& label) {
+  std::error_code other;
+  if (fs::is_symlink(label, other)) return fs::read_symlink(label, other).filename();
+  std::string name;
+  if (fs::is_regular_file(label, other)) std::ifstream(label) >> std::setw(32) >> name;
+  return step_in_name(name) ? fs::path(name).filename() : fs::path();
+}
+
 int64_t step_of(const fs::path& checkpoint) {
   if (const std::optional<int64_t> step = step_in_name(checkpoint)) return *step;
   try {
@@ -146,6 +156,8 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
 
 Checkpoint find_checkpoint(const fs::path& path) {
   std::error_code absent;
+  if (fs::is_regular_file(path, absent) && !target_of_label(path).empty())
+    return read_checkpoint(fs::canonical(path).replace_filename(target_of_label(path)));
   if (fs::exists(path / kRecord, absent) || fs::exists(path / kSums, absent))
     return read_checkpoint(fs::canonical(path));
   for (const fs::path& folder : {path / "checkpoints", path}) {

@@ -40,6 +40,10 @@ Checkpoint read_checkpoint(const fs::path& folder);
 // The N of a path that ends in step-N.
 std::optional<int64_t> step_in_name(const fs::path& path);
 
+// The name of the checkpoint that a label such as checkpoints/last stands for; empty if the path is no label. A label
+// is a symbolic link or, on a disk that has none, a small file that holds the name.
+fs::path target_of_label(const fs::path& label);
+
 // By its name, or else by its record, unverified; -1 if neither tells.
 int64_t step_of(const fs::path& checkpoint);
 
@@ -47,7 +51,7 @@ int64_t step_of(const fs::path& checkpoint);
 // one of its step.
 std::vector<fs::path> list_checkpoints(const fs::path& folder);
 
-// `path` is a checkpoint, or an output folder, whose newest checkpoint is meant.
+// `path` is a checkpoint, a label, or an output folder, whose newest checkpoint is meant.
 Checkpoint find_checkpoint(const fs::path& path);
 
 }  // namespace core

@@ -17,7 +17,9 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 void CheckpointStore::tidy(const Checkpoint* resumed) {
   std::error_code ignored;
   for (const fs::path& path : entries_of(folder_)) {
-    const bool dangles = fs::is_symlink(path, ignored) && !fs::exists(path, ignored);
+    const fs::path target = target_of_label(path);
+    const bool dangles =
+        !target.empty() && !fs::exists(fs::is_symlink(path, ignored) ? path : folder_ / target, ignored);
     if (dangles || is_draft(path)) fs::remove_all(path, ignored);
   }
   if (resumed == nullptr || !fs::equivalent(resumed->folder.parent_path(), folder_, ignored)) return;
@@ -44,8 +46,7 @@ void CheckpointStore::tidy(const Checkpoint* resumed) {
 std::map<std::string, int64_t> CheckpointStore::labels() const {
   std::map<std::string, int64_t> steps;
   for (const fs::path& path : entries_of(folder_)) {
-    std::error_code no_link;
-    const std::optional<int64_t> step = step_in_name(fs::read_symlink(path, no_link));
+    const std::optional<int64_t> step = step_in_name(target_of_label(path));
     if (step && path.filename() != "last" && is_name(path.filename().string(), "-")) steps[path.filename()] = *step;
   }
   return steps;
@@ -81,7 +82,8 @@ void CheckpointStore::link(const std::string& label, const fs::path& checkpoint)
   const fs::path draft = draft_of(folder_ / (label + "." + checkpoint.filename().string()));
   std::error_code error;
   fs::create_directory_symlink(checkpoint.filename(), draft, error);
-  if (error) throw FileError(fmt::format("cannot write {}: {}", shown(folder_ / label), error.message()));
+  // exFAT, SMB and bucket mounts have no links. Whatever else is wrong will fail this too.
+  if (error) write_file(draft, {checkpoint.filename().string(), "\n"});
   // A folder of that name is someone's copy.
   if (fs::is_directory(fs::symlink_status(folder_ / label, error))) {
     fs::path kept = folder_ / (label + "-copy");
@@ -95,10 +97,7 @@ void CheckpointStore::prune() {
   const std::vector<fs::path> all = list_checkpoints(folder_);
   if (keep == 0 || std::ssize(all) <= keep) return;
   std::set<fs::path> held;
-  for (const fs::path& path : entries_of(folder_)) {
-    std::error_code no_link;
-    held.insert(fs::read_symlink(path, no_link).filename());
-  }
+  for (const fs::path& path : entries_of(folder_)) held.insert(target_of_label(path));
   // Each loses its name first, so that a kill leaves no half of one under it.
   std::vector<fs::path> doomed;
   for (auto path = all.begin() + keep; path != all.end(); ++path) {

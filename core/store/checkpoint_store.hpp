@@ -33,7 +33,8 @@ class CheckpointStore {
   // Deletes all but the newest `keep` and those that a label points at.
   void prune();
 
-  int64_t keep = 0;  // all
+  int64_t keep = 0;      // all
+  int64_t expected = 0;  // how many more a hook has said that it will ask for
 
  private:
   void link(const std::string& label, const fs::path& checkpoint) const;

@@ -69,6 +69,8 @@ std::string encode_record(const CheckpointRecord& record) {
                   {"resumable", record.resumable},
                   {"run_id", record.run_id},
                   {"data", record.data},
+                  {"data_sample", record.data_sample},
+                  {"failure", record.failure},
                   {"channels", record.channels},
                   {"image_size", record.image_size},
                   {"labels", record.labels},
@@ -96,7 +98,9 @@ CheckpointRecord decode_record(std::string_view text) {
                           decode_position(json.at("position")),
                           {},
                           {},
-                          json.at("factors")};
+                          json.at("factors"),
+                          json.value("data_sample", Names{}),
+                          json.value("failure", "")};
   for (const Json& hook : json.at("hooks")) {
     record.hooks.push_back(
         {hook.at("instance"), hook.at("name"), hook.at("version"), hook.at("digest"), hook.at("state_version")});

@@ -53,6 +53,10 @@ struct CheckpointRecord {
   std::vector<HookRecord> hooks;
   std::vector<Metric> metrics;
   std::map<std::string, std::map<std::string, double>> factors;  // by knob, and then by owner
+  Names data_sample{};  // by which the data is still known once a file has been mended
+
+  // The failure after which this was saved, if that may have left hooks in the middle of their work.
+  std::string failure{};
 };
 
 std::string encode_record(const CheckpointRecord& record);

@@ -52,9 +52,11 @@ EarlierRun look_into(const fs::path& folder, const Names& outputs) {
     earlier.record_text = text;
     const Json json = parse_json(text);
     format = json.at("format");
-    earlier.record = {json.at("id"),          json.at("attempt"),     json.at("command"),
-                      json.at("config"),      json.at("data"),        json.at("request"),
-                      json.at("resume_from"), json.at("reset_state"), json.at("foreign")};
+    earlier.record = {json.at("id"),          json.at("attempt"),
+                      json.at("command"),     json.at("config"),
+                      json.at("data"),        json.at("request"),
+                      json.at("resume_from"), json.at("reset_state"),
+                      json.at("foreign"),     json.value("data_sample", Names{})};
   });
   if (format > kRunFormat) {
     throw Refusal(Problem{fmt::format("the output folder {} holds a run in format {}, and this ssl-run reads up to {}",
@@ -111,6 +113,7 @@ void write_run_record(const fs::path& folder, const RunRecord& record, const Jso
                                             {"attempt", record.attempt},
                                             {"command", record.command},
                                             {"data", record.data},
+                                            {"data_sample", record.data_sample},
                                             {"request", record.request},
                                             {"resume_from", record.resume_from},
                                             {"reset_state", record.reset_state},

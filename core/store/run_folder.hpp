@@ -23,6 +23,7 @@ struct RunRecord {
   std::string resume_from;  // the checkpoint that those flags were applied to, if any
   Names reset_state;
   Names foreign;  // the folder's entries that were there before the run
+  Names data_sample{};
 };
 
 // What an output folder holds now.

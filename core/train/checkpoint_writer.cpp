@@ -11,7 +11,10 @@ CheckpointRecord CheckpointWriter::make_record(bool resumable) const {
   record.resumable = resumable;
   record.run_id = use_.setup.run_id;
   record.config = use_.plan.config_text;
-  record.data = use_.setup.data;
+  if (!use_.setup.is_rehearsal) {
+    record.data = use_.plan.train->identity();
+    record.data_sample = use_.plan.train->sample();
+  }
   record.channels = use_.plan.format.channels;
   record.image_size = use_.plan.format.size;
   record.position = use_.state.position;
@@ -26,7 +29,7 @@ CheckpointRecord CheckpointWriter::make_record(bool resumable) const {
   return record;
 }
 
-std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels) {
+std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels, const std::string& failure) {
   Runtime& runtime = use_.runtime;
   const int64_t step = use_.state.position.step;
   const std::vector<size_t> ids = saved_ids(runtime.tensors);
@@ -41,6 +44,7 @@ std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels) 
   const auto states = hook_states(runtime.dispatcher(), use_.world, at_step(use_.world, "the hooks' states", step));
   saved.content.blobs.insert(states.begin(), states.end());
   CheckpointRecord record = make_record(true);
+  record.failure = failure;
   record.labels = use_.store.labels();
   for (const std::string& label : labels) record.labels[label] = step;
   for (const auto& [owner, selection] : runtime.selections()) {

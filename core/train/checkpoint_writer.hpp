@@ -26,8 +26,8 @@ class CheckpointWriter {
 
   // A collective. It copies the state, leaves the writing to the store, and gives the folder. A sharded state is
   // gathered and written a tensor at a time, before this returns. It saves nothing that is not finite, and warns
-  // instead.
-  std::optional<fs::path> begin_checkpoint(const Names& labels);
+  // instead. `failure` is as in CheckpointRecord.
+  std::optional<fs::path> begin_checkpoint(const Names& labels, const std::string& failure = "");
 
   // ---- These write what this rank holds, and need no other ----
 

@@ -28,10 +28,29 @@ void require_room_to_save(const CheckpointStore& store, int64_t bytes) {
                         "make room there, or give another --out"});
 }
 
+void require_room_for_expected(const CheckpointStore& store, int64_t bytes) {
+  const std::optional<int64_t> room = free_bytes(store.folder());
+  if (!room) return;
+  const int64_t there = std::ssize(list_checkpoints(store.folder()));
+  const int64_t fit = there + (*room / bytes);
+  const int64_t needed = std::min(there + store.expected, store.keep == 0 ? INT64_MAX : store.keep + 1);
+  if (needed <= fit) return;
+  const std::string fewer =
+      fmt::format("add --set plugins.checkpoint.keep={}{}, or ", fit - 1, there > 0 ? " --resume auto" : "");
+  throw Refusal(
+      Problem{fmt::format("--out: the disk of {} has room for {} of {}, and the run will need {} at once",
+                          shown(store.folder().parent_path()), counted(fit, "checkpoint"), in_bytes(bytes), needed),
+              (fit > 1 ? fewer : "") + "make room there, or give another --out"});
+}
+
 std::optional<std::string> warning_of_little_room(const CheckpointStore& store, int64_t bytes, int64_t steps) {
-  if (store.keep == 0) return std::nullopt;
   const std::optional<int64_t> room = free_bytes(store.folder());
   const int64_t fit = room ? std::ssize(list_checkpoints(store.folder())) + (*room / bytes) : INT64_MAX;
+  if (store.keep == 0 && fit < store.expected) {
+    return fmt::format(
+        "the disk of {} has room for {} of {}; unless the run stops early, it saves {} and keeps them all",
+        shown(store.folder().parent_path()), counted(fit, "checkpoint"), in_bytes(bytes), store.expected);
+  }
   if (fit > store.keep || fit >= steps) return std::nullopt;
   return fmt::format(
       "the disk of {} has room for {} of {}; the run keeps {} while it writes the next, and fails if it saves that "

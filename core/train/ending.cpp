@@ -3,11 +3,6 @@
 namespace core {
 namespace {
 
-// LibTorch puts a backtrace after its message.
-std::string without_backtrace(std::string_view text) {
-  return std::string(text.substr(0, text.find("\nException raised")));
-}
-
 void add_failure(Outcome& outcome, const HookFailure& failure) {
   outcome.broken.push_back(failure);
   if (std::exchange(outcome.status, Status::kFailed) != Status::kFailed) outcome.reason = failure.what();
@@ -21,8 +16,11 @@ void catch_failure(Outcome& outcome, const Votes& votes, World& world, const std
   } catch (const HookFailure& failure) {
     if (votes.has(Vote::kFail)) outcome = {Status::kFailed, votes.reason(Vote::kFail)};
     add_failure(outcome, failure);
+  } catch (const Refusal& refusal) {
+    outcome = {
+        .status = Status::kFailed, .reason = refusal.problems().front().text, .fix = refusal.problems().front().fix};
   } catch (const std::exception& error) {
-    outcome = {Status::kFailed, without_backtrace(error.what())};
+    outcome = {Status::kFailed, cause_of(error)};
   }
   // Once another rank has failed, whatever this one fails at is only a consequence.
   const std::string verdict = world.why_broken();

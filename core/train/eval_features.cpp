@@ -4,6 +4,7 @@
 
 #include "core/base/signals.hpp"
 #include "core/train/inputs.hpp"
+#include "core/train/outcome.hpp"
 
 namespace core {
 namespace {
@@ -48,7 +49,7 @@ bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const Ev
     const auto indices = all_gather_values(world, what, std::move(mine));
     if (std::ranges::count(indices, halt) > 0) {
       fault = std::ranges::max(world.all_gather(what, fault));
-      if (!fault.empty()) throw BadEvaluationData(fault);
+      if (!fault.empty()) throw BadData(fault);
       return false;
     }
     const auto features = all_gather_values(world, what, features_of(engine, world, plan.format, batch));
@@ -67,7 +68,7 @@ bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const Ev
     out.indices.push_back(index);
     out.labels.push_back(data.label(index));
   }
-  if (out.labels.empty()) throw BadEvaluationData(data.subject() + " has no good image to evaluate");
+  if (out.labels.empty()) throw BadData(data.subject() + " has no good image to evaluate");
   return true;
 }
 

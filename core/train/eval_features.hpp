@@ -19,11 +19,6 @@ struct EvalFeatures {
   }
 };
 
-// All ranks throw it together, and the model is sound.
-struct BadEvaluationData : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 struct EvalPass {
   const Dataset& data;
   int64_t count;       // its first so many images

@@ -23,7 +23,7 @@ class Evaluator {
   explicit Evaluator(const Uses& uses) : use_(uses) {}
 
   // A collective. Scores the trunk if an evaluation is due at this epoch's end, and fires on_eval. It changes nothing
-  // that training uses. Returns false if a signal cut it short; then no metric is written. Throws BadEvaluationData.
+  // that training uses. Returns false if a signal cut it short; then no metric is written. Throws BadData.
   bool evaluate_if_due();
 
  private:

@@ -1,7 +1,6 @@
 #include "core/train/loop.hpp"
 
 #include "core/base/signals.hpp"
-#include "core/train/eval_features.hpp"
 
 namespace core {
 
@@ -15,6 +14,8 @@ Outcome Loop::train() {
   if (position_.epoch_end_is_due && !has_failed()) close_step();
   since_ = Clock::now();
   while (!is_over_ && !has_failed() && position_.step < use_.schedule.steps) {
+    leave_out_steps();
+    save_on_bad_data([&] { use_.step.fetch_batch(); });
     if (position_.step % use_.schedule.steps_per_epoch == 0) start_epoch();
     use_.step.take(since_);
     settle(Event::on_step);
@@ -28,6 +29,14 @@ Outcome Loop::train() {
 
 // Metrics that are written between two steps belong to the next.
 void Loop::look_ahead() { use_.scalars.step = position_.step + 1; }
+
+void Loop::leave_out_steps() {
+  const auto next = use_.only_steps.upper_bound(position_.step);
+  if (next == use_.only_steps.end()) return;
+  use_.state.run.updates = position_.updates += *next - 1 - position_.step;
+  position_.step = *next - 1;
+  look_ahead();
+}
 
 void Loop::start_epoch() {
   use_.state.run.epoch = use_.schedule.epoch_of(position_.step + 1);
@@ -55,12 +64,11 @@ void Loop::close_step() {
   use_.saver.save_if(use_.votes.take_save() || use_.votes.has(Vote::kInterrupt) || stops_unsaved);
 }
 
-// A bad test image is no reason to lose the epoch.
-bool Loop::evaluate_or_save() {
+void Loop::save_on_bad_data(const std::function<void()>& read) {
   try {
-    return use_.evaluator.evaluate_if_due();
-  } catch (const BadEvaluationData&) {
-    use_.saver.save_if(use_.wants_checkpoints);
+    read();
+  } catch (const BadData&) {
+    use_.saver.save_if(use_.wants_checkpoints && use_.saver.has_unsaved_steps());
     use_.saver.announce(true);
     throw;
   }
@@ -68,7 +76,9 @@ bool Loop::evaluate_or_save() {
 
 void Loop::end_epoch() {
   const Clock::time_point began = Clock::now();
-  if (!evaluate_or_save()) return;
+  bool is_evaluated = false;
+  save_on_bad_data([&] { is_evaluated = use_.evaluator.evaluate_if_due(); });
+  if (!is_evaluated) return;
   since_ += Clock::now() - began;
   use_.callbacks.fire(Event::on_epoch_end);
   position_.epoch_end_is_due = false;

@@ -12,6 +12,7 @@ class Loop {
  public:
   struct Uses {
     const Schedule& schedule;
+    const std::set<int64_t>& only_steps;
     bool wants_checkpoints;
     RunState& state;
     Scalars& scalars;
@@ -32,9 +33,10 @@ class Loop {
 
  private:
   void look_ahead();
+  void leave_out_steps();
   void start_epoch();
   void close_step();
-  bool evaluate_or_save();
+  void save_on_bad_data(const std::function<void()>& read);
   void end_epoch();
   void settle(Event after);
   bool has_failed() const { return use_.votes.has(Vote::kFail); }

@@ -19,6 +19,12 @@ struct Outcome {
   std::vector<HookFailure> broken{};  // hooks that failed, and did not just vote to
   bool is_voted = false;              // a hook that works has said that the run is broken
   bool is_passed_on = false;          // the failure is another rank's, or that of the ranks together
+  std::string fix{};                  // where the failure has one of its own
+};
+
+// An image cannot be read. All ranks throw it together, between two steps, so the run can still be saved.
+struct BadData : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 }  // namespace core

@@ -2,6 +2,7 @@
 // beside the model, by name, so they hold for any kind of module and can shadow nothing in one.
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "core/hooks/runtime/scalars.hpp"
@@ -19,6 +20,8 @@ class ParameterGroups {
   // For host.freeze. The selection must outlive this object.
   void set_frozen(const Selection& selection, bool frozen);
   bool is_frozen(const Selection& selection) const { return frozen_.contains(&selection); }
+
+  bool are_all_frozen_by_config() const { return std::ranges::all_of(parameters_, &Parameter::frozen); }
 
   // These have an entry per parameter, in the engine's order.
   std::vector<bool> frozen() const;

@@ -1,6 +1,8 @@
 // The plain data of a run: how it is set up, and where it stands.
 #pragma once
 
+#include <set>
+
 #include "core/ranks/world.hpp"
 #include "core/startup/plan.hpp"
 #include "core/store/record.hpp"
@@ -13,10 +15,12 @@ struct RunSetup {
   Schedule schedule;
   fs::path out;
   std::string run_id;
-  std::string data;  // the training data's identity
   int64_t attempt = 1;
   bool is_rehearsal = false;
   bool keeps_files = true;  // this rank writes the checkpoints
+
+  // If there are any, the run leaves out the steps between these, and saves nothing.
+  std::set<int64_t> only_steps{};
 };
 
 struct RunState {

@@ -5,9 +5,11 @@
 namespace core {
 
 void SaveScheduler::save_if(bool wanted) {
+  wanted = wanted && use_.setup.only_steps.empty();
   const Names labels = use_.votes.take_labels();
   announce(wanted);
   if (wanted) saving_ = use_.state.timings.measure(Phase::kSave, [&] { return use_.writer.begin_checkpoint(labels); });
+  if (wanted) saved_step_ = use_.state.position.step;
   // What a rehearsal finds must not depend on the speed of the disk.
   if (use_.setup.is_rehearsal) announce(true);
 }
@@ -19,6 +21,15 @@ void SaveScheduler::announce(bool wait) {
   use_.callbacks.fire(Event::on_checkpoint, folder);
   use_.votes.settle(Event::on_checkpoint);
   if (use_.setup.keeps_files) timings.measure(Phase::kSave, [&] { use_.store.prune(); });
+}
+
+void SaveScheduler::save_after_failure(const std::string& failure) {
+  try {
+    use_.store.collect(true);
+    if (has_unsaved_steps() && use_.writer.begin_checkpoint({}, failure)) use_.store.collect(true);
+  } catch (const std::exception& error) {
+    tell("warning: the steps since the last checkpoint could not be saved: " + cause_of(error));
+  }
 }
 
 bool SaveScheduler::is_whole_on_all_ranks(bool wait) {

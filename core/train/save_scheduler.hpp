@@ -7,7 +7,7 @@
 
 namespace core {
 
-// Only one checkpoint is written at a time. Both calls are collectives.
+// Only one checkpoint is written at a time. The first two calls are collectives.
 class SaveScheduler {
  public:
   struct Uses {
@@ -20,17 +20,24 @@ class SaveScheduler {
     Callbacks& callbacks;
   };
 
-  explicit SaveScheduler(const Uses& uses) : use_(uses) {}
+  explicit SaveScheduler(const Uses& uses) : use_(uses), saved_step_(uses.state.position.step) {}
+
+  bool has_unsaved_steps() const { return use_.state.position.step > saved_step_; }
 
   void save_if(bool wanted);
 
   // Fires on_checkpoint if the one under way is whole, or once it is with `wait`.
   void announce(bool wait);
 
+  // For a rank on its own whose run has failed. No hook hears of it, and no older checkpoint is deleted. `failure` is
+  // empty unless hooks may have been left in the middle of their work. What goes wrong here is only a warning.
+  void save_after_failure(const std::string& failure);
+
  private:
   bool is_whole_on_all_ranks(bool wait);
 
   Uses use_;
+  int64_t saved_step_;
   std::optional<fs::path> saving_;
 };
 

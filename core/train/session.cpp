@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/byte_sizes.hpp"
+#include "core/base/memory_limit.hpp"
 #include "core/hooks/link/link.hpp"
 #include "core/train/disk_space.hpp"
 #include "core/train/ending.hpp"
@@ -73,22 +75,56 @@ void Session::require_disk_space() const {
   if (plan_.wants_checkpoints()) require_room_to_save(store_, checkpoint_bytes(runtime_.tensors));
 }
 
+void Session::require_memory_for_evaluation() const {
+  if (!plan_.settings.knn && !plan_.settings.linear) return;
+  const int64_t images = plan_.train->size() + plan_.test->size();
+  const int64_t bytes = images * engine_->feature_size() * int64_t{sizeof(float)};
+  if (can_allocate(bytes)) return;
+  throw Refusal(
+      Problem{fmt::format("the evaluation needs {} for {} features of each of {}, which is more memory than is left",
+                          in_bytes(bytes), engine_->feature_size(), counted(images, "image")),
+              "add --set eval=off, and score the run later with ssl-run eval, which keeps features on disk"});
+}
+
+Names Session::doubts() const {
+  Names doubts;
+  const Position& position = state_.position;
+  if (groups_.are_all_frozen_by_config())
+    doubts.emplace_back("`modules` freezes every parameter, so nothing is trained");
+  if (2 * position.updates < position.step) {
+    const bool is_fp16 = engine_->precision() == "fp16";
+    doubts.push_back(fmt::format("the update was skipped in {} of {}, so the model is {} trained{}",
+                                 position.step - position.updates, counted(position.step, "step"),
+                                 position.updates == 0 ? "not" : "hardly",
+                                 is_fp16 ? "; if the gradients overflowed, lower train.loss_scale" : ""));
+  }
+  return doubts;
+}
+
 Outcome Session::run() {
   const Schedule& schedule = setup_.schedule;
   Scalars& scalars = runtime_.scalars;
   Outcome outcome{Status::kFinished};
+  SaveScheduler saver({setup_, state_, writer_, store_, world_, votes_, callbacks_});
   std::optional<TrainStep> step;  // it outlives a failure, since on_error may still look at its batch
   catch_failure(outcome, votes_, world_, [&] {
     step.emplace(TrainStep::Uses{schedule, groups_, state_, *engine_, scalars, tensors_, rewinder_, votes_, callbacks_},
                  plan_, world_, may_prefetch());
     Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_});
-    SaveScheduler saver({setup_, state_, writer_, store_, world_, votes_, callbacks_});
-    Loop loop({schedule, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *step, evaluator, saver});
+    Loop loop({schedule, setup_.only_steps, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *step,
+               evaluator, saver});
     tensors_.watch_selected();
     loop.start();
-    warn_of_little_disk_space();
+    check_room_for_all_checkpoints();
     outcome = loop.train();
   });
+  // Once a rank has failed, the others cannot take part in a save. A vote to fail says that the model is not worth one.
+  const bool may_save =
+      world_.size == 1 && plan_.wants_checkpoints() && !setup_.is_rehearsal && !votes_.has(Vote::kFail);
+  if (outcome.status == Status::kFailed && may_save && step) {
+    const bool is_exact = outcome.broken.empty() && state_.run.step == state_.position.step;
+    if (step->leave_failed_step()) saver.save_after_failure(is_exact ? "" : outcome.reason);
+  }
   scalars.step = std::max<int64_t>(1, state_.run.step);
   fire_last_events(outcome, callbacks_, runtime_.dispatcher());
   agree_on_outcome(outcome, votes_, world_);
@@ -103,11 +139,14 @@ bool Session::may_prefetch() const {
   });
 }
 
-// Only after on_start is it known how many checkpoints are kept.
-void Session::warn_of_little_disk_space() {
+// Only after on_start is it known how many checkpoints are kept. A run that a hook may stop early need not save them
+// all.
+void Session::check_room_for_all_checkpoints() {
   if (setup_.is_rehearsal || !setup_.keeps_files) return;
-  if (const auto warning = warning_of_little_room(store_, checkpoint_bytes(runtime_.tensors), state_.run.steps))
-    log_.warn(*warning);
+  const int64_t bytes = checkpoint_bytes(runtime_.tensors);
+  const auto may_stop = [](const Instance& each) { return each.manifest().needs("host.stop"); };
+  if (std::ranges::none_of(plan_.hooks, may_stop)) require_room_for_expected(store_, bytes);
+  if (const auto warning = warning_of_little_room(store_, bytes, state_.run.steps)) log_.warn(*warning);
 }
 
 }  // namespace core

@@ -34,6 +34,12 @@ class Session {
   // Refuses a run that wants checkpoints on a disk that has no room for one.
   void require_disk_space() const;
 
+  // Refuses an evaluation whose features cannot fit in memory.
+  void require_memory_for_evaluation() const;
+
+  // Doubts about the run that only the model, or the run's end, can show.
+  Names doubts() const;
+
   // Clears away what a killed run left half done.
   void tidy_checkpoints(const Checkpoint* resumed) { store_.tidy(resumed); }
 
@@ -52,7 +58,7 @@ class Session {
 
  private:
   bool may_prefetch() const;
-  void warn_of_little_disk_space();
+  void check_room_for_all_checkpoints();
 
   const Plan& plan_;
   const RunSetup setup_;

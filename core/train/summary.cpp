@@ -11,7 +11,7 @@ double images_per_second(const RunState& state) {
 }
 
 void write_summary(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
-                   const Outcome& outcome, const Names& unrehearsed) {
+                   const Outcome& outcome, const Names& unrehearsed, const Names& warnings) {
   Json metrics = Json::object();
   for (const Metric& metric : runtime.scalars.metrics) {
     if (metric.step > 0) metrics[metric.name] = metric.value;
@@ -33,6 +33,7 @@ void write_summary(const Plan& plan, const RunState& state, const Engine& engine
   for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames.at(i)] = state.timings.seconds.at(i);
   write_file(plan.out / "summary.json", {to_text({{"status", name_of(outcome.status)},
                                                   {"reason", outcome.reason},
+                                                  {"warnings", warnings},
                                                   {"id", state.run.id},
                                                   {"attempt", state.run.attempt},
                                                   {"steps", state.position.step},

@@ -13,6 +13,6 @@ double images_per_second(const RunState& state);
 
 // Throws FileError.
 void write_summary(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
-                   const Outcome& outcome, const Names& unrehearsed);
+                   const Outcome& outcome, const Names& unrehearsed, const Names& warnings);
 
 }  // namespace core

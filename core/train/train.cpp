@@ -4,6 +4,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/signals.hpp"
+#include "core/data/background_check.hpp"
 #include "core/hooks/link/rank_rules.hpp"
 #include "core/hooks/native/load.hpp"
 #include "core/model/engine_library.hpp"
@@ -14,6 +15,12 @@
 
 namespace core {
 namespace {
+
+Names doubts_of(const Plan& plan, const Session& session) {
+  Names doubts = plan.warnings;
+  std::ranges::move(session.doubts(), std::back_inserter(doubts));
+  return doubts;
+}
 
 void tell_beginning(const Plan& plan, const StartPoint& start, const Engine& engine) {
   for (const std::string& note : start.notes) tell(note);
@@ -52,6 +59,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   StartPoint& start = job.start;
   const MakeEngine make_engine = load_engine();
   start.record.data = plan.train->identity();
+  start.record.data_sample = plan.train->sample();
   const Instances hooks = on_rank(plan.hooks, plan.rank_info.rank);
   const bool is_first = plan.rank_info.rank == 0;
   CallSite call_site;
@@ -66,9 +74,9 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   std::unique_ptr<Session> made;
   run_on_all_ranks(all_gather, [&] {
     loaded.tables = load_tables(hooks, call_site);
-    const RunSetup setup{plan.schedule,        plan.out, start.record.id, start.record.data,
-                         start.record.attempt, false,    is_first};
+    const RunSetup setup{plan.schedule, plan.out, start.record.id, start.record.attempt, false, is_first};
     made = std::make_unique<Session>(plan, loaded, setup, make_engine, *world);
+    made->require_memory_for_evaluation();
     if (start.checkpoint) made->restore(*start.checkpoint, start.record.reset_state);
     if (const std::string signal = pending_signal(); !signal.empty()) throw Interrupted(signal);
   });
@@ -80,6 +88,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
     lock.emplace(claim_folder(plan, start));
     has_folder = true;
     session.tidy_checkpoints(start.checkpoint ? &*start.checkpoint : nullptr);
+    for (const std::string& doubt : doubts_of(plan, session)) tell("warning: " + doubt);
     tell_beginning(plan, start, session.engine());
   });
   run_on_all_ranks(all_gather, [&] { make_folder(plan.out); });
@@ -88,9 +97,15 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   guard.begin_run(is_first ? plan.out / "summary.json" : fs::path());
   const RunState& state = session.state();
   const int64_t first_step = state.position.step;
+  std::optional<BackgroundCheck> check;
+  if (is_first && !skips_bad_images(plan.settings))
+    check.emplace(std::vector<const Dataset*>{plan.train.get(),
+                                              plan.settings.knn || plan.settings.linear ? plan.test.get() : nullptr});
   Outcome outcome = session.run();
+  check.reset();
+  const Names warnings = doubts_of(plan, session);
   try {
-    if (is_first) write_summary(plan, state, session.engine(), session.runtime(), outcome, unrehearsed);
+    if (is_first) write_summary(plan, state, session.engine(), session.runtime(), outcome, unrehearsed, warnings);
   } catch (const FileError& error) {
     if (outcome.status == Status::kFailed) tell(std::string("warning: ") + error.what());
     if (outcome.status != Status::kFailed) outcome = {Status::kFailed, error.what()};
@@ -101,7 +116,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
           state.position.step,
           images_per_second(state),
           session.runtime().scalars.metrics,
-          session.last_snapshot()};
+          session.last_snapshot(),
+          warnings};
 }
 
 }  // namespace core

@@ -15,6 +15,7 @@ struct TrainResult {
   double images_per_s = 0;
   std::vector<Metric> metrics{};
   fs::path last_snapshot{};
+  Names warnings{};  // as in summary.json
 };
 
 // Refuses what goes wrong before the output folder is touched. What goes wrong later is in the result.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/train/outcome.hpp"
+
 namespace core {
 namespace {
 
@@ -13,18 +15,35 @@ Knobs knob_values(const Scalars& scalars) {
 
 }  // namespace
 
-TrainStep::TrainStep(const Uses& uses, const Plan& plan, const World& world, bool prefetches)
+TrainStep::TrainStep(const Uses& uses, const Plan& plan, World& world, bool prefetches)
     : use_(uses),
+      world_(world),
       seed_(plan.settings.seed),
+      reads_files_(plan.train->holds_files()),
       prefetches_(prefetches),
       loader_(*plan.train, plan.settings, plan.format,
               {uses.schedule.images, uses.schedule.batch_size, uses.state.position.step + 1,
                loader_workers(plan, uses.engine), rows_of_rank(uses.schedule, world), prefetches}) {}
 
+void TrainStep::fetch_batch() {
+  std::string fault;
+  try {
+    batch_ = use_.state.timings.measure(Phase::kData, [&] { return &loader_.next(); });
+  } catch (const std::runtime_error& error) {
+    if (!reads_files_) throw;
+    fault = error.what();
+  }
+  // Only an encoded image can be bad, and beside decoding one this exchange costs nothing.
+  if (reads_files_)
+    fault = std::ranges::max(world_.all_gather(at_step(world_, "the batch", use_.state.position.step + 1), fault));
+  if (!fault.empty()) throw BadData(fault);
+}
+
 void TrainStep::take(Clock::time_point& since) {
   sslrun_run& run = use_.state.run;
   Position& position = use_.state.position;
   use_.callbacks.move_to(position.step + 1);
+  votes_before_ = {position.skip, position.rewind, position.stop};
   const Backward backward = compute_gradients();
   run.loss = backward.loss;
   use_.scalars.write("loss", backward.loss);
@@ -43,14 +62,28 @@ void TrainStep::take(Clock::time_point& since) {
   run.rewinding = use_.votes.has(Vote::kRewind);
   use_.tensors.end_step();
   use_.engine.end_step();
+  reached_ = Reached::kNothing;
+}
+
+bool TrainStep::leave_failed_step() {
+  Position& position = use_.state.position;
+  if (reached_ == Reached::kGradients) {
+    use_.engine.discard_update();
+    std::tie(position.skip, position.rewind, position.stop) = std::tuple_cat(votes_before_);
+  } else if (reached_ == Reached::kEnd) {
+    position.step = use_.state.run.step;
+    position.epoch_end_is_due = use_.schedule.ends_epoch(position.step);
+  }
+  return reached_ != Reached::kUpdate;
 }
 
 Backward TrainStep::compute_gradients() {
   Engine& engine = use_.engine;
   Timings& timings = use_.state.timings;
-  Batch& batch = timings.measure(Phase::kData, [&]() -> Batch& { return loader_.next(); });
+  Batch& batch = *batch_;
   std::vector<bool> frozen;
   engine.begin_step(input_of(batch, seed_, use_.state.run.epoch, use_.schedule.batch_size));
+  reached_ = Reached::kGradients;
   for (int64_t micro_batch = 0; micro_batch < use_.schedule.micro_batches; ++micro_batch) {
     use_.tensors.show_inputs(batch, micro_batch, use_.schedule.micro_batches);
     use_.callbacks.fire(Event::on_batch);
@@ -77,16 +110,19 @@ void TrainStep::update_or_skip(const Backward& backward) {
   const auto reason = std::ranges::find_if(reasons, [](const std::string& each) { return !each.empty(); });
   run.lr = use_.scalars.knobs.at("lr").value();
   use_.scalars.write("lr", run.lr);
+  reached_ = Reached::kUpdate;
   if (reason == reasons.end()) {
     const std::vector<Rate> rates = use_.groups.rates(run.lr, use_.scalars.knobs.at("weight_decay"));
     timings.measure(Phase::kUpdate, [&] { use_.engine.update(rates); });
     run.updates = ++position.updates;
     position.epoch_loss += backward.loss;
     ++position.epoch_updates;
+    reached_ = Reached::kEnd;
     return use_.callbacks.fire(Event::on_update);
   }
   use_.engine.discard_update();
   if (!rewind_reason.empty()) use_.rewinder.rewind();
+  reached_ = Reached::kEnd;
   use_.callbacks.fire(Event::on_skip, *reason);
 }
 

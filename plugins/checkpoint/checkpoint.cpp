@@ -1,4 +1,6 @@
 // Decides when to save and how much to keep. The host writes atomically, and refuses state that is not finite.
+#include <algorithm>
+
 #include <sslrun/hook.hpp>
 
 #include "../best_score.hpp"
@@ -13,14 +15,18 @@ struct Checkpoint {
   std::string mode;
   sslrun::host::Save save;
   sslrun::host::KeepCheckpoints keep_checkpoints;
+  sslrun::host::ExpectCheckpoints expect_checkpoints;
   sslrun::host::HoldCheckpoint hold_checkpoint;
 
   BestScore score;
   bool best_due = false;  // only from on_epoch_end to the safe point, so never in a checkpoint
 
-  void on_start(const sslrun::Run& /*run*/) {
+  void on_start(const sslrun::Run& run) {
     settle_mode(mode, monitor);
     keep_checkpoints(keep);
+    const auto saves_left = [&](int64_t every) { return every > 0 ? (run.steps / every) - (run.step / every) : 0; };
+    const int64_t by_epochs = every_epochs <= run.epochs ? saves_left(every_epochs * run.steps_per_epoch) : 0;
+    expect_checkpoints(std::max(saves_left(every_steps), by_epochs));
   }
 
   void on_step(const sslrun::Run& /*run*/) { score.collect(monitor); }
@@ -49,6 +55,6 @@ SSLRUN_HOOK(Checkpoint, "checkpoint", "1.0.0", "Saves resumable checkpoints, and
             SSLRUN_OPTION(mode, "auto", "Whether a lower or a higher score is better.").choices("auto, min, max"),
             SSLRUN_PROVIDES(checkpoint_model, "(str) -> str"),
             SSLRUN_REQUIRES(save), SSLRUN_REQUIRES(keep_checkpoints), SSLRUN_REQUIRES(hold_checkpoint),
-            SSLRUN_SAVED(score),
+            SSLRUN_REQUIRES(expect_checkpoints), SSLRUN_SAVED(score),
             SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point))
 // clang-format on

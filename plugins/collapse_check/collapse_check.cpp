@@ -52,6 +52,7 @@ double effective_rank_of(const Matrix& rows) {
 
 struct CollapseCheck {
   sslrun::Tensors features;
+  sslrun::Tensors embeddings;
   int64_t every_steps{};
   double min_spread{};
   double min_rank{};
@@ -66,6 +67,7 @@ struct CollapseCheck {
   sslrun::host::Fail fail;
 
   int64_t collapsed_checks = 0;  // in a row
+  int64_t dead_head_checks = 0;  // likewise; a resume counts afresh, and so warns again
 
   void on_backward(const sslrun::Run& run) {
     if (run.step % every_steps != 0 && run.step != 1 && run.step != run.steps) return;
@@ -78,6 +80,7 @@ struct CollapseCheck {
     if (!finite) return;  // that is for nan_check or rollback
 
     collapsed_checks = spread < min_spread || rank < min_rank ? collapsed_checks + 1 : 0;
+    if (collapsed_checks == 0) check_head(run);
     if (collapsed_checks <= patience) return;
     std::ostringstream reason;
     reason << "the features have collapsed: at step " << run.step << " their spread is " << spread
@@ -85,6 +88,19 @@ struct CollapseCheck {
     if (action == "stop") stop(reason.str());
     if (action == "fail") fail(reason.str());
     if (action == "warn" && collapsed_checks == patience + 1) warn(reason.str());
+  }
+
+  // The head can collapse while the trunk's features still differ, and then nothing more is learnt. MAE's head gives
+  // patches, which are no embeddings.
+  void check_head(const sslrun::Run& run) {
+    const std::vector<sslrun::Tensor> own = embeddings.get();
+    if (own.size() != 1 || own[0].shape().size() != 2) return;
+    const double spread = spread_of(rows_of(gather(embeddings)));
+    dead_head_checks = spread < min_spread ? dead_head_checks + 1 : 0;
+    if (dead_head_checks != patience + 1) return;
+    std::ostringstream reason;
+    reason << "the head has collapsed: at step " << run.step << " the spread of " << own[0].name() << " is " << spread;
+    warn(reason.str());
   }
 };
 
@@ -102,6 +118,7 @@ SSLRUN_HOOK(CollapseCheck, "collapse_check", "1.0.0",
             SSLRUN_OPTION(action, "warn", "What to do about a collapse.").choices("warn, stop, fail"),
             SSLRUN_OPTION(spread_metric, "features/spread", "The metric for the spread."),
             SSLRUN_OPTION(rank_metric, "features/effective_rank", "The metric for the effective rank."),
+            SSLRUN_OPTION(embeddings, "outputs.embeddings", "Also checked for their spread, with only a warning."),
             SSLRUN_REQUIRES(gather), SSLRUN_REQUIRES(all_finite),
             SSLRUN_REQUIRES(warn), SSLRUN_REQUIRES(stop), SSLRUN_REQUIRES(fail),
             SSLRUN_SAVED(collapsed_checks),

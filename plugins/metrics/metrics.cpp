@@ -8,6 +8,8 @@
 
 #include <sslrun/hook.hpp>
 
+#include "../whole_file.hpp"
+
 namespace {
 
 constexpr std::string_view kLineStart = "{\"step\":";
@@ -17,6 +19,11 @@ constexpr std::string_view kLineStart = "{\"step\":";
 std::string json_number(double value) {
   char text[32];
   return std::isfinite(value) ? std::string(text, std::to_chars(text, std::end(text), value).ptr) : "null";
+}
+
+bool starts_with(const std::filesystem::path& path, const std::string& text) {
+  std::string start(text.size(), '\0');
+  return std::ifstream(path).read(start.data(), std::ssize(start)) && start == text;
 }
 
 struct Metrics {
@@ -29,18 +36,38 @@ struct Metrics {
   uintmax_t last_offset = 0;
   bool line_due = false;
 
-  // Drops the lines of steps that will be made again, and a line that a kill cut short.
+  // Drops the lines of steps that will be made again, and one that a kill cut short. Lines that someone else has put
+  // there stay. The last step's line comes last, since it may be written again.
   void on_start(const sslrun::Run& run) {
     path = std::filesystem::path(run.out_dir) / "metrics.jsonl";
     std::ifstream earlier(path);
-    for (std::string line; std::getline(earlier, line) && !earlier.eof() && line.starts_with(kLineStart);) {
-      const int64_t step = std::strtoll(line.c_str() + kLineStart.size(), nullptr, 10);
-      if (step > run.step) break;
-      count_line(step, line.size() + 1);
+    std::string kept;
+    std::string last_line;
+    std::string others;  // since that line
+    for (std::string line; std::getline(earlier, line);) {
+      const bool is_own = line.starts_with(kLineStart);
+      const int64_t step = is_own ? std::strtoll(line.c_str() + kLineStart.size(), nullptr, 10) : 0;
+      if (step > run.step || (earlier.eof() && !line.ends_with('}') && (is_own || kLineStart.starts_with(line))))
+        continue;
+      if (is_own) {
+        kept += std::exchange(last_line, line + "\n") + std::exchange(others, "");
+        last_step = step;
+      } else {
+        others += line + "\n";
+      }
+    }
+    kept += others;
+    last_offset = kept.size();
+    kept += last_line;
+    size = kept.size();
+    // It stays the same file where it can, for whoever follows it with tail -f.
+    if (starts_with(path, kept)) {
+      std::filesystem::resize_file(path, size);
+    } else {
+      write_whole_file(run, "metrics.jsonl", kept);
     }
     file.open(path, std::ios::app);
     check();
-    std::filesystem::resize_file(path, size);
   }
 
   // The line waits for the safe point, since an evaluation may still add to it.

@@ -42,7 +42,7 @@ TEST_F(Folders, WithBadImagesFailOrAreSkippedAsConfigured) {
     EXPECT_EQ(occurrences(skipped.err, line), 1) << skipped.err;
   EXPECT_EQ(column("knn/top1").size(), 2);
   shell("rm photos/cat/11.png photos/dog/text.jpg");
-  EXPECT_THAT(train(on("photos"), "failed"), Exits(1, "photos/cat/half.jpg is cut off"));
+  EXPECT_THAT(train(on("photos"), "failed"), Exits(2, "photos/cat/half.jpg is cut off", "nothing was trained"));
 }
 
 TEST_F(Folders, WithABadImageAmongTheRehearsalsFewBlameNoHook) {

@@ -202,6 +202,15 @@ TEST(CollapseCheck, ActsOnACollapseThatLasts) {
   }
 }
 
+TEST(CollapseCheck, WarnsOfAHeadThatHasCollapsedOnSoundFeatures) {
+  Stock hook("collapse_check", {{"action", "fail"}, {"patience", "0"}});
+  hook.set_floats("outputs.embeddings", {1, 2, 1, 2, 1, 2}, {3, 2});
+  EXPECT_THAT(check_features(hook, {1, 0, 0, 0, 1, 0, 0, 0, 1}, 3),
+              testing::StartsWith("host.warn(\"the head has collapsed"));
+  hook.set_floats("outputs.embeddings", {1, 0, 0, 1, -1, 0}, {3, 2});
+  EXPECT_EQ(check_features(hook, {1, 0, 0, 0, 1, 0, 0, 0, 1}, 3), "");
+}
+
 TEST(TimeLimit, ReadsTimesAsPeopleWriteThem) {
   for (const char* text : {"5400s", "90m", "90 min", "1h30m", "1h 30m", "1.5 hours", "01:30:00", "0-01:30:00"}) {
     EXPECT_EQ(parse_seconds(text), 5400) << text;

@@ -152,7 +152,7 @@ TEST(EarlyStop, LetsARunThatMadeAllItsStepsFinish) {
 
 TEST(Checkpoint, SavesByStepsByEpochsAndAtTheEnd) {
   Stock hook("checkpoint", {{"every_steps", "15"}, {"every_epochs", "2"}, {"keep", "7"}});
-  EXPECT_EQ(hook.on("on_start"), "host.keep_checkpoints(7)\n");
+  EXPECT_EQ(hook.on("on_start"), "host.keep_checkpoints(7)\nhost.expect_checkpoints(6)\n");
   std::vector<int64_t> saved;
   for (int64_t step = 1; step <= 43; ++step) {
     hook.go_to(step);

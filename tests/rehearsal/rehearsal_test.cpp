@@ -1,16 +1,12 @@
 #include <csignal>
 
-#include "tests/support/workspace.hpp"
+#include "tests/support/cues.hpp"
 
 namespace support {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-Words misbehave(const std::string& options) {
-  return {"--plugins", test_hook("misbehave"), "--set", "plugins.misbehave={" + options + "}"};
-}
 
 struct Rare {
   std::string name;

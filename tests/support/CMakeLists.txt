@@ -9,6 +9,10 @@ target_link_libraries(test_support PUBLIC core_store GTest::gmock PRIVATE test_m
 target_compile_options(test_support PRIVATE -O0)
 compile_in_batches(test_support 0)
 
+# Preloaded, it makes every disk one without symbolic links.
+add_library(no_symlinks MODULE no_symlinks.c)
+set_target_properties(no_symlinks PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+
 # add_test_hook(NAME SOURCE [DEFINITION...]) builds a hook that support::test_hook(NAME) finds.
 function(add_test_hook name source)
   sslrun_add_hook(hook_${name} ${source})

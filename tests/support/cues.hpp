@@ -9,4 +9,9 @@ inline Words cues(const std::string& list) {
   return {"--plugins", test_hook("script"), "--set", "plugins.script.cues=[" + list + "]"};
 }
 
+// Flags that load tests/hooks/files/misbehave.c, with options such as "at: on_step, how: crash".
+inline Words misbehave(const std::string& options) {
+  return {"--plugins", test_hook("misbehave"), "--set", "plugins.misbehave={" + options + "}"};
+}
+
 }  // namespace support

@@ -154,6 +154,11 @@ TEST_F(Resume, ADiskWithoutRoomForCheckpointsIsNamedAtStartUp) {
   EXPECT_THAT(on_disk_of("1m", large), Exits(2, "has 1.0 MB free, expected at least 1.3 MB for a checkpoint"));
   EXPECT_THAT(on_disk_of("1m", large + Words{"--without", "checkpoint,nan_check"}), Exits(0));
   EXPECT_THAT(on_disk_of("3m", large), Exits(0, "has room for 2 checkpoints of 1.3 MB; the run keeps 3"));
+  const Words longer = large + Words{"--set", "train.epochs=6"};
+  EXPECT_THAT(on_disk_of("3m", longer), Exits(2, "the run will need 4 at once", "add --set plugins.checkpoint.keep=1"));
+  EXPECT_THAT(on_disk_of("3m", longer + Words{"--set", "plugins.checkpoint.keep=1"}), Exits(0));
+  EXPECT_THAT(on_disk_of("6m", longer + Words{"--set", "plugins.checkpoint.keep=0"}), Exits(2, "will need 6 at once"));
+  EXPECT_THAT(on_disk_of("3m", longer + cues("on_step 2 stop")), Exits(0, "has room for 2 checkpoints"));
   EXPECT_THAT(on_disk_of("6m", large).err, testing::Not(testing::HasSubstr("warning")));
 }
 

@@ -84,7 +84,12 @@ Names split_all(const Names& lists) {
 
 void check_subjects(const Command& command, const Names& subjects, core::Problems& problems) {
   const std::string usage = fmt::format("write: ssl-run {}; --help says more", usage_of(command));
-  if (subjects.size() > command.most_subjects) {
+  if (subjects.size() > 1 && command.name == "train" && core::is_name(subjects[0], "-") &&
+      !core::fs::exists(subjects[0])) {
+    problems.push_back({fmt::format("{} is neither a command nor a config file", core::in_quotes(subjects[0])),
+                        "ssl-run --help lists the commands",
+                        core::closest_note(subjects[0], core::names_of(commands(), &Command::name))});
+  } else if (subjects.size() > command.most_subjects) {
     const bool takes_hooks = std::ranges::count(command.flags, std::string_view("plugins"), &Flag::name) > 0;
     const size_t most = command.most_subjects;
     const std::string expected = most > 1 ? fmt::format("at most {}", most) : most == 1 ? "one" : "none";

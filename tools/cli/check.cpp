@@ -39,6 +39,7 @@ Json plan_as_json(const core::Plan& plan, const core::StartPoint& start) {
                                        : "fresh"},
           {"checkpoint", start.checkpoint ? Json(start.checkpoint->folder.string()) : Json()},
           {"notes", start.notes},
+          {"warnings", plan.warnings},
           {"images", plan.schedule.images},
           {"batch_size", plan.schedule.batch_size},
           {"ranks", plan.rank_info.size},
@@ -86,6 +87,7 @@ void print_plan(const core::Plan& plan, const core::StartPoint& start) {
     }
     if (unrehearsed.contains(instance.name)) detail("not rehearsed: " + unrehearsed.at(instance.name));
   }
+  for (const std::string& warning : plan.warnings) print("warning: " + core::printable(warning));
   print("no problems");
 }
 

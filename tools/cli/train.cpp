@@ -22,6 +22,7 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
     if (metric.step == 0 || metric.name == "lr" || metric.name == "images_per_s") continue;
     print(fmt::format("  {:<20} {:.4g}", metric.name, metric.value));
   }
+  for (const std::string& warning : result.warnings) print("warning: " + core::printable(warning));
   const std::string out = shell_word(shown(plan.out));
   const std::string program = shell_word(arguments.program);
   print(fmt::format("results are in {}: {}", shown(plan.out),
@@ -49,6 +50,7 @@ void tell_failure(const core::Plan& plan, const core::TrainResult& result) {
   problem.fix = saved.empty() ? "mend the cause, and run again; after a change to the config, add --overwrite"
                               : "mend the cause, and run the same command to go on; after a change to the config, add "
                                 "--resume auto or --overwrite";
+  if (!result.outcome.fix.empty()) problem.fix = result.outcome.fix;
   std::fputs(core::render(problem).c_str(), stderr);
 }
 

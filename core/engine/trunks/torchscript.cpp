@@ -52,6 +52,7 @@ class Scripted : public Module {
     features_ = try_out(subject, spec);
     std::map<const void*, Weight> known;
     take_tensors(script_, scope, known);
+    if (scope.name.starts_with("teacher.")) find_dropouts();
     if (parameters_.empty())
       throw Refusal(
           Problem{subject + " has no parameters", "save it without torch.jit.freeze or optimize_for_inference"});
@@ -90,6 +91,15 @@ class Scripted : public Module {
     }
   }
 
+  // A teacher's targets are not random, though its BatchNorm uses the batch's statistics.
+  void find_dropouts() {
+    for (const jit::Module& module : script_.modules()) {
+      const std::string kind = module.type()->name().has_value() ? module.type()->name()->name() : "";
+      if (kind.starts_with("Dropout") || kind.ends_with("Dropout") || kind == "DropPath" || kind == "StochasticDepth")
+        held_in_eval_.push_back(module);
+    }
+  }
+
   // Gives the number of features.
   int64_t try_out(const std::string& subject, const TrunkInput& spec) const {
     const at::NoGradGuard no_gradients;
@@ -125,6 +135,7 @@ class Scripted : public Module {
     const Autocast autocast(device_.type(), images.scalar_type());
     jit::Module script = script_;
     script.train(is_training);
+    for (jit::Module module : held_in_eval_) module.eval();
     // Grey images count as contiguous already, and their strides would still make the script run channels-last. There
     // oneDNN writes past a buffer in narrow 1x1 convolutions with a stride.
     const Tensor result = script.forward({images.clone(at::MemoryFormat::Contiguous)}).toTensor();
@@ -161,6 +172,7 @@ class Scripted : public Module {
 
   at::Device device_;
   jit::Module script_;
+  std::vector<jit::Module> held_in_eval_;
   int64_t features_ = 0;
   std::vector<Slot<Weight>> parameters_;
   std::vector<Slot<Tensor>> buffers_;

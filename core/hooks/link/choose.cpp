@@ -103,6 +103,12 @@ class Chooser {
   }
 
   void drop(const std::string& name) {
+    const auto pending = std::ranges::find(pending_, name, &PendingInstance::name);
+    if (pending != pending_.end() && pending->file && !pending->file->is_stock)
+      choice_.warnings.push_back(
+          fmt::format("--without {} also drops {}, whose hook has that name; a file given to "
+                      "--plugins replaces a stock hook of its name by itself",
+                      name, shown(pending->file->path)));
     const Names listed_names = names_of(pending_, &PendingInstance::name);
     if (std::ranges::find(listed_names, name) != listed_names.end()) {
       pending_for(name).off = true;

@@ -20,6 +20,7 @@ struct Choice {
   Instances instances;  // in the order listed
   Names dropped;
   bool is_whole = true;  // false if some hook's file could not be read, so that what it provides is unknown
+  Names warnings{};
 };
 
 Choice choose_hooks(const HookRequest& wanted, PackSource& packs, Problems& problems);

@@ -1,4 +1,4 @@
-// host.save, host.keep_checkpoints, host.hold_checkpoint and host.save_tensors.
+// host.save, host.keep_checkpoints, host.expect_checkpoints, host.hold_checkpoint and host.save_tensors.
 #include <fmt/format.h>
 
 #include "core/train/services/host.hpp"
@@ -19,6 +19,10 @@ void offer_saving(const Host& host) {
   runtime.offer_action("keep_checkpoints", [&](Arguments arguments) {
     if (arguments[0].as.i64 < 0) throw std::runtime_error("the count is negative");
     store.keep = arguments[0].as.i64;
+  });
+  runtime.offer_action("expect_checkpoints", [&](Arguments arguments) {
+    if (arguments[0].as.i64 < 0) throw std::runtime_error("the count is negative");
+    store.expected = std::max(store.expected, arguments[0].as.i64);
   });
   runtime.offer_action("hold_checkpoint", [&](Arguments arguments) {
     const std::string label = arguments[0].as.str;

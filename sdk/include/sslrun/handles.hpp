@@ -144,6 +144,7 @@ SSLRUN_P_SERVICE(Rewind, "rewind", void(std::string_view reason));
 SSLRUN_P_SERVICE(Freeze, "freeze", void(MutableTensors, bool frozen));
 SSLRUN_P_SERVICE(Save, "save", std::string(std::string_view label));
 SSLRUN_P_SERVICE(KeepCheckpoints, "keep_checkpoints", void(int64_t count));
+SSLRUN_P_SERVICE(ExpectCheckpoints, "expect_checkpoints", void(int64_t count));
 SSLRUN_P_SERVICE(HoldCheckpoint, "hold_checkpoint", void(std::string_view label));
 SSLRUN_P_SERVICE(SaveTensors, "save_tensors", void(Tensors, std::string_view file));
 SSLRUN_P_SERVICE(Metrics, "metrics", std::vector<std::vector<Value>>());

@@ -235,6 +235,9 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 #define SSLRUN_HOST_save (str), str
 /* From now on only this many of the newest checkpoints are kept, and those that are held. 0 keeps all. */
 #define SSLRUN_HOST_keep_checkpoints (i64), none
+/* For on_start: says that the hook will ask for at least this many more checkpoints. The run is then refused if its
+ * disk has no room for those that are kept. */
+#define SSLRUN_HOST_expect_checkpoints (i64), none
 /* Points checkpoints/LABEL at the newest checkpoint, which is then kept until the label moves. Does nothing if there is
  * none. After host.save in the same on_safe_point, that checkpoint is the newest. Fails for a label that is `last`,
  * starts with `step-`, or has more than letters, digits, `_` and `-`. */
@@ -272,7 +275,8 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
 #define SSLRUN_SERVICES(X)                                                                             \
   X(log) X(warn) X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save)          \
   X(keep_checkpoints) X(hold_checkpoint) X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) \
-  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)
+  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)           \
+  X(expect_checkpoints)
 /* clang-format on */
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */

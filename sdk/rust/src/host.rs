@@ -102,4 +102,6 @@ services! {
     Gather = gather<'h>(tensors: &Tensors) -> Vec<Tensor<'h>>;
     /// In `on_loss`, adds a term to the loss, given its gradient for one tensor, in that tensor's memory order.
     AddLoss = add_loss[mut](tensor: Tensor, value: f64, gradient: &[f32]) -> ();
+    /// In `on_start`, says that the hook will ask for at least this many more checkpoints, which must fit on the disk.
+    ExpectCheckpoints = expect_checkpoints(count: i64) -> ();
 }

@@ -12,12 +12,12 @@
 #define MISBEHAVE(X)                                                                                        \
   X(OPTION, str, at, "", "The event.")                                                                      \
   X(OPTION, str, how, "error", "")                                                                          \
-  X(OPTION, str, when, "always", "Or: nan, resumed, real, no step yet, or the event's detail.")                          \
+  X(OPTION, str, when, "always", "Or: nan, resumed, real, no step yet, round, epoch 90, gap, or the detail.") \
   X(OPTION, i64, from_step, "0", "")                                                                        \
   X(OPTION, knob, knob, "lr", "")                                                                           \
   X(OPTION, tensors, weights, "parameters.*", "")                                                           \
   X(HOST, scale) X(HOST, log) X(PROVIDES, risky, (), i64) X(MEMBER, int*, nowhere)                          \
-  X(HOST, fail) X(HOST, norm) X(MEMBER, bool, has_stepped)                                                  \
+  X(HOST, fail) X(HOST, norm) X(MEMBER, bool, has_stepped) X(MEMBER, int64_t, last_step)                    \
   X(ON, on_start) X(ON, on_epoch_start) X(ON, on_batch) X(ON, on_forward) X(ON, on_loss) X(ON, on_backward) \
   X(ON, on_update) X(ON, on_skip) X(ON, on_step) X(ON, on_eval) X(ON, on_epoch_end) X(ON, on_safe_point)    \
   X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end)
@@ -59,9 +59,13 @@ static int32_t handle(Self* self, sslrun_call* call, const char* event) {
   const sslrun_run* run = call->run;
   const char* when = self->when;
   self->has_stepped |= is(event, "on_step");
+  const bool follows_gap = self->last_step > 0 && run->step > self->last_step + 1;
+  self->last_step = run->step;
   const bool is_due = is(when, "always") || (is(when, "no step yet") && !self->has_stepped) || is(when, run->detail) ||
                       (is(when, "nan") && run->step > 1 && isnan(run->loss)) ||
-                      (is(when, "resumed") && run->attempt > 1) || (is(when, "real") && !run->rehearsal);
+                      (is(when, "resumed") && run->attempt > 1) || (is(when, "real") && !run->rehearsal) ||
+                      (is(when, "round") && run->step % 1000 == 0) || (is(when, "epoch 90") && run->epoch >= 90) ||
+                      (is(when, "gap") && follows_gap);
   return is(self->at, event) && is_due && run->step >= self->from_step ? break_now(self, call) : SSLRUN_OK;
 }
 

@@ -17,6 +17,8 @@ int export_trunk(const Arguments& arguments) {
   core::write_file(file, {core::encode_safetensors(trunk)});
   print(fmt::format("wrote {}: {} of the trunk in {}", core::shown(file),
                     core::counted(std::ssize(trunk.tensors), "tensor"), core::shown(checkpoint.folder)));
+  if (const std::string extension = file.extension(); !extension.empty() && extension != ".safetensors")
+    core::tell(fmt::format("warning: it is a safetensors file, though its name ends in {}", extension));
   print(core::expected_inputs(checkpoint));
   const core::Names code = core::loading_code(checkpoint, trunk, core::shown(file));
   if (!code.empty()) print("to load it in Python:");

@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include "core/startup/plan_steps.hpp"
+
+namespace core {
+namespace {
+
+bool is_written_only_at_the_end(const Plan& plan, const std::string& metric) {
+  if (metric == "linear/top1") return true;
+  return metric == "knn/top1" && plan.settings.knn->integer("every_epochs") >= plan.schedule.epochs();
+}
+
+void doubt_monitors(Plan& plan) {
+  for (const Instance& hook : plan.hooks) {
+    if (!hook.manifest().needs("host.stop") && hook.named_by(Role::kKnob).empty()) continue;
+    for (const std::string& metric : hook.named_by(Role::kReads)) {
+      if (!is_written_only_at_the_end(plan, metric)) continue;
+      plan.warnings.push_back(fmt::format(
+          "hook '{}' watches {}, which is written only after the last step, so it cannot act on it; {}", hook.name,
+          metric, metric == "knn/top1" ? "lower eval.knn.every_epochs, or train longer" : "watch knn/top1 or loss"));
+    }
+  }
+}
+
+void doubt_neighbours(Plan& plan) {
+  if (!plan.settings.knn || plan.settings.knn->integer("k") < plan.train->size()) return;
+  plan.warnings.push_back(fmt::format("eval.knn.k is {}, and data.train has only {}, so all of them vote; lower it",
+                                      plan.settings.knn->integer("k"), counted(plan.train->size(), "image")));
+}
+
+void doubt_missing_files(Plan& plan) {
+  for (const Dataset* data : {plan.train.get(), plan.test.get()}) {
+    if (data == nullptr || data->contents().suspects.empty() || !skips_bad_images(plan.settings)) continue;
+    plan.warnings.push_back(
+        fmt::format("{}: {} of its {} are missing or empty, and will be skipped; ssl-run data scan names them",
+                    data->subject(), data->contents().suspects.size(), counted(data->size(), "image")));
+  }
+}
+
+}  // namespace
+
+void note_doubts(Plan& plan) {
+  doubt_monitors(plan);
+  doubt_neighbours(plan);
+  doubt_missing_files(plan);
+}
+
+}  // namespace core
