@@ -36,9 +36,45 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+namespace utf = boost::locale::utf;
+
+// Beyond ASCII: the C1 controls, the marks, embeddings and isolates of direction, and the line separators.
+bool steers_display(utf::code_point code) {
+  return (code >= 0x80 && code < 0xa0) || code == 0x061c || code == 0x200e || code == 0x200f ||
+         (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x206f);
+}
+
+std::string escaped_beyond_ascii(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    auto end = text.begin();
+    const utf::code_point code = utf::utf_traits<char>::decode(end, text.end());
+    const bool is_sound = code != utf::illegal && code != utf::incomplete;
+    const size_t size = is_sound ? static_cast<size_t>(end - text.begin()) : 1;
+    if (!is_sound) {
+      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    } else if (steers_display(code)) {
+      safe += fmt::format("\\u{:04x}", code);
+    } else {
+      safe += text.substr(0, size);
+    }
+    text.remove_prefix(size);
+  }
+  return safe;
+}
+
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text) { return escaped_beyond_ascii(on_one_line(text)); }
+
+// JSON has escaped the rest of ASCII's control characters already.
+std::string printable_json(std::string_view json) {
+  std::string safe;
+  for (const char letter : escaped_beyond_ascii(json)) safe += letter == '\x7f' ? "\\u007f" : std::string(1, letter);
+  return safe;
+}
+
+std::string on_one_line(std::string_view text) {
   std::string safe;
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
@@ -52,7 +88,6 @@ std::string printable(std::string_view text) {
 }
 
 bool is_plain_text(std::string_view text) {
-  namespace utf = boost::locale::utf;
   for (auto at = text.begin(); at != text.end();) {
     const utf::code_point code = utf::utf_traits<char>::decode(at, text.end());
     const bool is_control = (code < 0x20 && code != '\t' && code != '\n') || (code >= 0x7f && code < 0xa0);
@@ -64,7 +99,10 @@ bool is_plain_text(std::string_view text) {
 
 std::string in_quotes(std::string_view text) {
   constexpr size_t kMost = 200;
-  return fmt::format("'{}{}'", text.substr(0, kMost), text.size() > kMost ? "..." : "");
+  if (text.size() <= kMost) return fmt::format("'{}'", text);
+  size_t end = kMost;
+  while (end > kMost - 3 && utf::utf_traits<char>::is_trail(text[end])) --end;
+  return fmt::format("'{}...'", text.substr(0, end));
 }
 
 std::string shell_word(std::string_view text) {

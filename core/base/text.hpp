@@ -10,8 +10,15 @@ namespace core {
 
 using Names = std::vector<std::string>;
 
-// Control characters become escapes such as \x1b, so that no file can steer the terminal.
+// Control characters, those that change the direction of text, and bytes that are not UTF-8 become escapes such as \x1b
+// and \u202e, so that no file can steer the terminal or reorder a message.
 std::string printable(std::string_view text);
+
+// The same for a JSON text, whose values stay as they are.
+std::string printable_json(std::string_view json);
+
+// For a line of a file that programs read. Only ASCII's control characters become escapes.
+std::string on_one_line(std::string_view text);
 
 // Whether it is well-formed UTF-8 without control characters, tabs and newlines aside. Only such text can be written to
 // YAML and JSON and read back the same.

@@ -13,7 +13,7 @@ using core::Json;
 
 void print(std::string_view line) { std::printf("%s\n", core::printable(line).c_str()); }
 
-void print_json(const Json& json) { std::fputs(core::to_text(json).c_str(), stdout); }
+void print_json(const Json& json) { std::fputs(core::printable_json(core::to_text(json)).c_str(), stdout); }
 
 Json with_verdict(Json facts, const core::Problems& problems) {
   facts["ok"] = problems.empty();

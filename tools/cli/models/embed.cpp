@@ -83,7 +83,7 @@ class Embedding {
         const core::Batch* batch = writer.next();
         has_more = batch != nullptr;
         if (!has_more) break;
-        for (const int64_t index : batch->indices) names << core::printable(data.name(index)) << '\n';
+        for (const int64_t index : batch->indices) names << core::on_one_line(data.name(index)) << '\n';
         if (rank_info_.rank == 0) progress.advance(std::ssize(batch->indices));
       }
       if (!names.flush()) throw core::FileError("cannot write " + core::shown(file("names", rank_info_.rank)));
