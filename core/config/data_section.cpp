@@ -7,8 +7,23 @@
 namespace core {
 namespace {
 
+constexpr double kLargestPixel = 1e19;
+
 // "columns", of "columns.label". A key without a dot is its own.
 std::string outer_name(const Key& key) { return key.name.substr(0, key.name.find('.')); }
+
+// It has no value unless it is set. So a run that does not use it stores what it did before there was such a key.
+Key unset_by_default(Key key, std::string help) {
+  key.fallback.clear();
+  key.optional = true;
+  return with_help(std::move(key), std::move(help));
+}
+
+void check_range_rises(const Options& data, Problems& problems) {
+  if (!data.has("range") || data.numbers("range")[0] < data.numbers("range")[1]) return;
+  problems.push_back({data["range"].origin.prefix() + "data.range does not rise, expected [black, white]",
+                      "put the lower number first, as in [0, 4095]"});
+}
 
 // Reads `keys` from the data section, in which a dotted name is a key of a mapping of its own. A mapping in which
 // nothing is set stays out of `written`, so that a run which does not use it stores what it did before there was one.
@@ -24,6 +39,7 @@ Options read_data_keys(const Node& node, const std::vector<Key>& keys, const Nam
   }
   section.read_elsewhere = keys_of(nested);
   const Options plain = read_section(section, node, problems);
+  check_range_rises(plain, problems);
   written = plain.written();
   std::vector<Setting> settings;
   settings.reserve(keys.size());
@@ -44,6 +60,23 @@ const std::vector<Key>& source_keys() {
                 "The column of a list that holds the paths: its heading, or its number from 1."),
       with_help({.name = "columns.label", .type = Type::kText, .fallback = "", .optional = true},
                 "The column of a list that holds the classes: its heading, or its number from 1."),
+      unset_by_default(choice("sample_name", {"first_dot", "last_dot"}),
+                       "Where the name that the files of a sample in a tar shard share ends."),
+      unset_by_default(choice("alpha", {"white", "keep", "drop"}),
+                       "Whether an image is composited on white, keeps its alpha as a channel, or drops it."),
+      unset_by_default(choice("pages", {"first", "channels"}),
+                       "Whether a TIFF gives its first page, or all its pages as channels."),
+      unset_by_default(number("no_data.value", "", -kUnbounded, kUnbounded),
+                       "The value that marks a pixel without data, in place of the one that a file declares."),
+      unset_by_default({.name = "no_data.fill",
+                        .type = Type::kFloat,
+                        .fallback = "",
+                        .min = -kLargestPixel,
+                        .max = kLargestPixel,
+                        .words = {"keep"}},
+                       "What a pixel without data becomes."),
+      unset_by_default(numbers("range", "", -kLargestPixel, kLargestPixel, 2),
+                       "The values that stand for black and white in images of more than 8 bits."),
   };
   return all;
 }

@@ -1,4 +1,4 @@
-// The keys of the config's `data` section that say how a source is read.
+// The keys of the config's `data` section that say how a source and its pixels are read.
 #pragma once
 
 #include "core/config/keys.hpp"

@@ -11,7 +11,8 @@ find_path(TAR_INCLUDE_DIR archive.h REQUIRED)
 
 # What works on every pixel, or on every file of a million. The rest compiles in half the time at -O1.
 set(runs_at_every_step
-  codecs/bmp.cpp codecs/decoder.cpp codecs/reader.cpp scan.cpp sources/cifar.cpp sources/file_table.cpp sources/npy.cpp
+  codecs/bmp.cpp codecs/pixel_edits.cpp codecs/reader.cpp codecs/tiff_samples.cpp scan.cpp sources/cifar.cpp
+  sources/file_table.cpp sources/npy.cpp
   views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/views)
@@ -21,6 +22,15 @@ target_link_libraries(core_data PUBLIC core_config Threads::Threads
   ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${TAR_LIBRARY} ZLIB::ZLIB)
 target_include_directories(core_data SYSTEM PRIVATE ${TAR_INCLUDE_DIR})
 target_compile_options(core_data PRIVATE -fno-trapping-math -fno-math-errno)
+
+# sources/unicode.hpp says why this is not part of the program.
+find_package(ICU 60 REQUIRED COMPONENTS uc)
+add_library(unicode MODULE icu/normalise.cpp)
+target_link_libraries(unicode PRIVATE ICU::uc)
+target_link_options(unicode PRIVATE LINKER:--no-undefined)
+set_target_properties(unicode PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
+add_dependencies(product unicode)
+install(TARGETS unicode DESTINATION lib/sslrun)
 
 # Highway's other targets would add to the build's time and not to the speed, and SVE's vectors cannot be put in arrays.
 set_property(SOURCE views/colour.cpp views/geometry.cpp APPEND PROPERTY COMPILE_DEFINITIONS

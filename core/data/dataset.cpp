@@ -7,8 +7,10 @@
 
 #include "core/base/install_paths.hpp"
 #include "core/config/settings.hpp"
+#include "core/data/assumptions.hpp"
 #include "core/data/codecs/reader.hpp"
 #include "core/data/sources/registry.hpp"
+#include "core/data/sources/unicode.hpp"
 
 namespace core {
 namespace {
@@ -166,13 +168,13 @@ Problem Dataset::unlabelled_problem(const std::string& usual_fix) const {
 }
 
 void Dataset::match_labels_to(const Dataset& other) {
-  std::map<std::string_view, int32_t> theirs;
-  for (const std::string& name : other.classes()) theirs.emplace(name, static_cast<int32_t>(theirs.size()));
+  std::map<std::string, int32_t> theirs;
+  for (const std::string& name : other.classes()) theirs.emplace(composed(name), static_cast<int32_t>(theirs.size()));
   Names unknown;
   std::vector<int32_t> places;
   for (const std::string& name : classes()) {
-    if (theirs.contains(name)) {
-      places.push_back(theirs.at(name));
+    if (const auto found = theirs.find(composed(name)); found != theirs.end()) {
+      places.push_back(found->second);
     } else {
       unknown.push_back(name);
     }
@@ -225,7 +227,8 @@ void check_channels(const Dataset& data, int64_t input_channels, Problems& probl
   if (can_convert(channels, input_channels)) return;
   problems.push_back({fmt::format("{} has {}, which cannot become the {} of data.channels", data.subject(),
                                   counted(channels, "channel"), input_channels),
-                      fmt::format("set data.channels to {}, or use other data", channels)});
+                      fmt::format("set data.channels to {}, or {}", channels,
+                                  rule_that_gives(data, input_channels).value_or("use other data"))});
 }
 
 }  // namespace core

@@ -57,7 +57,12 @@ class Dataset {
   void load();
 
   // The bytes last until `buffer` is used again. Throws BadImage.
-  StoredImage read(int64_t index, Buffer& buffer) const { return source_->read(index, buffer); }
+  StoredImage read(int64_t index, Buffer& buffer) const {
+    const StoredImage stored = source_->read(index, buffer);
+    return {stored.bytes, stored.shape, rules()};
+  }
+  const PixelRules& rules() const { return source_->rules; }
+  bool needs_load() const { return source_->needs_load(); }  // before any `read`
 
   int64_t label(int64_t index) const;  // -1 without one
   std::string name(int64_t index) const { return source_->name(index); }

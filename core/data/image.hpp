@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -91,10 +92,30 @@ class Buffer {
   size_t capacity_ = 0;
 };
 
+// The stored values that stand for black and for white.
+struct ValueRange {
+  double low = 0;
+  double high = 1;
+};
+
+// How to read what an image leaves open. Each member is a key under `data`, and is empty unless that key is set.
+struct PixelRules {
+  enum class Alpha { kWhite, kKeep, kDrop };
+  enum class Pages { kFirst, kChannels };
+
+  std::optional<Alpha> alpha{};
+  std::optional<Pages> pages{};
+  std::optional<double> no_data{};  // in place of the value that a file declares
+  std::optional<double> fill{};     // what that becomes
+  bool keeps_no_data = false;
+  std::optional<ValueRange> range{};  // of images with more than 8 bits
+};
+
 // An image as its source has it.
 struct StoredImage {
   std::string_view bytes;  // a whole image file, or pixels
   ImageShape shape{};      // of the pixels; all zero for a file
+  PixelRules rules{};
 
   bool is_file() const { return shape.channels == 0; }
 };

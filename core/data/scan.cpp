@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/data/codecs/reader.hpp"
+#include "core/data/assumptions.hpp"
 #include "core/data/prefetcher.hpp"
 
 namespace core {
@@ -25,6 +25,8 @@ struct Finding {
   ImageShape shape{};
   int64_t stored_bytes = 0;
   std::vector<ChannelSums> means{};  // for each channel
+  bool has_alpha = false;
+  Assumed assumed{};
 };
 
 template <class T>
@@ -57,6 +59,8 @@ void examine(const Dataset& data, Finding& finding) {
     const Image image = reader.read_whole(buffers);
     finding.format = reader.format();
     finding.shape = image.shape;
+    finding.has_alpha = reader.has_alpha();
+    finding.assumed = reader.assumed();
     finding.stored_bytes = std::ssize(stored.bytes);
     finding.means = with_type_of(
         image.shape.depth, [&]<class T>(T) { return means_of(static_cast<const T*>(image.pixels), image.shape); });
@@ -82,6 +86,7 @@ class Tally {
     if (const int64_t label = data_.label(finding.index); label != kNoLabel) ++scan_.per_class[label];
     ++scan_.formats[fmt::format("{}, {} of {}", finding.format, counted(shape.channels, "channel"),
                                 name_of(shape.depth))];
+    assumptions_.add(finding.index, finding.has_alpha, finding.assumed);
     scan_.stored_bytes += finding.stored_bytes;
     ++widths_[shape.width];
     ++heights_[shape.height];
@@ -95,6 +100,9 @@ class Tally {
   }
 
   Scan finish() && {
+    scan_.warnings = data_.contents().doubts;
+    std::ranges::copy(assumptions_.sentences(data_), std::back_inserter(scan_.warnings));
+    if (const auto doubt = doubt_of_spellings(data_.classes())) scan_.warnings.push_back(*doubt);
     scan_.widths = spread_of(widths_, data_.size() - std::ssize(scan_.bad));
     scan_.heights = spread_of(heights_, data_.size() - std::ssize(scan_.bad));
     const ChannelGroup grey = groups_.contains(1) ? groups_.extract(1).mapped() : ChannelGroup{0, {{}}};
@@ -116,6 +124,7 @@ class Tally {
 
   const Dataset& data_;
   Scan scan_;
+  AssumptionTally assumptions_;
   std::map<int64_t, int64_t> widths_;
   std::map<int64_t, int64_t> heights_;
   std::map<int64_t, ChannelGroup> groups_;  // by the number of channels

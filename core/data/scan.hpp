@@ -29,6 +29,7 @@ struct Scan {
   std::map<std::string, int64_t> formats;  // such as "JPEG, 3 channels of u8"
   SideRange widths;
   SideRange heights;
+  Names warnings;  // what was assumed, and which key changes it
 
   // For each channel, with white at 1, as `normalize` takes them. Each image weighs the same, and a grey one counts for
   // every channel.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/data/doubts.hpp"
 #include "core/startup/plan_steps.hpp"
 
 namespace core {
@@ -28,7 +29,8 @@ void lay_out_steps(Plan& plan, Problems& problems) {
   if (schedule.steps == 0) {
     problems.push_back({fmt::format("{}train.batch_size is {}, and data.train has only {}", origin.prefix(),
                                     schedule.batch_size, counted(schedule.images, "image")),
-                        fmt::format("set train.batch_size to at most {}, or use more data", schedule.images)});
+                        fmt::format("set train.batch_size to at most {}, or use more data", schedule.images),
+                        plan.train->contents().doubts});
   }
   constexpr double kGiB = 1 << 30;
   int64_t floats = 0;
@@ -57,6 +59,9 @@ void open_data(Plan& plan, Problems& problems) {
     check_images(plan, *plan.test, problems);
     if (plan.train->why_unlabelled().empty()) collect(problems, [&] { plan.test->match_labels_to(*plan.train); });
   }
+  const Names doubts =
+      doubts_about(*plan.train, evaluates(plan.settings) ? plan.test.get() : nullptr, plan.settings.views, problems);
+  plan.warnings.insert(plan.warnings.end(), doubts.begin(), doubts.end());
   lay_out_steps(plan, problems);
 }
 

@@ -30,6 +30,6 @@ seed() {
       ;;
     packed) cp "$files"/*.images "$2" ;;
     exif) tail -c +25 "$files/encodings/colour-turned-6.jpg" | head -c 40 >"$2/turned" ;;
-    image) cp "$files"/encodings/* "$2" ;;
+    image) cp "$files"/encodings/* "$files"/scientific/* "$2" ;;
   esac
 }

@@ -40,6 +40,7 @@ bool can_be_read(const std::function<core::StoredImage(core::Buffer&)>& read) {
                 image.shape.pixel_bytes() == shape.pixel_bytes(),
             "a region is not what was asked for");
     touch({static_cast<const char*>(image.pixels), static_cast<size_t>(image.shape.bytes())});
+    reader.assumed();
     return true;
   } catch (const core::BadImage&) {
     return false;
@@ -132,6 +133,10 @@ bool exif(std::string_view bytes) {
 }
 
 bool image(std::string_view bytes) {
+  using Rules = core::PixelRules;
+  const Rules rules{
+      .alpha = Rules::Alpha::kKeep, .pages = Rules::Pages::kChannels, .fill = 1, .range = core::ValueRange{0, 9}};
+  can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, rules}; });
   return can_be_read([&](core::Buffer&) { return core::StoredImage{bytes}; });
 }
 

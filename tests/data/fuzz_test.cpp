@@ -27,6 +27,8 @@ TEST_F(AnyData, IsAnImageOrABadOne) {
   survives_mutation(fuzz::exif, turned.substr(turned.find("Exif"), 32));
   for (const char* name : {"colour-turned-6.jpg", "colour-turned-6.png", "colour-runs.bmp", "colour-tiles.tif"})
     survives_mutation(fuzz::image, sample(std::string("encodings/") + name));
+  for (const char* name : {"12-bit.tif", "imagej.tif", "sparse-lzw.tif"})
+    survives_mutation(fuzz::image, sample(std::string("scientific/") + name));
 }
 
 }  // namespace

@@ -17,6 +17,12 @@ std::string numbered_png(int number) {
   return core::encode_png({pixels.data(), shape});
 }
 
+std::string npy(const std::string& type, const std::string& shape, const std::string& values) {
+  std::string header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': " + shape + ", }";
+  header.resize(118, ' ');
+  return std::string("\x93NUMPY\x01\0\x76\0", 10) + header + values;
+}
+
 reference::Picture decoded(const core::StoredImage& stored) {
   core::DecodeBuffers buffers;
   return reference::Picture::of(core::ImageReader(stored).read_whole(buffers));
@@ -42,8 +48,8 @@ void Images::write_classes(const std::string& folder, const Words& classes, int 
   }
 }
 
-std::unique_ptr<core::Dataset> Images::open(const std::string& name) const {
-  std::unique_ptr<core::Dataset> data = core::open_dataset(path(name), "");
+std::unique_ptr<core::Dataset> Images::open(const std::string& name, const Words& sets) const {
+  std::unique_ptr<core::Dataset> data = core::open_dataset(path(name), "", core::source_options(sets));
   data->load();
   return data;
 }

@@ -14,6 +14,9 @@ std::string sample(const std::string& name);
 // A PNG of 16x12 colour pixels that no other number gives.
 std::string numbered_png(int number);
 
+// A .npy file, as in npy("<f4", "(2, 5, 5)", values).
+std::string npy(const std::string& type, const std::string& shape, const std::string& values);
+
 reference::Picture decoded(const core::StoredImage& stored);
 reference::Picture decoded(const core::Dataset& data, int64_t index);
 
@@ -25,7 +28,8 @@ class Images : public Workspace {
   // FOLDER/CLASS/N.png, with N counted through from 10.
   void write_classes(const std::string& folder, const Words& classes, int each) const;
 
-  std::unique_ptr<core::Dataset> open(const std::string& name) const;
+  // `sets` are as for --set.
+  std::unique_ptr<core::Dataset> open(const std::string& name, const Words& sets = {}) const;
 
   // What opening it is refused with, or nothing.
   std::string refusal_of(const std::string& name) const;

@@ -19,12 +19,6 @@ std::string replaced(std::string text, const std::string& from, const std::strin
   return text;
 }
 
-std::string npy(const std::string& type, const std::string& shape, const std::string& values) {
-  std::string header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': " + shape + ", }";
-  header.resize(118, ' ');
-  return "\x93NUMPY\x01\0\x76\0"s + header + values;
-}
-
 TEST_F(Sources, AFolderAsRealDisksHaveItGivesTheSameClassesAndOrder) {
   write_classes("clean", {"cat", "dog", "émeu"}, 3);
   shell(

@@ -49,18 +49,18 @@ class Bmp : public Decoder {
       const size_t count = header >= kHeaderWithAlphaMask || compression_ == kFieldsWithAlpha ? 4 : 3;
       for (size_t i = 0; i < count; ++i) masks_[i] = number_at<uint32_t>(bytes, kMasksAt + (4 * i));
     }
+    has_alpha = masks_[3] != 0;
   }
 
   ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
-    const int64_t channels = masks_[3] != 0 ? 4 : shape.channels;
+    const int64_t channels = shape_with_alpha().channels;
     auto* const pixels = buffer.hold<uint8_t>(shape.height * shape.width * channels);
     if (has_runs()) {
       decode_runs(pixels);
     } else {
       for (int64_t y = 0; y < shape.height; ++y) decode_row(data_.substr(y * stride_), row_of(pixels, y, channels));
     }
-    if (channels == 4) lay_over_white(pixels, shape);
-    return {{pixels, shape}};
+    return {{pixels, shape_with_alpha()}};
   }
 
  private:
@@ -108,8 +108,7 @@ class Bmp : public Decoder {
         std::reverse_copy(row.data() + (3 * x), row.data() + (3 * x) + 3, out + (3 * x));
       } else {
         const uint32_t pixel = bits_ == 16 ? number_at<uint16_t>(row, 2 * x) : number_at<uint32_t>(row, 4 * x);
-        for (size_t channel = 0; channel < (masks_[3] != 0 ? 4U : 3U); ++channel)
-          *out++ = field_of(pixel, masks_[channel]);
+        for (size_t channel = 0; channel < (has_alpha ? 4U : 3U); ++channel) *out++ = field_of(pixel, masks_[channel]);
       }
     }
   }

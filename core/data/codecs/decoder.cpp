@@ -1,26 +1,8 @@
 #include "core/data/codecs/decoder.hpp"
 
-#include <algorithm>
-
 #include "core/data/bytes.hpp"
 
 namespace core {
-
-// The colour under a transparent pixel is whatever the encoder left there, so to drop alpha would not give one picture.
-void lay_over_white(void* pixels, const ImageShape& shape, bool is_premultiplied) {
-  with_type_of(shape.depth, [&]<class T>(T) {
-    const float white = white_of(shape.depth);
-    const T* from = static_cast<const T*>(pixels);
-    T* to = static_cast<T*>(pixels);
-    for (int64_t i = 0; i < shape.height * shape.width; ++i, ++from) {
-      const auto alpha = static_cast<float>(from[shape.channels]);
-      for (int64_t channel = 0; channel < shape.channels; ++channel) {
-        const float value = (static_cast<float>(*from++) * (is_premultiplied ? 1 : alpha / white)) + (white - alpha);
-        *to++ = static_cast<T>(shape.depth == Depth::kF32 ? value : std::min(white, value + 0.5F));
-      }
-    }
-  });
-}
 
 int exif_orientation(std::string_view exif) {
   constexpr std::string_view kHeader("Exif\0\0", 6);

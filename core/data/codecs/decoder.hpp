@@ -16,20 +16,28 @@ class Decoder {
   // At least the pixels `wanted`, shrunk by at most `shrink`, as the file has them and not yet upright.
   virtual ImageRegion decode(const Box& wanted, int64_t shrink, Buffer& buffer) = 0;
 
-  ImageShape shape;     // of all that `decode` can give
-  int orientation = 1;  // as EXIF numbers them
+  // How many pages as large as the first the file has. It may read all over the file, and comes after `decode`.
+  virtual int64_t count_pages() { return 1; }
+
+  ImageShape shape;        // of all that `decode` can give, without alpha
+  int orientation = 1;     // as EXIF numbers them
+  bool has_alpha = false;  // `decode` gives it as one more channel
+  bool is_premultiplied = false;
+  std::optional<double> no_data;  // the value that the file declares for pixels without data
+
+ protected:
+  ImageShape shape_with_alpha() const {
+    return {shape.height, shape.width, shape.channels + (has_alpha ? 1 : 0), shape.depth};
+  }
 };
 
 std::unique_ptr<Decoder> open_jpeg(std::string_view bytes);
 std::unique_ptr<Decoder> open_png(std::string_view bytes);
 std::unique_ptr<Decoder> open_webp(std::string_view bytes);
 std::unique_ptr<Decoder> open_bmp(std::string_view bytes);
-std::unique_ptr<Decoder> open_tiff(std::string_view bytes);
+std::unique_ptr<Decoder> open_tiff(std::string_view bytes, PixelRules::Pages pages);
 
 constexpr const char* kCutOff = "is cut off";
-
-// In place, from pixels that have one more channel than `shape`, which is their alpha.
-void lay_over_white(void* pixels, const ImageShape& shape, bool is_premultiplied = false);
 
 // From 1 to 8. It is 1 if the block, with or without its "Exif" header, does not say or is damaged.
 int exif_orientation(std::string_view exif);

@@ -41,6 +41,8 @@ class Jpeg : public Decoder {
       jpeg_read_header(&state_, TRUE);
     });
     if (state_.num_components == 2 || state_.num_components > 4) throw BadImage("is a JPEG in no known colour space");
+    if (state_.data_precision > 8)
+      throw BadImage("is a JPEG of " + std::to_string(state_.data_precision) + " bits, expected 8");
     shape = {state_.image_height, state_.image_width, state_.num_components == 1 ? 1 : 3};
     for (auto* marker = state_.marker_list; marker != nullptr && orientation == 1; marker = marker->next)
       orientation = exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});

@@ -38,6 +38,8 @@ class Png : public Decoder {
     shape = {png_get_image_height(state_, info_), png_get_image_width(state_, info_),
              (png_get_color_type(state_, info_) & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1,
              png_get_bit_depth(state_, info_) == 16 ? Depth::kU16 : Depth::kU8};
+    has_alpha = (png_get_color_type(state_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                png_get_valid(state_, info_, PNG_INFO_tRNS) != 0;
     orientation = exif_orientation(find_exif(bytes));
   }
 
@@ -50,13 +52,13 @@ class Png : public Decoder {
       png_read_update_info(state_, info_);
     });
     const auto stride = static_cast<int64_t>(png_get_rowbytes(state_, info_));
+    if (stride != shape_with_alpha().row_bytes()) throw BadImage("is a PNG whose transparency is damaged");
     auto* const pixels = buffer.hold<uint8_t>(shape.height * stride);
     guarded([&] {
       for (int64_t row = 0; row < passes * shape.height; ++row)
         png_read_row(state_, pixels + (row % shape.height * stride), nullptr);
     });
-    if (stride > shape.row_bytes()) lay_over_white(pixels, shape);
-    return {{pixels, shape}};
+    return {{pixels, shape_with_alpha()}};
   }
 
  private:

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "core/data/bytes.hpp"
 #include "core/data/codecs/decoder.hpp"
+#include "core/data/codecs/pixel_edits.hpp"
 
 namespace core {
 namespace {
@@ -16,7 +16,7 @@ using namespace std::string_view_literals;
 struct Format {
   std::string_view name;
   bool (*is)(std::string_view bytes);
-  std::unique_ptr<Decoder> (*open)(std::string_view bytes);
+  std::unique_ptr<Decoder> (*open)(std::string_view bytes, const PixelRules& rules);
 };
 
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }
@@ -35,11 +35,20 @@ bool is_tiff(std::string_view bytes) {
   return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}, bytes.substr(0, 4)) > 0;
 }
 
-constexpr std::array<Format, 5> kFormats = {{{"JPEG", is_jpeg, open_jpeg},
-                                             {"PNG", is_png, open_png},
-                                             {"WebP", is_webp, open_webp},
-                                             {"BMP", is_bmp, open_bmp},
-                                             {"TIFF", is_tiff, open_tiff}}};
+template <auto kOpen>
+std::unique_ptr<Decoder> open_one_page(std::string_view bytes, const PixelRules& /*rules*/) {
+  return kOpen(bytes);
+}
+
+std::unique_ptr<Decoder> open_tiff_pages(std::string_view bytes, const PixelRules& rules) {
+  return open_tiff(bytes, rules.pages.value_or(PixelRules::Pages::kFirst));
+}
+
+constexpr std::array<Format, 5> kFormats = {{{"JPEG", is_jpeg, open_one_page<open_jpeg>},
+                                             {"PNG", is_png, open_one_page<open_png>},
+                                             {"WebP", is_webp, open_one_page<open_webp>},
+                                             {"BMP", is_bmp, open_one_page<open_bmp>},
+                                             {"TIFF", is_tiff, open_tiff_pages}}};
 
 const Format* format_of(std::string_view bytes) {
   const auto* const found = std::ranges::find_if(kFormats, [&](const Format& format) { return format.is(bytes); });
@@ -103,39 +112,65 @@ ImageRegion upright(const ImageRegion& region, const Orientation& turn, const Im
   return {{out, to}, place.left, place.top, region.shrink};
 }
 
-// One NaN would spread over its view, and from there over the model.
-void check_finite(const Image& image) {
-  const auto* values = static_cast<const float*>(image.pixels);
-  int faults = 0;
-  for (int64_t i = 0; i < image.shape.values(); ++i) faults |= std::isfinite(values[i]) ? 0 : 1;
-  if (faults != 0) throw BadImage("has values that are NaN or infinite");
-}
-
 }  // namespace
 
-ImageReader::ImageReader(const StoredImage& stored) : bytes_(stored.bytes), shape_(stored.shape) {
+ImageReader::ImageReader(const StoredImage& stored)
+    : bytes_(stored.bytes), rules_(stored.rules), stored_shape_(stored.shape) {
   if (stored.is_file()) {
     if (bytes_.empty()) throw BadImage("is empty");
     const Format* format = format_of(bytes_);
     if (format == nullptr) throw BadImage("is not a JPEG, PNG, WebP, BMP or TIFF image");
     format_ = format->name;
-    decoder_ = format->open(bytes_);
-    shape_ = Orientation(decoder_->orientation).transposed(decoder_->shape);
+    decoder_ = format->open(bytes_, rules_);
+    stored_shape_ = Orientation(decoder_->orientation).transposed(decoder_->shape);
   }
+  shape_ = stored_shape_;
+  if (has_alpha() && rules_.alpha == PixelRules::Alpha::kKeep) ++shape_.channels;
+  if (rules_.range && shape_.depth != Depth::kU8) shape_.depth = Depth::kF32;
   check_limits(shape_);
 }
 
 ImageReader::~ImageReader() = default;
 
+bool ImageReader::has_alpha() const { return decoder_ && decoder_->has_alpha; }
+
 ImageRegion ImageReader::read(const Box& wanted, int64_t shrink, DecodeBuffers& buffers) {
-  ImageRegion region{{&bytes_.front(), shape_}};
-  if (decoder_) {
-    const Orientation turn(decoder_->orientation);
+  ImageRegion region{{&bytes_.front(), stored_shape_}};
+  const int orientation = decoder_ ? decoder_->orientation : 1;
+  const Orientation turn(orientation);
+  if (rules_.no_data) shrink = 1;  // a mark would be averaged with its neighbours
+  if (decoder_)
     region = decoder_->decode(turn.mirrored(turn.transposed(wanted), decoder_->shape), shrink, buffers.decoded);
-    if (decoder_->orientation != 1) region = upright(region, turn, decoder_->shape, buffers.turned);
-  }
-  if (shape_.depth == Depth::kF32) check_finite(region.image);
-  return region;
+  Image& image = region.image;
+  image = treat_no_data(image, buffers.filled);
+  if (has_alpha()) image = treat_alpha(image, buffers.opaque);
+  if (rules_.range && image.shape.depth != Depth::kU8) image = map_range(image, *rules_.range, buffers.mapped);
+  check_floats(image);
+  return orientation == 1 ? region : upright(region, turn, decoder_->shape, buffers.turned);
+}
+
+// A mark among 8 or 16 bits is a level like any other, and does no harm. Among floats it is far from all that is real.
+Image ImageReader::treat_no_data(const Image& image, Buffer& buffer) {
+  const bool is_ruled = rules_.no_data || rules_.fill;
+  const std::optional<double> mark = rules_.no_data || !decoder_ ? rules_.no_data : decoder_->no_data;
+  const bool is_float = image.shape.depth == Depth::kF32;
+  if (rules_.keeps_no_data || !(mark || (is_ruled && is_float)) || !has_marks(image, mark)) return image;
+  if (!is_ruled && (*mark != 0 || has_marks(image, std::nullopt))) assumed_ = {.no_data = mark, .fills = is_float};
+  return is_ruled || is_float ? fill_marks(image, mark, rules_.fill.value_or(0), buffer) : image;
+}
+
+// The colour under a transparent pixel is whatever the encoder left there, so alpha is dropped only if a rule says so.
+Image ImageReader::treat_alpha(const Image& image, Buffer& buffer) {
+  if (rules_.alpha == PixelRules::Alpha::kKeep) return image;
+  if (rules_.alpha == PixelRules::Alpha::kDrop || is_opaque(image)) return drop_alpha(image, buffer);
+  assumed_.composites = !rules_.alpha;
+  return lay_over_white(image, decoder_->is_premultiplied, buffer);
+}
+
+Assumed ImageReader::assumed() {
+  Assumed all = assumed_;
+  if (decoder_ && !rules_.pages) all.pages = decoder_->count_pages();
+  return all;
 }
 
 bool starts_as_image(std::string_view bytes) { return format_of(bytes) != nullptr; }

@@ -11,7 +11,18 @@ class Decoder;
 struct DecodeBuffers {
   Buffer stored;
   Buffer decoded;
+  Buffer filled;
+  Buffer opaque;
+  Buffer mapped;
   Buffer turned;
+};
+
+// What was decided for an image because no rule said.
+struct Assumed {
+  bool composites = false;          // it is not opaque, and was laid over white
+  int64_t pages = 1;                // of which the first was read
+  std::optional<double> no_data{};  // its file declares that for some of its pixels
+  bool fills = false;               // they became 0, or else were left as they are
 };
 
 // All of it throws BadImage.
@@ -23,8 +34,12 @@ class ImageReader {
   ImageReader& operator=(const ImageReader&) = delete;
   ~ImageReader();
 
-  // Upright. Palettes and CMYK count as the colour that they become, and alpha is laid over white.
+  // Upright, and as the image's rules make it. Palettes and CMYK count as the colour that they become.
   const ImageShape& shape() const { return shape_; }
+
+  // Before the rules.
+  Depth stored_depth() const { return stored_shape_.depth; }
+  bool has_alpha() const;
 
   // "JPEG", or "array" for plain pixels.
   std::string_view format() const { return format_; }
@@ -34,8 +49,17 @@ class ImageReader {
   ImageRegion read(const Box& wanted, int64_t shrink, DecodeBuffers& buffers);
   Image read_whole(DecodeBuffers& buffers) { return read({0, 0, shape_.width, shape_.height}, 1, buffers).image; }
 
+  // It comes after `read`, and may read all over the file.
+  Assumed assumed();
+
  private:
+  Image treat_no_data(const Image& image, Buffer& buffer);
+  Image treat_alpha(const Image& image, Buffer& buffer);
+
   std::string_view bytes_;
+  PixelRules rules_;
+  Assumed assumed_;
+  ImageShape stored_shape_;
   std::string_view format_ = "array";
   ImageShape shape_;
   std::unique_ptr<Decoder> decoder_;

@@ -19,26 +19,24 @@ class Webp : public Decoder {
     WebPIterator first{};
     if (!chunks || WebPDemuxGetFrame(chunks.get(), 1, &first) == 0) throw BadImage(kUndecodable);
     frame_ = first.fragment;
-    has_alpha_ = first.has_alpha != 0;
+    has_alpha = first.has_alpha != 0;
     shape = {first.height, first.width, 3};
     if (WebPChunkIterator exif{}; WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0)
       orientation = exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
   }
 
   ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
-    const int64_t stride = shape.width * (has_alpha_ ? 4 : 3);
+    const int64_t stride = shape_with_alpha().row_bytes();
     auto* const pixels = buffer.hold<uint8_t>(shape.height * stride);
-    const auto decode_into = has_alpha_ ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
+    const auto decode_into = has_alpha ? WebPDecodeRGBAInto : WebPDecodeRGBInto;
     if (decode_into(frame_.bytes, frame_.size, pixels, static_cast<size_t>(shape.height * stride),
                     static_cast<int>(stride)) == nullptr)
       throw BadImage(kUndecodable);
-    if (has_alpha_) lay_over_white(pixels, shape);
-    return {{pixels, shape}};
+    return {{pixels, shape_with_alpha()}};
   }
 
  private:
   WebPData frame_{};
-  bool has_alpha_ = false;
 };
 
 }  // namespace

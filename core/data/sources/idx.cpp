@@ -133,6 +133,7 @@ class Idx : public ImageSource {
   }
 
   void load() override { images_.load(); }
+  bool needs_load() const override { return true; }
 
   StoredImage read(int64_t index, Buffer& /*buffer*/) const override {
     return {images_.values().substr(index * shape_.bytes(), shape_.bytes()), shape_};

@@ -1,11 +1,14 @@
 #include "core/data/sources/labels.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
 
 #include "core/config/keys.hpp"
+#include "core/data/sources/unicode.hpp"
 
 namespace core {
 namespace {
@@ -28,8 +31,10 @@ std::optional<int64_t> whole_number(std::string_view text) {
 }  // namespace
 
 int32_t LabelList::id_of(std::string_view name) {
-  const auto found = ids_.find(name);
-  return (found != ids_.end() ? found : ids_.emplace(name, static_cast<int32_t>(ids_.size())).first)->second;
+  if (const auto found = ids_of_spellings_.find(name); found != ids_of_spellings_.end()) return found->second;
+  const auto [known, is_new] = ids_of_spellings_.emplace(composed(name), static_cast<int32_t>(ids_.size()));
+  if (is_new) ids_.emplace(name, known->second);
+  return ids_of_spellings_.emplace(name, known->second).first->second;
 }
 
 bool LabelList::add(std::string_view name) {
@@ -62,6 +67,24 @@ Labels LabelList::finish(std::string why) && {
     places[ids_.at(labels.classes[place])] = static_cast<int32_t>(place);
   for (int32_t& label : labels.of_images) label = label == kNoLabel ? kNoLabel : places[label];
   return labels;
+}
+
+// Single letters are left alone, since in handwriting "a" and "A" are two.
+std::optional<std::string> doubt_of_spellings(const Names& classes) {
+  std::map<std::string, std::string_view> seen;
+  for (const std::string& name : classes) {
+    std::string plain = folded(name);
+    std::erase_if(plain, [](char letter) { return letter == ' ' || letter == '\t'; });
+    plain.erase(plain.find_last_not_of('.') + 1);
+    const auto letters = std::ranges::count_if(plain, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
+    const auto [other, is_new] = seen.emplace(std::move(plain), name);
+    if (is_new || letters <= 2) continue;
+    return fmt::format(
+        "{} and {} are scored as two classes, though they differ only in case, spacing or the form of a character. If "
+        "they are one, spell it in one way",
+        in_quotes(other->second), in_quotes(name));
+  }
+  return std::nullopt;
 }
 
 }  // namespace core

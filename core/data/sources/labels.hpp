@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "core/base/text.hpp"
 
@@ -22,7 +23,8 @@ struct Labels {
 // Collects the images' labels, in the images' order.
 class LabelList {
  public:
-  // An empty name, or a negative number, is no label. "3.0" and "03" are "3". These give whether it was one.
+  // An empty name, or a negative number, is no label. "3.0" and "03" are "3", and names that differ only in Unicode
+  // form are the one that came first. These give whether it was a label.
   bool add(std::string_view name);
   bool add(int64_t number);
 
@@ -35,9 +37,13 @@ class LabelList {
  private:
   int32_t id_of(std::string_view name);
 
-  std::map<std::string, int32_t, std::less<>> ids_;  // in the order of their first use
+  std::map<std::string, int32_t, std::less<>> ids_;               // in the order of their first use
+  std::map<std::string, int32_t, std::less<>> ids_of_spellings_;  // each as it came, and composed
   std::map<int64_t, int32_t> ids_of_numbers_;
   std::vector<int32_t> of_images_;
 };
+
+// A warning, if two classes differ only in case, spacing, invisible characters or a final full stop.
+std::optional<std::string> doubt_of_spellings(const Names& classes);
 
 }  // namespace core

@@ -82,7 +82,7 @@ int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out
       header.identity = crc_of(bytes_of(index), header.identity);
       continue;
     }
-    const auto [bytes, shape] = read_again(data, index, buffer);
+    const auto [bytes, shape, rules] = read_again(data, index, buffer);
     table += bytes_of(PackedImage{draft.size(), static_cast<uint32_t>(bytes.size()), crc_of(bytes),
                                   add_text(data.name(index)), static_cast<int32_t>(data.label(index)),
                                   static_cast<uint32_t>(shape.height), static_cast<uint32_t>(shape.width),

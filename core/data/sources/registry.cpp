@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/data/codecs/reader.hpp"
 #include "core/data/sources/file_pattern.hpp"
 #include "core/data/sources/gzip.hpp"
@@ -21,6 +23,24 @@ DataPath look_up(const fs::path& path, const Options& options) {
   std::vector<fs::path> files = first_existing({path}) ? std::vector<fs::path>{} : expand_pattern(path);
   if (files.empty()) files = {path};
   return {path, files, FileBytes::map(files[0]), options};
+}
+
+PixelRules pixel_rules_of(const Options& options) {
+  using Alpha = PixelRules::Alpha;
+  using Pages = PixelRules::Pages;
+  PixelRules rules;
+  if (options.has("alpha")) {
+    const std::string& alpha = options.text("alpha");
+    rules.alpha = alpha == "keep" ? Alpha::kKeep : alpha == "drop" ? Alpha::kDrop : Alpha::kWhite;
+  }
+  if (options.has("pages")) rules.pages = options.text("pages") == "channels" ? Pages::kChannels : Pages::kFirst;
+  if (options.has("no_data.value")) rules.no_data = options.number("no_data.value");
+  if (options.has("no_data.fill")) {
+    rules.keeps_no_data = std::holds_alternative<std::string>(options["no_data.fill"].items[0]);
+    if (!rules.keeps_no_data) rules.fill = options.number("no_data.fill");
+  }
+  if (options.has("range")) rules.range = {options.numbers("range")[0], options.numbers("range")[1]};
+  return rules;
 }
 
 bool holds_tar(std::string_view gzip) {
@@ -51,7 +71,10 @@ std::unique_ptr<ImageSource> open_source(const fs::path& path, const Options& op
   const DataPath data = look_up(path, options);
   if (!data.is_folder()) refuse_what_must_be_unpacked(data.first);
   for (const SourceSpec& source : all_sources()) {
-    if (source.recognises(data)) return source.open(data);
+    if (!source.recognises(data)) continue;
+    std::unique_ptr<ImageSource> opened = source.open(data);
+    opened->rules = pixel_rules_of(options);
+    return opened;
   }
   if (!data.is_file())
     refuse_file(path, "stands for several files, expected them to be tar shards or CIFAR batches", "name one file");

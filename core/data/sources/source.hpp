@@ -21,6 +21,7 @@ struct Contents {
   Labels labels{};
   std::map<std::string, int64_t> passed_over{};  // entries that are no images, by their kind
   std::vector<int64_t> suspects{};               // images that can be seen to be bad without being read
+  Names doubts{};                                // what was assumed, each with the key that changes it
 };
 
 class ImageSource {
@@ -29,6 +30,9 @@ class ImageSource {
 
   // Does what is too slow for `check`. After it, the rest may be called from any thread.
   virtual void load() {}
+
+  // Whether `read` must wait for `load`.
+  virtual bool needs_load() const { return false; }
 
   // The bytes last as long as the source, and until `buffer` is used again. Throws BadImage.
   virtual StoredImage read(int64_t index, Buffer& buffer) const = 0;
@@ -46,6 +50,7 @@ class ImageSource {
   virtual uint32_t checksum() const = 0;
 
   Contents contents;
+  PixelRules rules;
 };
 
 // A file's bytes, mapped into memory for as long as a copy of this exists.

@@ -21,6 +21,7 @@ int pack_data(const Arguments& arguments) {
     core::tell("warning: the packed file cannot be evaluated on: " + data->why_unlabelled());
     core::tell("  fix: " + fix);
   }
+  for (const std::string& doubt : data->contents().doubts) core::tell("warning: " + doubt);
 
   const core::Scan scan = scan_with_progress(*data);
   const int64_t good = data->size() - std::ssize(scan.bad);

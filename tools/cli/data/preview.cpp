@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/config/layers.hpp"
+#include "core/data/doubts.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
@@ -27,6 +28,9 @@ int preview_data(const Arguments& arguments) {
   core::refuse_if_any(problems);
 
   data->load();
+  for (const std::string& doubt : core::doubts_about(*data, nullptr, settings.views, problems))
+    core::tell("warning: " + doubt);
+  core::refuse_if_any(problems);
   const core::Preview preview = core::draw_preview(*data, settings, format, images);
   core::make_folder(to.parent_path());
   core::write_file(to, {preview.png});

@@ -35,6 +35,7 @@ Json as_json(const core::Dataset& data, const core::Scan& scan) {
           {"mean", scan.mean},
           {"std", scan.std},
           {"passed_over", data.contents().passed_over},
+          {"warnings", scan.warnings},
           {"bad", bad}};
 }
 
@@ -60,6 +61,7 @@ void print_scan(const core::Dataset& data, const core::Scan& scan) {
   row("height", described(scan.heights));
   row("normalize",
       fmt::format("{{mean: [{:.4g}], std: [{:.4g}]}}", fmt::join(scan.mean, ", "), fmt::join(scan.std, ", ")));
+  for (const std::string& warning : scan.warnings) row("warning", warning);
   row("bad", std::to_string(scan.bad.size()));
   for (const auto& [index, why] : scan.bad) print(fmt::format("  {} {}", data.place(index), why));
 }

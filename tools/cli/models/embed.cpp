@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "core/data/doubts.hpp"
 #include "core/inference/feature_writer.hpp"
 #include "core/inference/progress.hpp"
 #include "core/model/engine_library.hpp"
@@ -23,6 +24,7 @@ struct Order {
   core::FrozenTrunk trunk;
   std::unique_ptr<core::Dataset> data;
   fs::path array;
+  core::Names doubts;
 };
 
 Order read_order(const Arguments& arguments) {
@@ -38,6 +40,7 @@ Order read_order(const Arguments& arguments) {
     collect(problems, [&] { order.data = core::open_dataset(arguments.one("data"), "--data", options); });
   }
   if (has_trunk && order.data) check_usable(order.trunk, *order.data, problems);
+  if (problems.empty()) order.doubts = doubts_about(*order.data, nullptr, order.trunk.settings.views, problems);
   refuse_if_any(problems);
   order.data->load();
   return order;
@@ -142,6 +145,7 @@ int embed_at(const Arguments& arguments, core::RankInfo& rank_info) {
   if (rank_info.is_to_launch()) {
     if (const std::optional<int> status = core::launch(core::load_network(), rank_info)) return *status;
   }
+  for (const std::string& doubt : rank_info.rank == 0 ? order.doubts : core::Names{}) core::tell("warning: " + doubt);
   order.trunk.rank_info = rank_info;
   core::Rendezvous rendezvous(core::load_network(), rank_info, order.trunk.settings.train.number("timeout_s"));
   Embedding embedding(order, rendezvous);

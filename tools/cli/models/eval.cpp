@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/signals.hpp"
+#include "core/data/doubts.hpp"
 #include "core/inference/feature_writer.hpp"
 #include "core/inference/progress.hpp"
 #include "tools/cli/models/commands.hpp"
@@ -40,6 +41,9 @@ Splits open_splits(const core::FrozenTrunk& trunk) {
   collect(problems, [&] { open("test", splits.test); });
   refuse_if_any(problems);
   splits.test->match_labels_to(*splits.train);
+  for (const std::string& doubt : doubts_about(*splits.train, splits.test.get(), settings.views, problems))
+    core::tell("warning: " + doubt);
+  refuse_if_any(problems);
   splits.train->load();
   splits.test->load();
   return splits;

@@ -1,0 +1,31 @@
+// What the rules for pixels do to a decoded image. Each result lies in `buffer`, which must not hold the input.
+#pragma once
+
+#include "core/data/image.hpp"
+
+namespace core {
+
+// From here on, a float is no measurement but a mark for a missing one. Its square would be infinite.
+constexpr float kLeastUnusable = 1e20F;
+
+// The nearest float that is not infinite.
+float nearest_float(double value);
+
+// Throws BadImage for a float that is NaN, infinite or unusably large.
+void check_floats(const Image& image);
+
+// Whether some value is `mark`, or is a float that check_floats refuses.
+bool has_marks(const Image& image, std::optional<double> mark);
+
+// Those values become `fill`, or the nearest that the image's depth has.
+Image fill_marks(const Image& image, std::optional<double> mark, double fill, Buffer& buffer);
+
+// These take the last channel as alpha, and the two edits leave it out.
+bool is_opaque(const Image& image);
+Image lay_over_white(const Image& image, bool is_premultiplied, Buffer& buffer);
+Image drop_alpha(const Image& image, Buffer& buffer);
+
+// Floats, in which the range's ends are 0 and 1. What lies beyond them is not clamped.
+Image map_range(const Image& image, const ValueRange& range, Buffer& buffer);
+
+}  // namespace core
