@@ -162,8 +162,8 @@ TEST_F(RealTraining, NamesAHookThatCrashesWithItsEventAndStep) {
 TEST_F(RealTraining, NamesAHookThatFailsAndKeepsTheLastCheckpoint) {
   EXPECT_THAT(train(misbehave("at: on_loss, when: real, from_step: 6")),
               Exits(1, "hook 'misbehave' failed in on_loss: broken on purpose", "at step 6",
-                    "last good checkpoint: out/checkpoints/step-4"));
-  EXPECT_THAT(list("out/checkpoints"), ElementsAre("last", "step-4"));
+                    "last good checkpoint: out/checkpoints/step-5"));
+  EXPECT_THAT(list("out/checkpoints"), ElementsAre("last", "step-4", "step-5"));
 }
 
 TEST_F(RealTraining, CountsAFailureInOnStartAsARefusal) {
