@@ -38,5 +38,6 @@ if(SSLRUN_ENGINE)
     startup/doubts_test.cpp startup/same_run_test.cpp startup/start_test.cpp
     train/failure_test.cpp train/loop_test.cpp train/resume_test.cpp
     LINK test_support core_data core_hooks rapidcheck util)
+  add_script_tests(Promise promise.sh)
   add_dependencies(product_tests product test_hooks no_symlinks)
 endif()
