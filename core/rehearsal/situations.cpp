@@ -117,17 +117,21 @@ bool Situations::full_batch(int64_t micro_batches) {
   schedule.steps = schedule.steps_per_epoch = 2;
   const Instances none;
   const LoadedHooks no_hooks{none, {}, child_.call_site};
-  Session session(plan_, no_hooks, {schedule, child_.folder, "rehearsal", 1, true, false, {1}}, make_engine_, world_);
-  session.votes().cast(Vote::kInterrupt, kForcedVote);
-  const Outcome outcome = session.run();
+  const RunSetup setup{schedule, child_.folder, "rehearsal", 1, true, false, {1}};
+  std::optional<Session> session;
+  // The next situation meets the same problems, and those of the hooks with them.
+  if (Problems later; !collect(later, [&] { session.emplace(plan_, no_hooks, setup, make_engine_, world_); }))
+    return true;
+  session->votes().cast(Vote::kInterrupt, kForcedVote);
+  const Outcome outcome = session->run();
   if (outcome.status != Status::kFailed) return true;
-  if (outcome.is_passed_on) {
-    child_.findings.rank_failures.push_back(fmt::format("{}; with {}", outcome.reason, kFullBatch));
-  } else if (is_out_of_memory(outcome.reason)) {
+  if (!outcome.is_passed_on && is_out_of_memory(outcome.reason)) {
     child_.findings.problems.push_back({outcome.reason});
+    return false;
   }
-  // Whatever else has gone wrong, such as a bad image, is for the real run to meet, if it does.
-  return child_.findings.problems.empty() && world_.why_broken().empty();
+  // Whatever else has gone wrong, such as a bad image, is for the real run to meet. But it has parted the ranks.
+  if (world_.size > 1) child_.findings.rank_failures.push_back(fmt::format("{}; with {}", outcome.reason, kFullBatch));
+  return world_.size == 1;
 }
 
 bool Situations::only(const std::set<int64_t>& steps) {
