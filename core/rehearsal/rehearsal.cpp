@@ -87,9 +87,12 @@ class Rehearsal {
   bool confirm_late_failure(Findings& findings) {
     constexpr int64_t kMostStepsReplayed = 2000;
     const bool replays = findings.step <= kMostStepsReplayed;
-    std::set<int64_t> steps = {1, 3};
-    if (replays) steps.clear();
-    for (int64_t step = 1; replays && step <= std::max<int64_t>(findings.step, 1); ++step) steps.insert(step);
+    std::set<int64_t> steps = {1};
+    if (replays) {
+      for (int64_t step = 2; step <= findings.step; ++step) steps.insert(step);
+    } else {
+      steps.insert(3);
+    }
     const bool breaks = !run([&](Situations& situations) { situations.only(steps); }).culprits.empty();
     if (breaks != replays) {
       warnings_.insert(

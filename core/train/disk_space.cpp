@@ -18,6 +18,12 @@ std::optional<int64_t> free_bytes(fs::path folder) {
   return static_cast<int64_t>(std::min<uintmax_t>(space.available, INT64_MAX));
 }
 
+// With those that are there already. Without limit where the disk does not tell.
+int64_t checkpoints_that_fit(const CheckpointStore& store, int64_t bytes) {
+  const std::optional<int64_t> room = free_bytes(store.folder());
+  return room ? std::ssize(list_checkpoints(store.folder())) + (*room / bytes) : INT64_MAX;
+}
+
 }  // namespace
 
 void require_room_to_save(const CheckpointStore& store, int64_t bytes) {
@@ -29,10 +35,8 @@ void require_room_to_save(const CheckpointStore& store, int64_t bytes) {
 }
 
 void require_room_for_expected(const CheckpointStore& store, int64_t bytes) {
-  const std::optional<int64_t> room = free_bytes(store.folder());
-  if (!room) return;
   const int64_t there = std::ssize(list_checkpoints(store.folder()));
-  const int64_t fit = there + (*room / bytes);
+  const int64_t fit = checkpoints_that_fit(store, bytes);
   const int64_t needed = std::min(there + store.expected, store.keep == 0 ? INT64_MAX : store.keep + 1);
   if (needed <= fit) return;
   const std::string fewer =
@@ -44,8 +48,7 @@ void require_room_for_expected(const CheckpointStore& store, int64_t bytes) {
 }
 
 std::optional<std::string> warning_of_little_room(const CheckpointStore& store, int64_t bytes, int64_t steps) {
-  const std::optional<int64_t> room = free_bytes(store.folder());
-  const int64_t fit = room ? std::ssize(list_checkpoints(store.folder())) + (*room / bytes) : INT64_MAX;
+  const int64_t fit = checkpoints_that_fit(store, bytes);
   if (store.keep == 0 && fit < store.expected) {
     return fmt::format(
         "the disk of {} has room for {} of {}; unless the run stops early, it saves {} and keeps them all",
