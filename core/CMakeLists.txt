@@ -10,7 +10,8 @@ set(stand_in_hooks
   hooks/runtime/tensor_services.cpp hooks/runtime/tensor_table.cpp hooks/runtime/values.cpp)
 
 add_core_library(core_base ${stand_in_base}
-  base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/shared_library.cpp base/signals.cpp)
+  base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/program.cpp
+  base/shared_library.cpp base/signals.cpp)
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
 target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
@@ -63,8 +64,8 @@ add_core_library(core_train ${service_sources}
 target_link_libraries(core_train PUBLIC core_startup)
 
 add_core_library(core_rehearsal
-  rehearsal/child_process.cpp rehearsal/late_steps.cpp rehearsal/rehearsal.cpp rehearsal/situations.cpp rehearsal/validate.cpp
-  rehearsal/validate_linkage.cpp)
+  rehearsal/child_process.cpp rehearsal/coverage.cpp rehearsal/late_steps.cpp rehearsal/rehearsal.cpp
+  rehearsal/situations.cpp rehearsal/validate.cpp rehearsal/validate_linkage.cpp)
 target_link_libraries(core_rehearsal PUBLIC core_train)
 
 if(SSLRUN_ENGINE)

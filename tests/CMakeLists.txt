@@ -35,7 +35,7 @@ if(SSLRUN_ENGINE)
     fuzz/property_test.cpp fuzz/targets.cpp
     hooks/link_test.cpp hooks/refusal_test.cpp
     rehearsal/full_run_test.cpp rehearsal/rehearsal_test.cpp
-    startup/doubts_test.cpp startup/same_run_test.cpp startup/start_test.cpp
+    startup/advice_test.cpp startup/doubts_test.cpp startup/same_run_test.cpp startup/start_test.cpp
     train/failure_test.cpp train/loop_test.cpp train/resume_test.cpp
     LINK test_support core_data core_hooks rapidcheck util)
   add_script_tests(Promise promise.sh)

@@ -20,6 +20,10 @@ void refuse_if_any(const Problems& problems) {
 std::string cause_of(const std::exception& error) {
   std::string_view text = error.what();
   text = text.substr(0, std::min(text.find("\nException raised"), text.find("\nframe #")));
+  if (text.find("TorchScript interpreter") != std::string_view::npos) {
+    text = text.substr(0, text.find_last_not_of(" \n") + 1);
+    text.remove_prefix(text.rfind('\n') + 1);
+  }
   if (const size_t own = text.find("DefaultCPUAllocator: "); own != std::string_view::npos) text.remove_prefix(own);
   return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : std::string(text);
 }

@@ -127,7 +127,7 @@ class SettingsReader {
     if (is_off(config_["eval"]) || is_off(node) || (node.is_null() && !has_test)) return std::nullopt;
     if (!has_test) {
       problems_.push_back({fmt::format("{}{} needs data.test, which is not set", node.origin.prefix(), path),
-                           fmt::format("set data.test, or write {}: off", name)});
+                           fmt::format("set data.test, or set {} to off", path)});
     }
     Options options = read_fixed(path, parse_bool(node.text) ? Node{} : node);
     written.set(name, options.written());

@@ -56,6 +56,7 @@ class TorchEngine : public Scoring<Engine> {
   const Device* device() const override { return device_.get(); }
   std::string precision() const override { return precision_; }
   Names module_names() const override { return model_.registry().modules(); }
+  Names doubts() const override { return model_.registry().doubts(); }
   const Names& tensor_names() const override { return names_; }
 
   void watch(size_t id) override {

@@ -59,6 +59,9 @@ class Engine : public Encoder {
   // Every module, containers and those without parameters too: trunk, trunk.layer1, trunk.layer1.relu, ...
   virtual Names module_names() const = 0;
 
+  // Why the model may not train as its user means it to.
+  virtual Names doubts() const = 0;
+
   // A tensor's id is its place in this list, which never changes:
   //   parameters.NAME, buffers.NAME, optimizer.*    always; they are all of the state, and may be written between calls
   //   outputs.*, activations.MODULE                 from forward to the next forward, or to end_step

@@ -131,7 +131,7 @@ void check_weights(const Weights& weights, const Layout& layout) {
   for (const auto& [name, tensor] : weights.tensors) {
     const auto expected = layout.find(name);
     if (expected == layout.end()) {
-      if (!is_classifier(name)) unexpected.push_back(name);
+      if (!is_classifier(name) && !tensor.bytes.empty()) unexpected.push_back(name);
     } else if (tensor.shape != expected->second && !can_resize(name, tensor.shape, expected->second)) {
       unlike.push_back(fmt::format("wrong shape: {} is {}, expected {}", name, tensor.shape, expected->second));
     } else if (std::ranges::count(floats, tensor.type) == 0 && tensor.type != "I64") {

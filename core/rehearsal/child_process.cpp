@@ -35,6 +35,40 @@ auto map_shared() {
   return std::unique_ptr<Shared, decltype(unmap)>(new (memory) Shared, unmap);
 }
 
+// A process that removes a folder if this one is killed outright. It waits for the end of a pipe, which comes when this
+// process and its later children are gone.
+class Janitor {
+ public:
+  explicit Janitor(const fs::path& folder) {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (process_ = fork()) < 0)
+      throw std::system_error(errno, std::generic_category(), "cannot start a process");
+    if (process_ > 0) {
+      close(ends[0]);
+      held_ = ends[1];
+      return;
+    }
+    setpgid(0, 0);
+    close(ends[1]);
+    for (char none = 0; read(ends[0], &none, 1) < 0 && errno == EINTR;) {
+    }
+    std::error_code ignored;
+    fs::remove_all(folder, ignored);
+    _exit(0);
+  }
+  Janitor(const Janitor&) = delete;
+  Janitor& operator=(const Janitor&) = delete;
+  ~Janitor() {
+    kill(process_, SIGKILL);
+    waitpid(process_, nullptr, 0);
+    close(held_);
+  }
+
+ private:
+  pid_t process_ = 0;
+  int held_ = -1;
+};
+
 [[noreturn]] void be_child(Shared& shared, const fs::path& scratch, const std::function<void(ChildProcess&)>& body) {
   ChildProcess child{shared.call_site, scratch / "run", [&](std::string_view situation) {
                        shared.situation.fill('\0');
@@ -128,6 +162,7 @@ Findings blame(const Instances& instances, Shared& shared, const std::string& en
 
 Findings run_in_child(const Instances& instances, double timeout, const std::function<void(ChildProcess&)>& body) {
   const ScratchFolder scratch;
+  const Janitor janitor(scratch.path());
   const auto shared = map_shared();
   const pid_t child = fork_dependent();
   if (child == 0) be_child(*shared, scratch.path(), body);

@@ -171,6 +171,7 @@ bool Situations::run_one(std::string_view situation, const Force& force, const C
   child_.enter(situation);
   Session session(plan_, hooks_, next_setup(from), make_engine_, world_);
   session.require_one_kind_of_device();
+  if (runs_ == 1) session.try_leftover_batches();
   // At the real loss scale, every step of so short a run might overflow.
   set_first_value(session.runtime().tensors, "optimizer.loss_scale", 1);
   // A hook that ends or holds up a healthy tiny run would keep the others from the events that follow.

@@ -10,6 +10,8 @@
 #include "core/hooks/link/catalog.hpp"
 #include "core/model/engine_library.hpp"
 #include "core/packs/pack_choice.hpp"
+#include "core/rehearsal/coverage.hpp"
+#include "core/rehearsal/late_steps.hpp"
 #include "core/rehearsal/rehearsal.hpp"
 #include "core/rehearsal/situations.hpp"
 #include "core/rehearsal/validate_linkage.hpp"
@@ -136,6 +138,25 @@ class Suite {
     return verdict;
   }
 
+  // The run is a long one, unless the request says otherwise, so that it has late steps.
+  Verdict coverage(const LineCoverage& lines) const {
+    Request request = request_;
+    request.sets.insert(request.sets.begin(), "train.epochs=1000");
+    const Plan plan = loaded_plan(request);
+    const Findings findings = run(plan, rehearsed(plan), [&](Situations& situations, ChildProcess& child) {
+      lines.start();
+      situations.all(late_steps_of(plan));
+      child.findings.results.push_back(lines.reached());
+    });
+    Verdict verdict{"coverage", "it broke in a run of 2,000 steps, most of which were left out", findings.problems};
+    if (!findings.problems.empty()) return verdict;
+    verdict.listing = lines.unreached(findings.results.at(0));
+    verdict.remark = fmt::format("{} of {} ran{}", lines.lines() - verdict.listing.size(),
+                                 counted(static_cast<int64_t>(lines.lines()), "line"),
+                                 verdict.listing.empty() ? "" : "; no rehearsal reached these:");
+    return verdict;
+  }
+
  private:
   static Plan loaded_plan(const Request& request) {
     Plan plan = make_plan(request);
@@ -208,7 +229,8 @@ std::string instance_name(const std::string& hook) {
 
 }  // namespace
 
-void validate(const std::string& hook, Request request, const std::function<void(const Verdict&)>& report) {
+void validate(const std::string& hook, Request request, const std::function<void(const Verdict&)>& report,
+              bool with_coverage) {
   watch_for_signals();
   const std::string name = instance_name(hook);
   const ScratchFolder scratch;
@@ -217,6 +239,7 @@ void validate(const std::string& hook, Request request, const std::function<void
   request.plugins.insert(request.plugins.begin(), hook);
   Suite suite(name, request);
   const HookFile& file = suite.instance().file;
+  const std::optional<LineCoverage> lines = with_coverage ? std::optional(LineCoverage(file.code())) : std::nullopt;
 
   report(
       {"manifest", fmt::format("{} {}, ABI {}, links", file.manifest.name, file.manifest.version, file.manifest.abi)});
@@ -235,6 +258,7 @@ void validate(const std::string& hook, Request request, const std::function<void
                                     {"option edges", &Suite::option_edges}}) {
     report(why_not.empty() ? (suite.*make)() : Verdict{check, why_not, {}, {}, false});
   }
+  if (lines) report(why_not.empty() ? suite.coverage(*lines) : Verdict{"coverage", why_not, {}, {}, false});
 }
 
 }  // namespace core

@@ -13,9 +13,11 @@ struct Verdict {
   Problems problems{};
   Names warnings{};
   bool was_made = true;
+  Names listing{};
 };
 
 // `request` may add the hooks that this one needs, and set options. Refuses a hook that cannot be read or linked.
-void validate(const std::string& hook, Request request, const std::function<void(const Verdict&)>& report);
+void validate(const std::string& hook, Request request, const std::function<void(const Verdict&)>& report,
+              bool with_coverage = false);
 
 }  // namespace core

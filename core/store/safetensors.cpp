@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "core/base/json.hpp"
@@ -25,9 +26,8 @@ StoredTensor decode_entry(const std::string& name, const Json& entry, std::strin
   StoredTensor tensor{entry.at("dtype"), entry.at("shape").get<Shape>(), body.substr(begin, end - begin)};
   if (!widths.contains(tensor.type)) return tensor;
   double size = widths.at(tensor.type);
-  for (const int64_t extent : tensor.shape) size *= extent > 0 ? static_cast<double>(extent) : 0;
-  require(size == static_cast<double>(tensor.bytes.size()) && size > 0,
-          "the shape of " + name + " does not fit its bytes");
+  for (const int64_t extent : tensor.shape) size *= extent >= 0 ? static_cast<double>(extent) : NAN;
+  require(size == static_cast<double>(tensor.bytes.size()), "the shape of " + name + " does not fit its bytes");
   return tensor;
 }
 
@@ -93,6 +93,7 @@ SafeTensors decode_safetensors(std::string_view bytes) {
       content.blobs[name] = stored.bytes;
       continue;
     }
+    require(!stored.bytes.empty(), name + " is empty");
     const bool is_float = stored.type == "F32";
     require(is_float || stored.type == "I64", name + " is of type " + stored.type + ", expected F32, I64 or U8");
     require(reinterpret_cast<uintptr_t>(stored.bytes.data()) % (is_float ? sizeof(float) : sizeof(int64_t)) == 0,

@@ -21,6 +21,7 @@ void catch_failure(Outcome& outcome, const Votes& votes, World& world, const std
         .status = Status::kFailed, .reason = refusal.problems().front().text, .fix = refusal.problems().front().fix};
   } catch (const std::exception& error) {
     outcome = {Status::kFailed, cause_of(error)};
+    if (std::string_view(error.what()).find('\n') != std::string_view::npos) outcome.backtrace = error.what();
   }
   // Once another rank has failed, whatever this one fails at is only a consequence.
   const std::string verdict = world.why_broken();

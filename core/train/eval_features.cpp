@@ -1,6 +1,9 @@
 #include "core/train/eval_features.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <set>
 
 #include "core/base/signals.hpp"
 #include "core/train/inputs.hpp"
@@ -24,6 +27,27 @@ std::vector<float> features_of(Engine& engine, const World& world, InputFormat f
 }
 
 }  // namespace
+
+void embed_leftovers(Engine& engine, const World& world, InputFormat format, const EvalPass& pass) {
+  std::set<int64_t> sizes;
+  for (int rank = 0; rank < world.size; ++rank)
+    sizes.insert(share_of(pass.count, rank, world.size).count % divide_up(pass.batch_size, world.size));
+  // A rank whose share ends a round early embeds one blank image.
+  if (sizes.erase(0) > 0 && pass.count % world.size != 0) sizes.insert(1);
+  for (const int64_t size : sizes) {
+    std::vector<float> blank(size * format.floats());
+    std::vector<float> features(size * engine.feature_size());
+    try {
+      engine.embed(as_images(blank.data(), size, format), features.data());
+    } catch (const RankFailure&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw Refusal(Problem{fmt::format("{}: the trunk fails on the last batch of its evaluation, which has {}: {}",
+                                        pass.data.subject(), counted(size, "image"), cause_of(error)),
+                            "make it take a batch of any size, or add --set eval=off"});
+    }
+  }
+}
 
 bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const EvalPass& pass, EvalFeatures& out) {
   const Dataset& data = pass.data;

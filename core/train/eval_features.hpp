@@ -29,4 +29,8 @@ struct EvalPass {
 // A collective. Each rank embeds its share, and all get every row. False if a signal has come on any.
 bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const EvalPass& pass, EvalFeatures& out);
 
+// A collective. Embeds a blank batch of each size that the pass would leave over, and refuses a model that fails on
+// one.
+void embed_leftovers(Engine& engine, const World& world, InputFormat format, const EvalPass& pass);
+
 }  // namespace core

@@ -20,6 +20,7 @@ struct Outcome {
   bool is_voted = false;              // a hook that works has said that the run is broken
   bool is_passed_on = false;          // the failure is another rank's, or that of the ranks together
   std::string fix{};                  // where the failure has one of its own
+  std::string backtrace{};            // LibTorch's whole message, where the reason is only a line of it
 };
 
 // An image cannot be read. All ranks throw it together, between two steps, so the run can still be saved.

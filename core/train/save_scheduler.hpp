@@ -29,8 +29,9 @@ class SaveScheduler {
   // Fires on_checkpoint if the one under way is whole, or once it is with `wait`.
   void announce(bool wait);
 
-  // For a rank on its own whose run has failed. No hook hears of it, and no older checkpoint is deleted. `failure` is
-  // empty unless hooks may have been left in the middle of their work. What goes wrong here is only a warning.
+  // For a rank that holds all of a run which has failed. No hook hears of it, and no older checkpoint is deleted.
+  // `failure` is empty unless hooks may have been left in the middle of their work. What goes wrong here is only a
+  // warning.
   void save_after_failure(const std::string& failure);
 
  private:

@@ -9,6 +9,7 @@
 #include "core/hooks/link/link.hpp"
 #include "core/train/disk_space.hpp"
 #include "core/train/ending.hpp"
+#include "core/train/eval_features.hpp"
 #include "core/train/loop.hpp"
 #include "core/train/restore.hpp"
 #include "core/train/services/host.hpp"
@@ -86,8 +87,14 @@ void Session::require_memory_for_evaluation() const {
               "add --set eval=off, and score the run later with ssl-run eval, which keeps features on disk"});
 }
 
+void Session::try_leftover_batches() {
+  if (!plan_.settings.knn && !plan_.settings.linear) return;
+  for (const Dataset* data : {plan_.train.get(), plan_.test.get()})
+    embed_leftovers(*engine_, world_, plan_.format, {*data, data->size(), plan_.schedule.micro_batch_size(), 0});
+}
+
 Names Session::doubts() const {
-  Names doubts;
+  Names doubts = engine_->doubts();
   const Position& position = state_.position;
   if (groups_.are_all_frozen_by_config())
     doubts.emplace_back("`modules` freezes every parameter, so nothing is trained");
@@ -118,17 +125,26 @@ Outcome Session::run() {
     check_room_for_all_checkpoints();
     outcome = loop.train();
   });
-  // Once a rank has failed, the others cannot take part in a save. A vote to fail says that the model is not worth one.
+  // A vote to fail says that the model is not worth a save.
   const bool may_save =
-      world_.size == 1 && plan_.wants_checkpoints() && !setup_.is_rehearsal && !votes_.has(Vote::kFail);
+      holds_whole_state() && plan_.wants_checkpoints() && !setup_.is_rehearsal && !votes_.has(Vote::kFail);
   if (outcome.status == Status::kFailed && may_save && step) {
-    const bool is_exact = outcome.broken.empty() && state_.run.step == state_.position.step;
+    const bool is_exact = outcome.broken.empty() && !outcome.is_passed_on && state_.run.step == state_.position.step;
     if (step->leave_failed_step()) saver.save_after_failure(is_exact ? "" : outcome.reason);
   }
   scalars.step = std::max<int64_t>(1, state_.run.step);
   fire_last_events(outcome, callbacks_, runtime_.dispatcher());
   agree_on_outcome(outcome, votes_, world_);
   return outcome;
+}
+
+// Once a rank has failed, the others cannot take part in a save.
+bool Session::holds_whole_state() const {
+  const auto has_state_on_each = [](const Instance& hook) {
+    return hook.manifest().ranks() == Ranks::kEach && hook.manifest().state_version != 0;
+  };
+  return world_.size == 1 ||
+         (setup_.keeps_files && !is_sharded(runtime_.tensors) && std::ranges::none_of(plan_.hooks, has_state_on_each));
 }
 
 bool Session::may_prefetch() const {

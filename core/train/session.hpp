@@ -37,6 +37,9 @@ class Session {
   // Refuses an evaluation whose features cannot fit in memory.
   void require_memory_for_evaluation() const;
 
+  // A collective. Refuses a model that fails on the last, smaller batches of the real run's evaluation.
+  void try_leftover_batches();
+
   // Doubts about the run that only the model, or the run's end, can show.
   Names doubts() const;
 
@@ -57,6 +60,7 @@ class Session {
   Votes& votes() { return votes_; }
 
  private:
+  bool holds_whole_state() const;
   bool may_prefetch() const;
   void check_room_for_all_checkpoints();
 

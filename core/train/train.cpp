@@ -40,6 +40,15 @@ void tell_beginning(const Plan& plan, const StartPoint& start, const Engine& eng
                    plan.schedule.batch_size, engine.precision(), workers));
 }
 
+fs::path write_backtrace(const Plan& plan, const sslrun_run& run, const std::string& text) {
+  const fs::path file =
+      plan.out / "diagnostics" /
+      fmt::format("step-{}-error{}.txt", run.step, run.rank == 0 ? "" : fmt::format("-rank{}", run.rank));
+  make_folder(file.parent_path());
+  write_file(file, {text});
+  return file;
+}
+
 // Called from another thread, when the loop's own is stuck.
 void report_abort(const Plan& plan, const std::string& verdict, int64_t step, bool has_folder) {
   if (plan.rank_info.local_rank == 0)
@@ -104,8 +113,10 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   Outcome outcome = session.run();
   check.reset();
   const Names warnings = doubts_of(plan, session);
+  fs::path backtrace;
   try {
     if (is_first) write_summary(plan, state, session.engine(), session.runtime(), outcome, unrehearsed, warnings);
+    if (!outcome.backtrace.empty()) backtrace = write_backtrace(plan, state.run, outcome.backtrace);
   } catch (const FileError& error) {
     if (outcome.status == Status::kFailed) tell(std::string("warning: ") + error.what());
     if (outcome.status != Status::kFailed) outcome = {Status::kFailed, error.what()};
@@ -116,7 +127,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
           state.position.step,
           images_per_second(state),
           session.runtime().scalars.metrics,
-          session.last_snapshot(),
+          backtrace.empty() ? session.last_snapshot() : backtrace,
           warnings};
 }
 

@@ -14,8 +14,8 @@ struct TrainResult {
   int64_t steps = 0;
   double images_per_s = 0;
   std::vector<Metric> metrics{};
-  fs::path last_snapshot{};
-  Names warnings{};  // as in summary.json
+  fs::path diagnostics{};  // the newest snapshot, or a backtrace
+  Names warnings{};        // as in summary.json
 };
 
 // Refuses what goes wrong before the output folder is touched. What goes wrong later is in the result.

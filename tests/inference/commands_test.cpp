@@ -62,6 +62,11 @@ train: {max_steps: 2, batch_size: 8, precision: fp32, threads: 1})");
   };
   EXPECT_THAT(check_changed(add_prefix),
               Exits(2, "100 tensors missing, 121 unexpected", "add 'module.backbone.' to trunk.weights_prefix"));
+  const auto rename_most = [](auto& tensors) {
+    for (const auto& [name, tensor] : std::exchange(tensors, {}))
+      tensors[name.starts_with("bn1.") ? "embeddings." + name : "other_" + name] = tensor;
+  };
+  EXPECT_THAT(check_changed(rename_most), Exits(2, "fix: choose the trunk that these weights were made for"));
   EXPECT_THAT(check_changed(add_prefix, {"--set", "trunk.weights_prefix=modul."}), Exits(2, "closest: module."));
   EXPECT_EQ(features("run.yaml", {"--set", "trunk={weights: changed.safetensors, weights_prefix: module.backbone}"}),
             expected);
@@ -72,6 +77,8 @@ TEST_F(Trained, WeightsThatDoNotFitAreNamedOneByOne) {
   ASSERT_THAT(export_trunk(), Exits(0));
   EXPECT_THAT(check_changed([](auto& tensors) {
                 tensors["fc.weight"] = tensors.at("layer1.bn.bias");
+                tensors["unused"] =
+                    core::TensorView::row_major(tensors.at("fc.weight").data, core::Element::kFloat32, {0, 4});
                 tensors.erase("layer1.bn.num_batches_tracked");
               }),
               Exits(0));

@@ -91,6 +91,34 @@ TEST_F(Scripts, ANarrowShortcutTrainsOnGreyImages) {
   EXPECT_THAT(run(Words{"env", "ONEDNN_MAX_CPU_ISA=AVX2"} + train_command(flags), path()), Exits(0, "finished"));
 }
 
+TEST_F(Scripts, OneTracedInEvalModeSaysThatItsStatisticsStandStill) {
+  write("traced.pt", core::reference_text("scripts/traced_in_eval"));
+  write("scripted.pt", core::reference_text("scripts/scripted"));
+  const Words flags = sets({"trunk=torchscript", "train.max_steps=1", "eval=off"});
+  EXPECT_THAT(train(flags + sets({"trunk.file=traced.pt"})), Exits(0, "statistics do not move", "torch.jit.script"));
+  EXPECT_EQ(summary()["warnings"].size(), 1);
+  EXPECT_THAT(train(flags + sets({"trunk.file=scripted.pt"}), "sound").err, Not(HasSubstr("warning")));
+}
+
+TEST_F(Scripts, OneThatFailsOnALeftoverBatchIsRefused) {
+  write("squeezing.pt", core::reference_text("scripts/squeezing"));
+  const Words flags = sets({"trunk=torchscript", "trunk.file=squeezing.pt"});
+  EXPECT_THAT(train(flags, "even"), Exits(0));
+  write_images("test", 17);
+  EXPECT_THAT(train(flags),
+              Exits(2, "data.test: the trunk fails on the last batch", "which has 1 image", "Dimension out of range"));
+  EXPECT_THAT(train(flags + sets({"eval=off"})), Exits(0));
+}
+
+TEST_F(Scripts, AnErrorIsOneLineAndItsTracebackAFile) {
+  write("squeezing.pt", core::reference_text("scripts/squeezing"));
+  const Finished failed = train(sets({"trunk=torchscript", "trunk.file=squeezing.pt"}) + cues("on_batch 3 dazzle") +
+                                sets({"plugins.script.inputs=inputs.*"}));
+  EXPECT_THAT(failed, Exits(1, "too bright\n", "diagnostics: out/diagnostics/step-3-error.txt", "checkpoints/step-2"));
+  EXPECT_THAT(failed.err, Not(HasSubstr("Traceback")));
+  EXPECT_THAT(read("out/diagnostics/step-3-error.txt"), HasSubstr("Traceback"));
+}
+
 TEST_F(Running, AMethodBringsItsOwnTrunkAndOptimizerUnlessOthersAreNamed) {
   EXPECT_THAT(resolved({"method=mae", "trunk.depth=3", "optimizer.lr=0.5"}),
               AllOf(HasSubstr("vit_tiny"), HasSubstr("depth: 3"), HasSubstr("lr: 0.5"), HasSubstr("0.95")));

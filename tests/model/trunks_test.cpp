@@ -213,6 +213,18 @@ TEST_F(Script, TrainsWithATeacherInEachPrecisionAndRepeatsItsDropout) {
   }
 }
 
+TEST_F(Script, ItsTeacherHasNoDropout) {
+  const auto teachers_features = [&](uint64_t key) {
+    Rig rig("{method: " + tiny_method("byol") + ", trunk: " + trunk() + "}", 1);
+    for (const char* name : {"activations.trunk", "activations.teacher.trunk"}) rig.engine->watch(rig.id(name));
+    rig.on_views = [&] { rig.engine->begin_step({rig.views, std::vector<uint64_t>(rig.views[0].shape[0], key)}); };
+    rig.run_backward();
+    return std::pair{rig.values("activations.teacher.trunk"), rig.values("activations.trunk")};
+  };
+  EXPECT_EQ(teachers_features(1).first, teachers_features(2).first);
+  EXPECT_NE(teachers_features(1).second, teachers_features(2).second);
+}
+
 TEST_F(Script, ItsStatisticsSeeEachPartOnceAndNothingOfEvaluation) {
   Rig rig("{trunk: " + trunk() + ", train: {accumulate: 2}}", 1);
   rig.step();

@@ -117,6 +117,16 @@ TEST_P(EachMishap, EndsTheJobWithItsRankNamedAndNoProcessLeft) {
   }
 }
 
+TEST_F(Ranks, AHooksErrorOnAnyOfThemCostsNoStep) {
+  const Words flags = sets({"eval=off"}) + replicated(2);
+  ASSERT_THAT(train(flags, "unbroken"), Exits(0));
+  for (const std::string rank : {"0", "1"}) {
+    EXPECT_THAT(train(flags + on_rank("on_loss 7 " + rank + " throw"), rank), Exits(1, "checkpoints/step-6"));
+    EXPECT_THAT(train(flags + Words{"--resume", "auto"}, rank), Exits(0, "resuming after step 6"));
+    expect_same_state(rank, "unbroken", 0);
+  }
+}
+
 TEST_F(Ranks, ASuspendedJobIsNoHungOne) {
   const Words naps = on_rank("on_step 1 -1 nap, on_step 1 -1 nap");
   Process job(train_command(kQuick + replicated(2) + naps + sets({"train.timeout_s=8"})), path());

@@ -1,4 +1,7 @@
 // The rehearsal meets the real run's batch, and its late steps.
+#include <csignal>
+#include <thread>
+
 #include "tests/support/cues.hpp"
 
 namespace support {
@@ -41,6 +44,29 @@ TEST_F(LateStep, AtWhichAKnobSpoilsTheLossIsRefused) {
   EXPECT_THAT(train(scheduled("knob: temperature, end_factor: 2e-5") + epochs(5)), Exits(0));
   EXPECT_THAT(train(scheduled("knob: teacher_momentum, end_factor: 2") + Words{"--set", "method.name=byol"}, "clamped"),
               Exits(0));
+}
+
+using Scratch = Workspace;
+
+TEST_F(Scratch, IsClearedAwayAfterAKill) {
+  fs::create_directory(path("tmp"));
+  Process run(train_command(misbehave("at: on_step, how: hang")), path(), {"TMPDIR=" + path("tmp").string()});
+  run.wait_until([&] { return !list("tmp").empty() && exists("tmp/" + list("tmp")[0] + "/run/1"); });
+  run.send(SIGKILL);
+  run.wait();
+  for (int waits = 0; waits < 1000 && !list("tmp").empty(); ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_THAT(list("tmp"), testing::IsEmpty());
+}
+
+using Coverage = Workspace;
+
+TEST_F(Coverage, ListsTheLinesThatNoRehearsalReaches) {
+  const Finished found = run({ssl_run_path(), "validate", test_hook("rarely"), "--coverage"}, SSLRUN_SOURCE_DIR);
+  EXPECT_THAT(found, Exits(0, "no rehearsal reached these:\n  tests/hooks/files/rarely.c:", "/* never */\npassed"));
+  for (const char* reached : {"/* late */", "/* skipped */", "SSLRUN_HOOK"})
+    EXPECT_THAT(found.out, Not(HasSubstr(reached)));
+  EXPECT_THAT(ssl_run({"validate", test_hook("rarely"), "--coverage"}), Exits(2, "no debugging information", "-g"));
 }
 
 class LittleMemory : public Workspace {

@@ -26,6 +26,8 @@ const Commands& commands() {
          {"no-rehearsal", nullptr, "do not put the hooks through the rare events first"}});
     std::vector<Flag> of_check = of_run;
     of_check.push_back(kJsonFlag);
+    std::vector<Flag> of_validate = of_hooks;
+    of_validate.push_back({"coverage", nullptr, "list the lines of the hook's source that no rehearsal reaches"});
     Commands list = {{"train", train, "CONFIG [FLAGS]", "train, or go on with an unfinished run", of_run, "a config"},
                      {"check", check, "CONFIG [FLAGS]", "every check that needs no hook's code; prints the plan",
                       of_check, "a config"},
@@ -41,7 +43,7 @@ const Commands& commands() {
                       "a working hook project, named after DIR",
                       {{"lang", "c|cpp|rust", "the hook's language"}},
                       "a folder"},
-                     {"validate", validate, "HOOK", "the conformance suite", of_hooks, "a hook's name or path"}};
+                     {"validate", validate, "HOOK", "the conformance suite", of_validate, "a hook's name or path"}};
     for (const Commands& group : {model_commands(), data_commands(), pack_commands()})
       list.insert(list.end(), group.begin(), group.end());
     list.push_back(

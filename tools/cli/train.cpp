@@ -44,7 +44,7 @@ void tell_failure(const core::Plan& plan, const core::TrainResult& result) {
   for (const core::HookFailure& failure : result.outcome.broken) {
     if (failure.what() != problem.text) problem.notes.push_back(fmt::format("also: {}", failure.what()));
   }
-  if (!result.last_snapshot.empty()) problem.notes.push_back("diagnostics: " + shown(result.last_snapshot));
+  if (!result.diagnostics.empty()) problem.notes.push_back("diagnostics: " + shown(result.diagnostics));
   const std::vector<core::fs::path> saved = core::list_checkpoints(plan.out / "checkpoints");
   problem.notes.push_back(saved.empty() ? "no checkpoint was saved" : "last good checkpoint: " + shown(saved.front()));
   problem.fix = saved.empty() ? "mend the cause, and run again; after a change to the config, add --overwrite"

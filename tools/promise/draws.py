@@ -1,18 +1,22 @@
 """Tests the promise as a property: draws.py BUILD FIRST COUNT tries so many seeds, and exits with 1 after any breach.
 
 Each draw is a data set, a config and a fault. The run must be refused before its first step, or finish, or stop with
-its work saved and then finish once the fault has been mended. A run that a hook fails for diverging is sound too.
+its work saved and then finish once the fault has been mended. Where a message names a key or a flag, that is applied,
+and the same problem may not come back. A run that a hook fails for diverging is sound too, and is counted apart.
 """
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -24,6 +28,7 @@ FAULTS = ("none", "none", "memory", "disk", "bad image", "signal", "damaged run.
 VOTES_TO_FAIL = ("nan_check: ", "rollback: ", "collapse_check: ")
 LONGEST_LINE = 1000
 PATIENCE_S = 300
+ADVICE = re.compile(r"add --set ([\w.]+)=([\w.]+)|set (\w+\.[\w.]*\w) to (?:at most )?(\w+)")
 
 
 class Breach(Exception):
@@ -38,6 +43,7 @@ class Draw:
         self.out = folder / "disk/out"
         self.fault = random.choice(FAULTS)
         self.said = ""
+        self.flags: list[str] = []
         source = random.choice(("folder", "list") if self.fault == "bad image" else SOURCES)
         images = Images(random.randint(12, 70), random.randint(3, 19), random.randint(3, 19), random.choice((1, 3)))
         has_test = random.random() < 0.5
@@ -53,10 +59,11 @@ class Draw:
     def train(self, *wrapper: str, is_signalled: bool = False) -> int:
         (self.folder / "run.yaml").write_text(json.dumps(self.config))
         command = [*wrapper, str(self.program), "run.yaml", "--out", str(self.out), "--ranks", str(self.ranks)]
+        command += self.flags
         variables = {**os.environ, "SSLRUN_HOME": str(self.folder / "home")}
         with (self.folder / "said").open("w+", errors="replace") as said:
             process = subprocess.Popen(
-                command, cwd=self.folder, env=variables, stdout=said, stderr=said, start_new_session=True
+                command, cwd=self.folder, env=variables, stdout=said, stderr=said, process_group=0
             )
             deadline = time.monotonic() + PATIENCE_S
             while process.poll() is None and time.monotonic() < deadline:
@@ -85,22 +92,43 @@ class Draw:
         (self.folder / "kept").replace(self.folder / "disk")
         return status
 
+    def follow_advice(self, train: Callable[[], int], status: int) -> int:
+        """Trains again as the first problem's message says, if that names a key and its value."""
+        problem = self.said.partition("error: ")[2].partition("error: ")[0]
+        advice = ADVICE.search(problem)
+        if status not in (1, 2) or advice is None:
+            return status
+        key, value = filter(None, advice.groups())
+        self.flags += ["--set", f"{key}={value}", "--resume", "auto"]
+        status = train()
+        if f"error: {problem.splitlines()[0]}\n" in self.said:
+            raise Breach(f"it advised {advice[0]!r}, which did not help")
+        return status
+
     def train_with_a_bad_image(self) -> int:
         image = self.random.choice(sorted(self.folder.glob("t*/*/*.png")))
         whole = image.read_bytes()
         image.write_bytes(whole[:-20])
         status = self.train()
+        if self.random.random() < 0.5:
+            self.fault = "bad image, skipped"
+            if status == 1 and not self.has_diverged(status):
+                self.require_saved_work()
+            status = self.follow_advice(self.train, status)
         image.write_bytes(whole)
         return status
 
     def train_with_fault(self) -> int:
         if self.fault == "memory":
-            return self.train("prlimit", f"--as={self.random.randint(900, 2500) << 20}")
+            capped = partial(self.train, "prlimit", f"--as={self.random.randint(900, 2500) << 20}")
+            return self.follow_advice(capped, capped())
         if self.fault == "disk" and can_mount():
             return self.train_on_a_small_disk()
         if self.fault == "bad image":
             return self.train_with_a_bad_image()
-        return self.train(is_signalled=self.fault not in ("none", "disk"))
+        train = partial(self.train, is_signalled=self.fault not in ("none", "disk"))
+        status = train()
+        return self.follow_advice(train, status) if status == 2 else status
 
     def has_diverged(self, status: int) -> bool:
         return status == 1 and any(f"error: {vote}" in self.said for vote in VOTES_TO_FAIL)
@@ -164,8 +192,12 @@ def try_seed(build: Path, catalog: Catalog, seed: int) -> str:
 def main() -> None:
     build, first, count = Path(sys.argv[1]).resolve(), int(sys.argv[2]), int(sys.argv[3])
     catalog = Catalog.of_build(build)
+    ends: Counter[str] = Counter()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        ends = Counter(pool.map(lambda seed: try_seed(build, catalog, seed), range(first, first + count)))
+        for end in pool.map(lambda seed: try_seed(build, catalog, seed), range(first, first + count)):
+            ends[end] += 1
+            if ends.total() % 100 == 0:
+                print(f"{ends.total()} of {count} draws", file=sys.stderr, flush=True)
     print(", ".join(f"{number} {end}" for end, number in sorted(ends.items())))
     sys.exit(1 if ends["breach"] else 0)
 

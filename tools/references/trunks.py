@@ -117,6 +117,18 @@ class Tied(nn.Module):  # type: ignore[misc]
         return self.second(self.first(self.conv(images).relu().mean((2, 3))).tanh())
 
 
+class Squeezing(nn.Module):  # type: ignore[misc]
+    """It loses the batch's axis when there is one image, and fails on a very bright one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(1, 5, 3)
+
+    def forward(self, images: Tensor) -> Tensor:
+        assert images.max() < 1000 or not images.isfinite().all(), "too bright"
+        return self.conv(images).mean((2, 3)).squeeze().flatten(1)
+
+
 def script_references() -> dict[str, Tensor]:
     model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(0.2), nn.Conv2d(4, 6, 3, 2))
     model.load_state_dict(weights_for(model))
@@ -127,6 +139,8 @@ def script_references() -> dict[str, Tensor]:
         "scripts/tied": saved(torch.jit.script(Tied())),
         "scripts/narrow": saved(torch.jit.script(nn.Sequential(nn.Conv2d(1, 2, 3, 1, 1), nn.Conv2d(2, 4, 1, 2)))),
         "scripts/frozen": saved(torch.jit.freeze(torch.jit.script(model))),
+        "scripts/squeezing": saved(torch.jit.script(Squeezing())),
+        "scripts/traced_in_eval": saved(torch.jit.trace(model, images)),
         "scripts/traced_in_training": saved(torch.jit.trace(model.train(), images, check_trace=False)),
     }
 

@@ -54,6 +54,10 @@ class Registry {
   void note_mixing(const Scope& module);
   bool mixes_images(size_t module) const { return mixing_.contains(modules_[module]); }
 
+  // A warning for the user, about a model that may not train as they mean it to.
+  void note_doubt(std::string text) { doubts_.push_back(std::move(text)); }
+  const Names& doubts() const { return doubts_; }
+
   // Sets a parameter or a buffer, and the teacher's copy of it. Throws std::out_of_range for another name.
   void assign(const std::string& name, const Tensor& value) const;
 
@@ -74,6 +78,7 @@ class Registry {
   std::mt19937_64 generator_;
   Placement placement_;
   Names modules_;
+  Names doubts_;
   std::set<std::string> mixing_;
   std::vector<StoredWeight> weights_;
   std::vector<size_t> parameters_;

@@ -30,7 +30,9 @@ class Autocast {
 };
 
 // A script's error ends with its cause, after a traceback.
-std::string last_line(std::string text) {
+std::string last_line(const std::exception& error) {
+  const auto* own = dynamic_cast<const c10::Error*>(&error);
+  std::string text = own != nullptr ? own->msg() : error.what();
   text.erase(text.find_last_not_of(" \n") + 1);
   return text.substr(text.rfind('\n') + 1);
 }
@@ -45,11 +47,15 @@ class Scripted : public Module {
     try {
       script_ = jit::load(path, device_);
     } catch (const std::exception& error) {
-      const auto* own = dynamic_cast<const c10::Error*>(&error);
-      throw Refusal(Problem{subject + " cannot be loaded: " + last_line(own != nullptr ? own->msg() : error.what()),
+      throw Refusal(Problem{subject + " cannot be loaded: " + last_line(error),
                             "save it again with the PyTorch that ssl-run --version names, using only its operators"});
     }
     features_ = try_out(subject, spec);
+    if (!scope.name.starts_with("teacher.") && holds_statistics_still(spec)) {
+      scope.registry.note_doubt(subject +
+                                " has BatchNorm whose statistics do not move in training, as after torch.jit.trace in "
+                                "eval mode; to train them, save it with torch.jit.script");
+    }
     std::map<const void*, Weight> known;
     take_tensors(script_, scope, known);
     if (scope.name.starts_with("teacher.")) find_dropouts();
@@ -100,19 +106,44 @@ class Scripted : public Module {
     }
   }
 
+  Tensor two_images(const TrunkInput& spec) const {
+    const Shape shape = {2, spec.channels, spec.image_size, spec.image_size};
+    return at::linspace(-1, 1, c10::multiply_integers(shape), device_).view(shape).to(spec.type);
+  }
+
+  // Leaves the buffers as they were. A script that fails in training is for the rehearsal to report.
+  bool holds_statistics_still(const TrunkInput& spec) const {
+    const at::NoGradGuard no_gradients;
+    std::vector<std::pair<Tensor, Tensor>> buffers;
+    bool has_statistics = false;
+    for (const auto& [name, buffer] : script_.named_buffers()) {
+      buffers.emplace_back(buffer, buffer.clone());
+      has_statistics |= name.ends_with("running_mean");
+    }
+    try {
+      if (has_statistics) run(two_images(spec), true);
+    } catch (const std::exception&) {
+      has_statistics = false;
+    }
+    bool has_moved = false;
+    for (const auto& [buffer, before] : buffers) {
+      if (buffer.equal(before)) continue;
+      has_moved = true;
+      buffer.copy_(before);
+    }
+    return has_statistics && !has_moved;
+  }
+
   // Gives the number of features.
   int64_t try_out(const std::string& subject, const TrunkInput& spec) const {
     const at::NoGradGuard no_gradients;
-    const Shape shape = {2, spec.channels, spec.image_size, spec.image_size};
-    const Tensor images = at::linspace(-1, 1, c10::multiply_integers(shape), device_).view(shape).to(spec.type);
+    const Tensor images = two_images(spec);
     const auto attempt = [&](const Tensor& input) {
       try {
         return run(input, false);
       } catch (const std::exception& error) {
-        const auto* own = dynamic_cast<const c10::Error*>(&error);
         throw Refusal(
-            Problem{subject + " fails on images of " + c10::str(images.sizes()) + ": " +
-                        last_line(own != nullptr ? own->msg() : error.what()),
+            Problem{subject + " fails on images of " + c10::str(images.sizes()) + ": " + last_line(error),
                     "check data.channels and data.image_size, and that forward takes one tensor and gives one"});
       }
     };

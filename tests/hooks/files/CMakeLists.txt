@@ -20,6 +20,10 @@ add_test_hook(counter_incompatible counter.c VERSION=2 OLDEST=2)
 
 add_test_hook(misbehave misbehave.c)
 target_link_libraries(hook_misbehave PRIVATE Threads::Threads)
+add_test_hook(rarely rarely.c)
+# A cached object would name the folder in which it was first compiled.
+set_target_properties(hook_rarely PROPERTIES C_COMPILER_LAUNCHER "")
+target_compile_options(hook_rarely PRIVATE -g)
 add_test_hook(script script.cpp)
 add_test_hook(thrower thrower.cpp)
 

@@ -29,6 +29,7 @@ struct Script {
     if (action == "fail") fail("on cue");
     if (action == "hold") hold("mine");
     if (action == "poison") inputs.edit().at(0).mutable_floats()[0] = __builtin_nanf("");
+    if (action == "dazzle") inputs.edit().at(0).mutable_floats()[0] = 1e4F;
     if (action == "save") log << "saved in " << checkpoint_model("my label") << '\n';
     if (action == "token") log << "the token has " << token.text.size() << " letters\n";
     if (action == "freeze") freeze(weights, true);
