@@ -8,14 +8,8 @@ find_path(LibTorch_INCLUDE_DIR ATen/ATen.h)
 find_library(LibTorch_CPU_LIBRARY torch_cpu)
 find_library(LibTorch_C10_LIBRARY c10)
 
-foreach(header torch/headeronly/version.h torch/csrc/api/include/torch/version.h)
-  if(NOT LibTorch_VERSION AND EXISTS ${LibTorch_INCLUDE_DIR}/${header})
-    file(READ ${LibTorch_INCLUDE_DIR}/${header} text)
-    if(text MATCHES "TORCH_VERSION_MAJOR ([0-9]+).*TORCH_VERSION_MINOR ([0-9]+)")
-      set(LibTorch_VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2})
-    endif()
-  endif()
-endforeach()
+include(${CMAKE_CURRENT_LIST_DIR}/../sdk/cmake/sslrun-torch-version.cmake)
+_sslrun_torch_version(LibTorch_VERSION "${LibTorch_INCLUDE_DIR}")
 
 # pip puts CUDA and NCCL beside torch, but for a few of the compiler's headers, which triton or a toolkit has.
 set(cuda_parts "")

@@ -1,3 +1,4 @@
+include(CheckCXXSourceCompiles)
 include(CMakePackageConfigHelpers)
 include(cmake/sslrun-hook.cmake)
 
@@ -11,6 +12,7 @@ find_file(DLPACK_HEADER dlpack/dlpack.h REQUIRED)
 set(kit
   include/sslrun/dlpack.h
   lib/cmake/sslrun/sslrun-config-version.cmake
+  lib/cmake/sslrun/sslrun-torch.cmake
   lib/pkgconfig/sslrun.pc
   lib/pkgconfig/sslrun-testing.pc)
 configure_file(${DLPACK_HEADER} ${PROJECT_BINARY_DIR}/include/sslrun/dlpack.h COPYONLY)
@@ -18,6 +20,27 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/lib/cmake/sslrun/sslrun-c
   COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/sslrun.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/sslrun.pc @ONLY)
 configure_file(cmake/sslrun-testing.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/sslrun-testing.pc @ONLY)
+
+if(LibTorch_FOUND)
+  add_library(sslrun_torch INTERFACE)
+  add_library(sslrun::torch ALIAS sslrun_torch)
+  target_link_libraries(sslrun_torch INTERFACE sslrun::sdk LibTorch::cpu)
+
+  cmake_path(GET LibTorch_INCLUDE_DIR PARENT_PATH torch_folder)
+  cmake_path(GET LibTorch_CPU_LIBRARY PARENT_PATH torch_libraries)
+  cmake_path(RELATIVE_PATH torch_libraries BASE_DIRECTORY ${torch_folder})
+  # The engine links, so LibTorch has the same std::string as this compiler with these flags.
+  check_cxx_source_compiles("#include <string>\nint main() { static_assert(_GLIBCXX_USE_CXX11_ABI); }" HAS_CXX11_ABI)
+  if(NOT HAS_CXX11_ABI)
+    set(HAS_CXX11_ABI 0)
+  endif()
+  string(REGEX REPLACE "(.+)\\.(.+)" "-DSSLRUN_P_TORCH_MAJOR=\\1 -DSSLRUN_P_TORCH_MINOR=\\2"
+    torch_flags ${LibTorch_VERSION})
+  string(APPEND torch_flags " -D_GLIBCXX_USE_CXX11_ABI=${HAS_CXX11_ABI}")
+  configure_file(cmake/sslrun-torch.pc.in ${PROJECT_BINARY_DIR}/lib/pkgconfig/sslrun-torch.pc @ONLY)
+  list(APPEND kit lib/pkgconfig/sslrun-torch.pc)
+endif()
+configure_file(cmake/sslrun-torch.cmake.in ${PROJECT_BINARY_DIR}/lib/cmake/sslrun/sslrun-torch.cmake @ONLY)
 
 macro(copy_file source place)
   add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/${place} DEPENDS ${source} COMMENT "Copying ${place}"

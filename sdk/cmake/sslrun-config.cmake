@@ -2,6 +2,7 @@
 #
 #   sslrun::sdk        the headers
 #   sslrun::testing    the stand-in host of sslrun/testing.h
+#   sslrun::torch      the headers and LibTorch, if that is found; with COMPONENTS torch, it must be
 #   sslrun_add_hook    see sslrun-hook.cmake
 #   sslrun_PROGRAM     the path of ssl-run
 get_filename_component(_sslrun_root "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
@@ -22,3 +23,11 @@ endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/sslrun-hook.cmake")
 unset(_sslrun_root)
+
+include("${CMAKE_CURRENT_LIST_DIR}/sslrun-torch.cmake")
+_sslrun_import_torch(_sslrun_problem)
+if(_sslrun_problem AND sslrun_FIND_REQUIRED_torch)
+  set(sslrun_FOUND FALSE)
+  set(sslrun_NOT_FOUND_MESSAGE "${_sslrun_problem}")
+endif()
+unset(_sslrun_problem)

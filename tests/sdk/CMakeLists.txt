@@ -20,9 +20,9 @@ add_script_tests(SdkSurface surface.sh)
 add_script_tests(SdkTemplates templates.sh)
 
 if(SSLRUN_ENGINE)
-  # It needs the LibTorch and the compiler of this build.
+  # The build compiles it, so that ccache spares most runs LibTorch's headers.
   sslrun_add_hook(with_torch hooks/with_torch.cpp)
-  target_link_libraries(with_torch PRIVATE LibTorch::cpu)
+  target_link_libraries(with_torch PRIVATE sslrun::torch)
   target_compile_options(with_torch PRIVATE -O0)
   add_script_tests(SdkTorch torch.sh)
 endif()

@@ -1,0 +1,13 @@
+# Sets `result` to the MAJOR.MINOR of the LibTorch whose headers are in `folder`, or to nothing if there are none.
+function(_sslrun_torch_version result folder)
+  set(${result} "" PARENT_SCOPE)
+  foreach(header torch/headeronly/version.h torch/csrc/api/include/torch/version.h)
+    if(EXISTS "${folder}/${header}")
+      file(READ "${folder}/${header}" text)
+      if(text MATCHES "TORCH_VERSION_MAJOR ([0-9]+).*TORCH_VERSION_MINOR ([0-9]+)")
+        set(${result} ${CMAKE_MATCH_1}.${CMAKE_MATCH_2} PARENT_SCOPE)
+        return()
+      endif()
+    endif()
+  endforeach()
+endfunction()
