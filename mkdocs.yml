@@ -36,6 +36,7 @@ nav:
       - Train on a GPU: guides/gpus.md
       - Write a hook: guides/tutorial.md
       - Write a hook in Rust: guides/rust.md
+      - Use LibTorch in a hook: guides/libtorch.md
       - Share hooks with a team: guides/packs.md
   - Reference:
       - Commands: reference/commands.md

@@ -38,6 +38,7 @@ TEST_F(Completion, OffersCommandsFlagsAndTheirValues) {
   EXPECT_THAT(offers({"export", "out", ""}), ElementsAre("--from", "--help", "--overwrite", "--to", "--version"));
   EXPECT_THAT(offers({"new", "--lang", "c"}), ElementsAre("c", "cpp"));
   EXPECT_THAT(offers({"new", "--lang=r"}), ElementsAre("--lang=rust"));
+  EXPECT_THAT(offers({"new", "--lang", "t"}), ElementsAre("torch"));
   EXPECT_THAT(offers({"data", "scan", "test-i"}), ElementsAre("test-images-idx3-ubyte"));
   EXPECT_THAT(offers({"--ranks", ""}), IsEmpty());
   EXPECT_THAT(ssl_run({"completion", "bsh"}), Exits(2, "expected bash, zsh or fish", "closest: bash"));

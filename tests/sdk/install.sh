@@ -47,6 +47,19 @@ build_with_pkg_config() {
   train --plugins ./project.so
 }
 
+# Compiling a file would take long, so the preprocessor alone shows that all the headers are found.
+expect_libtorch() {
+  local flags
+  expect_status 0 ssl_run new with_torch --lang torch
+  expect_status 0 cmake -S with_torch -B with_torch/build
+  expect_in with_torch/build/CMakeCache.txt "sslrun_DIR:PATH=$root/lib/cmake/sslrun"
+  expect_status 0 make -C with_torch/build with_torch.i
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_PATH=$root/lib/pkgconfig pkg-config --cflags sslrun-torch)
+  expect_status 0 c++ -std=c++20 -M with_torch/with_torch.cpp "${flags[@]}"
+  expect_in output "$(sed -n 's/^LibTorch_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")/ATen/core/Tensor.h"
+}
+
 test_find_package_finds_the_build_tree() { build_with_find_package; }
 test_pkg_config_finds_the_build_tree() { build_with_pkg_config; }
 
@@ -67,6 +80,7 @@ test_an_install_mirrors_the_build_tree_and_can_be_moved() {
   ! grep -rIlF -e "$build" -e "$PWD/first" "$root"/{include,lib/cmake,lib/pkgconfig,share} || fail "these name a folder"
   build_with_find_package
   build_with_pkg_config
+  expect_libtorch
 }
 
 # bundle_licences FILE... fills ./licenses.

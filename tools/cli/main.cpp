@@ -37,9 +37,9 @@ const Commands& commands() {
                       nullptr},
                      {"new",
                       new_project,
-                      "DIR --lang c|cpp|rust",
+                      "DIR --lang c|cpp|rust|torch",
                       "a working hook project, named after DIR",
-                      {{"lang", "c|cpp|rust", "the hook's language"}},
+                      {{"lang", "c|cpp|rust|torch", "the hook's language; torch is C++ with LibTorch"}},
                       "a folder"},
                      {"validate", validate, "HOOK", "the conformance suite", of_hooks, "a hook's name or path"}};
     for (const Commands& group : {model_commands(), data_commands(), pack_commands()})

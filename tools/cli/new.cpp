@@ -86,9 +86,9 @@ void print_first_commands(const fs::path& readme) {
 }  // namespace
 
 int new_project(const Arguments& arguments) {
-  const core::Names languages = {"c", "cpp", "rust"};
+  const core::Names languages = {"c", "cpp", "rust", "torch"};
   if (std::ranges::count(languages, arguments.one("lang")) == 0) {
-    refuse(fmt::format("--lang is {}, expected c, cpp or rust",
+    refuse(fmt::format("--lang is {}, expected c, cpp, rust or torch",
                        arguments.one("lang").empty() ? "missing" : core::in_quotes(arguments.one("lang"))),
            "write it as in: ssl-run new loss_spike --lang cpp");
   }
