@@ -5,7 +5,8 @@ set(runs_at_every_step base/tensor_view.cpp hooks/runtime/dispatch.cpp)
 set(stand_in_base base/files.cpp base/memory.cpp base/problems.cpp base/tensor_view.cpp base/text.cpp)
 set(stand_in_config config/keys.cpp config/node.cpp)
 set(stand_in_hooks
-  hooks/manifest/hook_method.cpp hooks/manifest/manifest.cpp hooks/native/table.cpp hooks/runtime/dispatch.cpp
+  hooks/manifest/hook_method.cpp hooks/manifest/manifest.cpp hooks/manifest/own_parameters.cpp hooks/native/table.cpp
+  hooks/runtime/dispatch.cpp hooks/runtime/metric_families.cpp
   hooks/runtime/full_tensors.cpp hooks/runtime/loss_term.cpp hooks/runtime/runtime.cpp hooks/runtime/tensor_exporter.cpp
   hooks/runtime/tensor_services.cpp hooks/runtime/tensor_table.cpp hooks/runtime/values.cpp)
 
@@ -19,11 +20,12 @@ target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
 
 list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
 add_core_library(core_config ${stand_in_config} ${specs}
-  config/components.cpp config/data_section.cpp config/layers.cpp config/model_section.cpp config/settings.cpp
-  config/views_section.cpp config/yaml.cpp)
+  config/components.cpp config/data_section.cpp config/knobs.cpp config/layers.cpp config/model_section.cpp
+  config/settings.cpp config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
 add_subdirectory(data)
+add_subdirectory(http)
 
 add_core_library(core_ranks
   ranks/diagnosis.cpp ranks/distributed_world.cpp ranks/launcher.cpp ranks/rank_info.cpp ranks/rendezvous.cpp
@@ -57,11 +59,12 @@ add_core_library(core_startup
 target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
 
 add_core_library(core_train ${service_sources}
+  train/batches.cpp train/module_holds.cpp train/sampler.cpp
   train/checkpoint_writer.cpp train/crash_guard.cpp train/disk_space.cpp train/ending.cpp train/eval_features.cpp
   train/evaluator.cpp train/inputs.cpp train/loop.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
   train/run_tensors.cpp train/save_scheduler.cpp train/session.cpp train/state_dict.cpp train/summary.cpp
   train/train.cpp train/train_step.cpp train/votes.cpp)
-target_link_libraries(core_train PUBLIC core_startup)
+target_link_libraries(core_train PUBLIC core_startup core_http)
 
 add_core_library(core_rehearsal
   rehearsal/child_process.cpp rehearsal/coverage.cpp rehearsal/late_steps.cpp rehearsal/rehearsal.cpp

@@ -10,7 +10,8 @@ namespace core {
 struct Metric {
   std::string name;
   double value = NAN;
-  int64_t step = 0;  // that wrote it; 0 if none has
+  int64_t step = 0;        // that wrote it; 0 if none has
+  bool is_member = false;  // of a family, which may have hundreds
 };
 
 }  // namespace core

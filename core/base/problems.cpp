@@ -17,9 +17,12 @@ void refuse_if_any(const Problems& problems) {
   if (!problems.empty()) throw Refusal(problems);
 }
 
+std::string_view without_backtrace(std::string_view text) {
+  return text.substr(0, std::min(text.find("\nException raised"), text.find("\nframe #")));
+}
+
 std::string cause_of(const std::exception& error) {
-  std::string_view text = error.what();
-  text = text.substr(0, std::min(text.find("\nException raised"), text.find("\nframe #")));
+  std::string_view text = without_backtrace(error.what());
   if (text.find("TorchScript interpreter") != std::string_view::npos) {
     text = text.substr(0, text.find_last_not_of(" \n") + 1);
     text.remove_prefix(text.rfind('\n') + 1);

@@ -46,8 +46,10 @@ bool collect(Problems& problems, const Step& step) {
   }
 }
 
-// What went wrong, in a line. LibTorch puts a backtrace after its own words, and the place in its source before them.
-// A script's error ends with its cause, after a traceback.
+// LibTorch puts one after its own words.
+std::string_view without_backtrace(std::string_view text);
+
+// What went wrong, in a line: without a backtrace, a script's traceback, or the place in the allocator's source.
 std::string cause_of(const std::exception& error);
 
 // By the words of the allocators for the CPU and for CUDA, since LibTorch's types are not known here.

@@ -70,6 +70,7 @@ const std::vector<Key>& module_attributes() {
       {.name = "lr_scale", .type = Type::kFloat, .fallback = "", .min = 0, .max = 1e6, .optional = true},
       {.name = "weight_decay", .type = Type::kFloat, .fallback = "", .min = 0, .max = kLargestFloat, .optional = true},
       {.name = "frozen", .type = Type::kBool, .fallback = "", .optional = true},
+      {.name = "eval_mode", .type = Type::kBool, .fallback = "", .optional = true},
       {.name = "shard", .type = Type::kBool, .fallback = "", .optional = true},
   };
   return all;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/config/key_kinds.hpp"
+#include "core/config/knobs.hpp"
 #include "core/config/sections.hpp"
 #include "core/config/yaml.hpp"
 
@@ -105,6 +106,8 @@ void read_model(const Reading& reading) {
          "name the file, or remove the prefix"});
   }
   read_one_of(optimizers(), reading, "optimizer", settings.optimizer);
+  settings.knobs["loss_weight"] = 1;
+  for (const std::string& knob : view_knobs(settings.views)) settings.knobs[knob] = 1;
 }
 
 }  // namespace core

@@ -28,7 +28,10 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         {"timeout_s", Type::kFloat, "600", 1, 604800},
         count("threads", "auto", 1, 1024, {"auto"})}},
       {"eval.knn",
-       {count("every_epochs", "1", 1, 1e6), count("k", "20", 1, 1e6), {"temperature", Type::kFloat, "0.1", 1e-6}}},
+       {count("every_epochs", "1", 1, 1e6),
+        {.name = "every_steps", .type = Type::kInt, .fallback = "", .min = 1, .optional = true},
+        count("k", "20", 1, 1e6),
+        {"temperature", Type::kFloat, "0.1", 1e-6}}},
       {"eval.linear", {count("iterations", "100", 1, 1e6), {"weight_decay", Type::kFloat, "1e-4", 0}}},
       {"rehearsal", {{"timeout_s", Type::kFloat, "20", 0.01, 86400}}},
   };

@@ -35,6 +35,19 @@ std::vector<ViewTransform> transforms_of(const Settings& settings, InputFormat f
   return transforms;
 }
 
+// Evenly spaced marks along the weights, so that each image comes its expected number of times, rounded up or down.
+void choose_by_weight(const std::vector<float>& weights, double first_mark, std::vector<int32_t>& order) {
+  const double spacing = std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(order.size());
+  size_t last = weights.size() - 1;
+  while (weights[last] == 0) --last;
+  size_t image = 0;
+  double reached = weights[0];
+  for (size_t place = 0; place < order.size(); ++place) {
+    while (image < last && reached <= (static_cast<double>(place) + first_mark) * spacing) reached += weights[++image];
+    order[place] = static_cast<int32_t>(image);
+  }
+}
+
 LoaderSpec with_rows(LoaderSpec spec) {
   if (spec.rows.empty()) {
     spec.rows.resize(static_cast<size_t>(spec.batch_size));
@@ -79,11 +92,12 @@ int64_t Loader::schedule(Slot& slot) {
     shuffled_.resize(static_cast<size_t>(spec_.images));
     std::iota(shuffled_.begin(), shuffled_.end(), 0);
     Random random{seed_, slot.epoch};
+    if (!spec_.weights.empty()) choose_by_weight(spec_.weights, random.uniform(0, 1), shuffled_);
     for (int64_t left = spec_.images; left > 1; --left) std::swap(shuffled_[left - 1], shuffled_[random.below(left)]);
   }
-  const int64_t start = steps_scheduled_++ % per_epoch * spec_.batch_size;
+  slot.start = steps_scheduled_++ % per_epoch * spec_.batch_size;
   std::ranges::transform(spec_.rows, slot.buffer.batch().indices.begin(),
-                         [&](int64_t row) { return shuffled_[start + row]; });
+                         [&](int64_t row) { return shuffled_[slot.start + row]; });
   slot.skipped.assign(spec_.rows.size(), {});
   return std::ssize(spec_.rows);
 }
@@ -91,7 +105,9 @@ int64_t Loader::schedule(Slot& slot) {
 // A substitute gets the views of the sample that it replaces, so it differs from its own turn in the same epoch.
 void Loader::make(Slot& slot, int64_t row) const {
   int64_t index = slot.buffer.batch().indices[row];
-  const SampleKey key{seed_, slot.epoch, static_cast<uint64_t>(index)};
+  // An image that comes twice in an epoch gets other views the second time.
+  const int64_t sample = spec_.weights.empty() ? index : slot.start + spec_.rows[row];
+  const SampleKey key{seed_, slot.epoch, static_cast<uint64_t>(sample)};
   Random substitutes{key.seed, key.epoch, key.sample, kSubstituteStream};
   for (int attempt = 0; attempt <= kMostSubstitutes; index = substitutes.below(data_.size())) {
     try {

@@ -15,6 +15,9 @@ struct LoaderSpec {
   int64_t workers;
   std::vector<int64_t> rows{};  // the places in each batch that this process makes, in this order; empty for all
   bool as_bytes = false;        // for 8-bit data, the views that end with `normalize` come as bytes with a scaling
+
+  // If there are any, an epoch holds each image in proportion to its weight. They are finite, and their sum is above 0.
+  std::vector<float> weights{};
 };
 
 // For training. All randomness comes from (seed, epoch, sample, view), so a row is the same whatever the workers and
@@ -38,6 +41,7 @@ class Loader {
   struct Slot {
     BatchBuffer buffer;
     uint64_t epoch = 0;
+    int64_t start = 0;                            // of the batch, in the epoch's order
     std::vector<std::vector<Skipped>> skipped{};  // for each row
   };
 

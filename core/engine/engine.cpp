@@ -25,7 +25,7 @@ Placement placement_of(const Settings& settings, at::Device device, const Collec
     for (const Component& rule : rules) {
       if (rule.options.has("shard") && reaches(rule.name, parameter)) is_sharded = rule.options.flag("shard");
     }
-    return is_sharded;
+    return is_sharded && !parameter.starts_with("hooks.");
   };
   return placement;
 }
@@ -45,7 +45,7 @@ class TorchEngine : public Scoring<Engine> {
         precision_(chosen_precision(settings.train, chosen_.has_fast_bf16)),
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
-               placement_of(settings, chosen_.device, collectives_)),
+               placement_of(settings, chosen_.device, collectives_), spec.hook_parameters),
         parallel_(model_.registry(), collectives_),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
@@ -58,6 +58,12 @@ class TorchEngine : public Scoring<Engine> {
   Names module_names() const override { return model_.registry().modules(); }
   Names doubts() const override { return model_.registry().doubts(); }
   const Names& tensor_names() const override { return names_; }
+
+  bool can_exist(size_t id) const override {
+    return entries_.at(id).kind != Kind::kActivation || model_.registry().has_output(entries_[id].index);
+  }
+
+  void set_eval_modes(std::vector<bool> modes) override { eval_modes_ = std::move(modes); }
 
   void watch(size_t id) override {
     if (entries_.at(id).kind == Kind::kActivation) watched_modules_.insert(entries_[id].index);
@@ -82,7 +88,7 @@ class TorchEngine : public Scoring<Engine> {
   void prefetch(const std::vector<TensorView>& views) override { prefetcher_.prefetch(views); }
 
   void forward(int64_t micro_batch, const std::vector<bool>& frozen) override {
-    step().forward(micro_batch, frozen, watched_modules_);
+    step().forward(micro_batch, frozen, eval_modes_, watched_modules_);
   }
 
   double compute_loss(const Knobs& knobs) override { return step().compute_loss(knobs); }
@@ -114,16 +120,23 @@ class TorchEngine : public Scoring<Engine> {
 
   int64_t feature_size() const override { return model_.feature_size(); }
 
-  void embed(const TensorView& images, float* features) override {
-    if (images.count() == 0) return;
-    const at::NoGradGuard no_gradients;
-    parallel_.begin_pass(false);
-    Pass pass(parallel_, Statistics::kRunning);
-    const Tensor result = model_.features(tensor_of(images).to(chosen_.device), pass);
-    at::from_blob(features, {images.shape[0], feature_size()}).copy_(collectives_.read(result));
+  void embed(const TensorView& images, float* features) override { embed_with(model_.trunk(), images, features); }
+
+  void embed_with_teacher(const TensorView& images, float* features) override {
+    if (model_.teachers_trunk() == nullptr) throw std::invalid_argument("this method has no teacher");
+    embed_with(*model_.teachers_trunk(), images, features);
   }
 
  private:
+  void embed_with(const Module& trunk, const TensorView& images, float* features) {
+    if (images.count() == 0) return;
+    const at::NoGradGuard no_gradients;
+    parallel_.begin_inference();
+    Pass pass(parallel_, Statistics::kRunning);
+    const Tensor result = trunk(model_.as_input(tensor_of(images).to(chosen_.device)), pass);
+    at::from_blob(features, {images.shape[0], feature_size()}).copy_(collectives_.read(result));
+  }
+
   c10::Device scoring_device() const override { return chosen_.device; }
   enum class Kind { kParameter, kOtherState, kActivation, kLoss, kSampleLosses, kGradient };
 
@@ -157,6 +170,8 @@ class TorchEngine : public Scoring<Engine> {
     add("outputs.features", {Kind::kActivation, model_.trunk_id(), {}, rows});
     add("outputs.embeddings", {Kind::kActivation, model_.head_id(), {}, rows});
     for (size_t i = 0; i < modules.size(); ++i) add("activations." + modules[i], {Kind::kActivation, i, {}, rows});
+    for (size_t i = 0; i < registry.probes().size(); ++i)
+      add("activations." + registry.probes()[i], {Kind::kActivation, Registry::kFirstProbe + i, {}, rows});
     add("loss", {Kind::kLoss});
     add("samples.loss", {Kind::kSampleLosses, 0, {}, rows});
     for (size_t i = 0; i < registry.parameters().size(); ++i) {
@@ -194,6 +209,7 @@ class TorchEngine : public Scoring<Engine> {
   Names names_;
   std::vector<Entry> entries_;
   std::set<size_t> watched_modules_;
+  std::vector<bool> eval_modes_;
   std::unique_ptr<Step> step_;
 };
 

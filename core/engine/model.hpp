@@ -1,9 +1,13 @@
 // A trunk with a method's head on it.
 #pragma once
 
+#include <cmath>
+#include <numeric>
+
 #include "core/engine/base/registry.hpp"
 #include "core/engine/catalog.hpp"
 #include "core/engine/methods/method.hpp"
+#include "core/engine/nn/layers.hpp"
 
 namespace core {
 
@@ -19,13 +23,18 @@ inline Tensor as_input(const Tensor& images, at::ScalarType type) {
 
 class Model {
  public:
-  Model(const Settings& settings, int64_t channels, int64_t image_size, at::ScalarType type, Placement placement)
+  Model(const Settings& settings, int64_t channels, int64_t image_size, at::ScalarType type, Placement placement,
+        const std::vector<HookParameter>& hook_parameters = {})
       : type_(type),
         registry_(settings.seed, std::move(placement)),
         trunk_scope_(registry_.add_module("trunk")),
         trunk_(build_trunk(settings.trunk, trunk_scope_, {channels, image_size, type})),
         head_scope_(registry_.add_module("head")),
-        method_(build_method(settings.method, head_scope_, trunk_)) {}
+        method_(build_method(settings.method, head_scope_, noting_teacher(trunk_))) {
+    add(hook_parameters);
+  }
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
 
   const Registry& registry() const { return registry_; }
   const Method& method() const { return *method_; }
@@ -38,14 +47,36 @@ class Model {
   Tensor as_input(const Tensor& images) const { return core::as_input(images, type_); }
 
   // For evaluation.
-  Tensor features(const Tensor& images, Pass& pass) const { return (*trunk_.layers)(as_input(images), pass); }
+  const Module& trunk() const { return *trunk_.layers; }
+  const Module* teachers_trunk() const { return teacher_.get(); }
 
  private:
+  Trunk noting_teacher(Trunk trunk) {
+    trunk.build_again = [this, build = trunk.build_again](const Scope& scope) { return teacher_ = build(scope); };
+    return trunk;
+  }
+
+  // They come last, so that the model starts as it would without them. A matrix starts as nn.Linear's, and a vector at
+  // 0.
+  void add(const std::vector<HookParameter>& parameters) {
+    if (parameters.empty()) return;
+    const Scope hooks = registry_.add_module("hooks");
+    std::map<std::string, Scope> scopes;
+    for (const auto& [hook, name, shape_for] : parameters) {
+      if (!scopes.contains(hook)) scopes.emplace(hook, hooks.child(hook));
+      const Shape shape = shape_for(trunk_.features);
+      const double fan_in = std::accumulate(shape.begin() + 1, shape.end(), 1.0, std::multiplies());
+      const Tensor values = draw(hooks, shape, 1 / std::sqrt(fan_in));
+      registry_.add_parameter(scopes.at(hook), name, shape.size() > 1 ? values : values.zero_());
+    }
+  }
+
   at::ScalarType type_;
   Registry registry_;
   Scope trunk_scope_;
   Trunk trunk_;
   Scope head_scope_;
+  Layer teacher_;
   std::unique_ptr<Method> method_;
 };
 

@@ -51,7 +51,9 @@ Step::Step(const Model& model, DataParallel& parallel, Images images, StepSpec s
 }
 
 Pass Step::pass_for(int64_t micro_batch, Statistics statistics) const {
-  return {parallel_, statistics, std::span(spec_.keys).subspan(micro_batch * own_.count, own_.count)};
+  Pass pass(parallel_, statistics, std::span(spec_.keys).subspan(micro_batch * own_.count, own_.count));
+  pass.eval_modes = eval_modes_;
+  return pass;
 }
 
 Outputs Step::run(int64_t micro_batch, Pass& pass) const {
@@ -77,7 +79,9 @@ Outputs Step::run_all_micro_batches() const {
   return {joined(trained), joined(fixed)};
 }
 
-void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules) {
+void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::vector<bool>& eval_modes,
+                   const std::set<size_t>& watched_modules) {
+  eval_modes_ = eval_modes;
   micro_batch_ = micro_batch;
   joined_.clear();
   roots_.clear();
@@ -138,7 +142,9 @@ double Step::compute_loss(const Knobs& knobs) {
   if (!looks_across) gather_saved(loss.saved);
 
   const int64_t first = looks_across ? (micro_batch_ * micro_batch_size_) + own_.first : 0;
-  const double factor = spec_.loss_scale * static_cast<double>(loss.samples.size(0)) / static_cast<double>(spec_.whole);
+  const double weight = knobs.at("loss_weight");
+  const double factor =
+      weight * spec_.loss_scale * static_cast<double>(loss.samples.size(0)) / static_cast<double>(spec_.whole);
   for (size_t i = 0; i < loss.gradients.size(); ++i) {
     if (loss.gradients[i].defined())
       start_from(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count) * factor);
@@ -147,7 +153,7 @@ double Step::compute_loss(const Knobs& knobs) {
   // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.
   const Tensor sum = sample_losses_.sum(at::kDouble).view(1);
   collectives_.all_reduce(sum);
-  loss_ = (collectives_.read(sum)[0] / micro_batch_size_).to(at::kFloat);
+  loss_ = (collectives_.read(sum)[0] / micro_batch_size_ * weight).to(at::kFloat);
   const auto value = loss_.item<double>();
   loss_sum_ += value;
   return value;
@@ -177,7 +183,7 @@ Tensor Step::add_term(double value, double share, std::span<const float> gradien
 void Step::add_activation_loss(size_t module, double value, std::span<const float> gradient) {
   const Tensors calls = like_the_first(module);
   if (calls.empty()) {
-    throw std::invalid_argument("add_loss got activations." + model_.registry().modules()[module] +
+    throw std::invalid_argument("add_loss got activations." + model_.registry().name_of(module) +
                                 ", expected a tensor that is watched");
   }
   const double share = static_cast<double>(own_.count) / static_cast<double>(micro_batch_size_);

@@ -26,7 +26,8 @@ class Step {
   using Images = std::function<Tensors(int64_t first, int64_t count)>;
   Step(const Model& model, DataParallel& parallel, Images images, StepSpec spec);
 
-  void forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::set<size_t>& watched_modules);
+  void forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::vector<bool>& eval_modes,
+               const std::set<size_t>& watched_modules);
   double compute_loss(const Knobs& knobs);
   void add_activation_loss(size_t module, double value, std::span<const float> gradient);
   void add_parameter_loss(size_t weight, double value, std::span<const float> gradient);
@@ -66,6 +67,7 @@ class Step {
   Share own_;                 // of each micro-batch
   Tensors first_buffers_;
 
+  std::vector<bool> eval_modes_;
   Knobs knobs_;
   Outputs whole_outputs_;  // these two only where the loss looks across the batch
   Loss whole_loss_;

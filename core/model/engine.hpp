@@ -14,12 +14,20 @@ namespace core {
 
 using Knobs = std::map<std::string, double>;
 
+// It becomes parameters.hooks.HOOK.NAME, and is whole on every rank.
+struct HookParameter {
+  std::string hook;
+  std::string name;
+  std::function<Shape(int64_t features)> shape;
+};
+
 struct EngineSpec {
   int64_t channels;
   int64_t image_size;
   int64_t micro_batches;  // in which a batch is accumulated; it divides the batch
   int threads;
   World* world = nullptr;  // null for a process on its own
+  std::vector<HookParameter> hook_parameters{};
 };
 
 // What is still to be done to a view that comes as bytes: (byte - mean) / deviation, by channel.
@@ -65,9 +73,13 @@ class Engine : public Encoder {
   // A tensor's id is its place in this list, which never changes:
   //   parameters.NAME, buffers.NAME, optimizer.*    always; they are all of the state, and may be written between calls
   //   outputs.*, activations.MODULE                 from forward to the next forward, or to end_step
+  //   activations.MODULE.PROBE                      likewise; what a module computes besides, such as attn.map
   //   loss, samples.loss                            likewise, from compute_loss on
   //   gradients.NAME                                from finish_backward to end_step, unless frozen; may be written
   virtual const Names& tensor_names() const = 0;
+
+  // False for the activation of a module that is never called by itself, such as one inside a script.
+  virtual bool can_exist(size_t id) const = 0;
 
   // Called before the first step for each tensor that a hook has selected. Only watched activations are kept.
   virtual void watch(size_t id) = 0;
@@ -79,6 +91,12 @@ class Engine : public Encoder {
 
   // With several ranks, all make each of the calls below, and `embed`, at the same point.
 
+  // As `embed`. Throws std::invalid_argument if the method has no teacher. Both may be called within a step.
+  virtual void embed_with_teacher(const TensorView& images, float* features) = 0;
+
+  // An entry per module. From the next forward on, those that are true run as they do in an evaluation.
+  virtual void set_eval_modes(std::vector<bool> modes) = 0;
+
   // ---- One step: begin_step; for each micro-batch forward, compute_loss, add_loss..., backward; finish_backward;
   // update or discard_update; end_step. `frozen` and `rates` have an entry per parameter, in the order of tensor_names.
   // ----
@@ -86,13 +104,14 @@ class Engine : public Encoder {
   // The views are not read before the first forward.
   virtual void begin_step(const StepInput& input) = 0;
 
-  // Starts moving the next step's views to the GPU. They may not change after that.
+  // Starts moving the next step's views to the GPU. They may not change after that, unless this is called again with
+  // none.
   virtual void prefetch(const std::vector<TensorView>& views) = 0;
 
   virtual void forward(int64_t micro_batch, const std::vector<bool>& frozen) = 0;
 
   // The mean over this micro-batch's images on all ranks. The loss of the whole batch is the mean over its
-  // micro-batches.
+  // micro-batches. Both are times the knob loss_weight, and samples.loss is not.
   virtual double compute_loss(const Knobs& knobs) = 0;
 
   // Adds a term to this micro-batch's loss, given its gradient for an output, an activation or a parameter, in memory

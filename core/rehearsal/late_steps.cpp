@@ -69,4 +69,12 @@ Problems knobs_out_of_range(const Settings& settings, const Scalars& scalars, in
   return problems;
 }
 
+Problems images_too_large(const Scalars& scalars, int64_t step) {
+  const Knob& knob = scalars.knobs.at("image_size");
+  if (knob.value() < 1.005) return {};
+  return {{fmt::format("at step {}, {} takes the knob image_size to {:g}, expected at most 1", step,
+                       listed(keys_of(knob.factors)), knob.value()),
+           "give data.image_size the largest size, and start with a factor below 1"}};
+}
+
 }  // namespace core

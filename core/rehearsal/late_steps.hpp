@@ -14,4 +14,7 @@ std::set<int64_t> late_steps_of(const Plan& plan);
 // A problem for each knob that hooks have taken out of the range of its config key.
 Problems knobs_out_of_range(const Settings& settings, const Scalars& scalars, int64_t step);
 
+// The knob image_size can only shrink the views, since memory is tried at their configured size.
+Problems images_too_large(const Scalars& scalars, int64_t step);
+
 }  // namespace core

@@ -148,9 +148,11 @@ bool Situations::only(const std::set<int64_t>& steps) {
   session.callbacks().before_each_event([&](Event next) {
     if (next == Event::on_step && run.step == *steps.rbegin() && run.step < run.steps)
       session.votes().cast(Vote::kStop, kForcedVote);
+    if (next == Event::on_loss && knobs.empty()) knobs = images_too_large(session.runtime().scalars, run.step);
     if (next != Event::on_loss || std::isfinite(run.loss) || session.votes().has(Vote::kFail)) return;
     // Many values outside a key's range do no harm, so only one that spoils the loss is a problem.
-    knobs = knobs_out_of_range(plan_.settings, session.runtime().scalars, run.step);
+    std::ranges::move(knobs_out_of_range(plan_.settings, session.runtime().scalars, run.step),
+                      std::back_inserter(knobs));
     session.votes().cast(Vote::kFail, kForcedVote);
   });
   const Outcome outcome = session.run();
@@ -251,9 +253,11 @@ bool Situations::survives_restore(Session& session, const Checkpoint& checkpoint
 void Situations::check_metrics() {
   for (const Instance& instance : hooks_.instances) {
     for (const OptionSpec& option : instance.manifest().options) {
-      if (option.role != Role::kWrites || option.rare || !reached_the_end_) continue;
+      const bool is_family = option.role == Role::kWritesEach;
+      if ((option.role != Role::kWrites && !is_family) || option.rare || !reached_the_end_) continue;
       const std::string& metric = instance.options.text(option.key.name);
-      if (written_.contains(metric)) continue;
+      const auto is_member = [&](const std::string& name) { return name.starts_with(metric + "/"); };
+      if (is_family ? std::ranges::any_of(written_, is_member) : written_.contains(metric)) continue;
       child_.findings.problems.push_back(
           {fmt::format("hook '{}' declares the metric {}, and never wrote it in the rehearsal", instance.name, metric),
            fmt::format("write it, or mark the option {} as rare if a run of {} steps need not", option.key.name,

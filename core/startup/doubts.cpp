@@ -7,7 +7,10 @@ namespace {
 
 bool is_written_only_at_the_end(const Plan& plan, const std::string& metric) {
   if (metric == "linear/top1") return true;
-  return metric == "knn/top1" && plan.settings.knn->integer("every_epochs") >= plan.schedule.epochs();
+  if (metric != "knn/top1" || plan.any_hook_needs("host.evaluate")) return false;
+  const Options& knn = *plan.settings.knn;
+  return knn.integer("every_epochs") >= plan.schedule.epochs() &&
+         knn.integer_if_given("every_steps").value_or(INT64_MAX) >= plan.schedule.steps;
 }
 
 void doubt_monitors(Plan& plan) {

@@ -7,6 +7,7 @@
 #include "core/config/layers.hpp"
 #include "core/config/yaml.hpp"
 #include "core/hooks/link/rank_rules.hpp"
+#include "core/hooks/manifest/own_parameters.hpp"
 #include "core/model/check.hpp"
 #include "core/ranks/threads.hpp"
 #include "core/startup/plan_steps.hpp"
@@ -26,6 +27,16 @@ void check_batch_per_rank(const Plan& plan, Problems& problems) {
        "raise train.batch_size, or lower train.accumulate or the ranks"});
 }
 
+// The number of features is known only once the model is built.
+void check_own_parameters(const Plan& plan, Problems& problems) {
+  for (const Instance& hook : plan.hooks) {
+    for (const OptionSpec& option : hook.manifest().options) {
+      if (option.role == Role::kParameter)
+        collect(problems, [&] { own_parameter_shape(hook, option, 1, std::ssize(plan.train->classes())); });
+    }
+  }
+}
+
 }  // namespace
 
 Names Plan::outputs() const {
@@ -34,8 +45,12 @@ Names Plan::outputs() const {
   return names;
 }
 
-bool Plan::wants_checkpoints() const {
-  return std::ranges::any_of(hooks, [](const Instance& each) { return each.manifest().needs("host.save"); });
+bool Plan::any_hook_needs(std::string_view service) const {
+  return std::ranges::any_of(hooks, [&](const Instance& each) { return each.manifest().needs(service); });
+}
+
+bool Plan::shows_pixels() const {
+  return std::ranges::any_of(hooks, [](const Instance& each) { return each.manifest().handles(Event::on_pixels); });
 }
 
 Plan make_plan(const Request& request) {
@@ -53,6 +68,7 @@ Plan make_plan(const Request& request) {
   check_batch_per_rank(plan, problems);
   open_data(plan, problems);
   if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems, plan.warnings);
+  if (plan.train) check_own_parameters(plan, problems);
   collect(problems, [&] { check_available(plan.out); });
   refuse_if_any(problems);
 

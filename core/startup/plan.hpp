@@ -54,8 +54,13 @@ struct Plan {
   // The entries of the output folder that the host and the hooks write.
   Names outputs() const;
 
+  bool any_hook_needs(std::string_view service) const;
+
   // Whether some hook may ask for one.
-  bool wants_checkpoints() const;
+  bool wants_checkpoints() const { return any_hook_needs("host.save"); }
+
+  // Then the views are normalised after on_pixels, and not as they are made.
+  bool shows_pixels() const;
 };
 
 // Refuses with every problem that it can find.

@@ -23,7 +23,13 @@ Json encode_position(const Position& position) {
   return {{"step", position.step},
           {"updates", position.updates},
           {"epoch_end_is_due", position.epoch_end_is_due},
-          {"votes", {{"skip", position.skip}, {"rewind", position.rewind}, {"stop", position.stop}}},
+          {"votes",
+           {{"skip", position.skip},
+            {"rewind", position.rewind},
+            {"stop", position.stop},
+            {"evaluate", position.evaluate}}},
+          {"evaluation_is_due", position.evaluation_is_due},
+          {"results", position.results},
           {"epoch_loss", exact(position.epoch_loss)},
           {"epoch_updates", position.epoch_updates},
           {"seconds", position.seconds},
@@ -41,7 +47,10 @@ Position decode_position(const Json& json) {
                     from_exact(json.at("epoch_loss")),
                     json.at("epoch_updates"),
                     json.at("seconds"),
-                    {}};
+                    {},
+                    votes.value("evaluate", ""),
+                    json.value("evaluation_is_due", false),
+                    json.value("results", Names{})};
   if (position.updates < 0 || position.updates > position.step) throw std::runtime_error("its step counts do not fit");
   for (const Json& epoch : json.at("history")) {
     position.history.push_back({epoch.at("epoch"), epoch.at("step"), {}});
@@ -75,6 +84,7 @@ std::string encode_record(const CheckpointRecord& record) {
                   {"image_size", record.image_size},
                   {"labels", record.labels},
                   {"frozen", record.frozen},
+                  {"held", record.held},
                   {"position", encode_position(record.position)},
                   {"hooks", hooks},
                   {"metrics", metrics},
@@ -100,7 +110,8 @@ CheckpointRecord decode_record(std::string_view text) {
                           {},
                           json.at("factors"),
                           json.value("data_sample", Names{}),
-                          json.value("failure", "")};
+                          json.value("failure", ""),
+                          json.value("held", decltype(record.held){})};
   for (const Json& hook : json.at("hooks")) {
     record.hooks.push_back(
         {hook.at("instance"), hook.at("name"), hook.at("version"), hook.at("digest"), hook.at("state_version")});

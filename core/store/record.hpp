@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <stdexcept>
 
 #include "core/base/metric.hpp"
@@ -30,6 +31,12 @@ struct Position {
   int64_t epoch_updates = 0;
   double seconds = 0;  // in steps
   std::vector<EpochRecord> history;
+  std::string evaluate{};          // another vote
+  bool evaluation_is_due = false;  // one that is not the epoch's
+  Names results{};                 // the files that hooks have named so, as they gave them
+
+  // Whether a signal or a failure came before the step's evaluation was done.
+  bool is_cut_short() const { return epoch_end_is_due || evaluation_is_due; }
 };
 
 struct HookRecord {
@@ -57,6 +64,9 @@ struct CheckpointRecord {
 
   // The failure after which this was saved, if that may have left hooks in the middle of their work.
   std::string failure{};
+
+  // The modules that hooks hold: by `frozen` or `eval_mode`, and then by INSTANCE.OPTION.
+  std::map<std::string, std::map<std::string, std::set<std::string>>> held{};
 };
 
 std::string encode_record(const CheckpointRecord& record);

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include "core/hooks/manifest/own_parameters.hpp"
 #include "core/hooks/native/table.hpp"
 #include "core/hooks/runtime/loss_term.hpp"
 
 namespace core {
 namespace {
+
+constexpr size_t kMostFurtherMetrics = 20000;  // with the members of families
 
 [[noreturn]] void unknown(std::string_view kind, std::string_view name, const Names& known) {
   throw std::runtime_error(fmt::format("there is no {} {}, expected one of: {}", kind, in_quotes(name), listed(known)));
@@ -34,6 +37,20 @@ std::string spelt(const sslrun_value& value) {
     case SSLRUN_MUTABLE_TENSOR: return value.as.tensor->name;
     default: return fmt::format("<{}>", type_name(value.type));
   }
+}
+
+// Those that the parameters, buffers and activations lie within.
+Names modules_of(const Names& tensors) {
+  Names modules;
+  for (const std::string& name : tensors) {
+    const bool is_activation = name.starts_with("activations.");
+    if (!is_activation && !name.starts_with("parameters.") && !name.starts_with("buffers.")) continue;
+    const std::string path = name.substr(name.find('.') + 1) + (is_activation ? "." : "");
+    for (size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', dot + 1)) {
+      if (std::ranges::count(modules, path.substr(0, dot)) == 0) modules.push_back(path.substr(0, dot));
+    }
+  }
+  return modules;
 }
 
 sslrun_value empty_value(uint32_t type) {
@@ -113,7 +130,8 @@ void StandIn::set_metric(const std::string& name, double value) {
   if (metric == nullptr && runtime_->scalars.metrics.size() < runtime_->scalars.metrics.capacity()) {
     metric = &runtime_->scalars.metrics.emplace_back();
   }
-  if (metric == nullptr) throw std::runtime_error("the test is past the limit of 1000 further metrics");
+  if (metric == nullptr)
+    throw std::runtime_error(fmt::format("the test is past the limit of {} further metrics", kMostFurtherMetrics));
   *metric = {name, value, std::max<int64_t>(1, run.step)};
 }
 
@@ -151,13 +169,27 @@ void StandIn::add_loss(Arguments arguments) {
 void StandIn::drop_unmatched_patterns() {
   const Instance& instance = instances_[0];
   for (const OptionSpec& option : manifest().options) {
-    if (option.role != Role::kTensors && option.role != Role::kMutableTensors && option.role != Role::kCopies) continue;
+    if (!selects_tensors(option.role) && option.role != Role::kModules) continue;
+    const Names known = option.role == Role::kModules ? modules_of(tensor_names_) : tensor_names_;
     Node kept = Node::list();
     for (const std::string& pattern : patterns_in(instance.options.texts(option.key.name))) {
       const auto fits = [&](const std::string& name) { return matches(pattern, name); };
-      if (std::ranges::any_of(tensor_names_, fits)) kept.children.push_back(Node::scalar(pattern));
+      if (std::ranges::any_of(known, fits)) kept.children.push_back(Node::scalar(pattern));
     }
     options_.set(option.key.name, kept);
+  }
+}
+
+void StandIn::add_missing_parameters() {
+  constexpr int64_t kFeatures = 4;
+  constexpr int64_t kClasses = 2;
+  for (const OptionSpec& option : manifest().options) {
+    const std::string name = own_parameter_name(instances_[0], option);
+    if (option.role != Role::kParameter || stored_.contains(name)) continue;
+    const OwnedTensor zeros =
+        make_tensor(Element::kFloat32, own_parameter_shape(instances_[0], option, kFeatures, kClasses));
+    std::fill_n(zeros.view.floats(), zeros.view.count(), 0);
+    set_tensor(name, zeros.view);
   }
 }
 
@@ -167,20 +199,23 @@ void StandIn::create() {
   const Section section{"", manifest().keys()};
   instance.options = read_section(section, options_, problems);
   refuse_if_any(problems);
+  add_missing_parameters();
   drop_unmatched_patterns();
   instance.options = read_section(section, options_, problems);
 
   Runtime& runtime = runtime_.emplace(run, call_site_, world_);
   for (const std::string& name : tensor_names_)
     runtime.tensors.add(name, [this, name] { return stored_.at(name).view; });
+  runtime.modules = modules_of(tensor_names_);
   for (const Role role : {Role::kReads, Role::kWrites}) {
     for (const std::string& name : instance.named_by(role)) {
       if (!name.empty()) early_metrics_.emplace(name, Metric{name});
     }
   }
-  runtime.scalars.metrics.reserve(early_metrics_.size() + 1000);
+  runtime.scalars.metrics.reserve(early_metrics_.size() + kMostFurtherMetrics);
   for (const auto& [name, metric] : early_metrics_) runtime.scalars.metrics.push_back(metric);
   for (const std::string& knob : instance.named_by(Role::kKnob)) runtime.scalars.knobs[knob] = {1};
+  if (answers_.contains("host.knob_value")) runtime.services.erase("host.knob_value");
   instance.providers.clear();
   for (const HookMethod& method : manifest().requirements) {
     instance.providers.emplace_back(

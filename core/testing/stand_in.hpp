@@ -36,6 +36,7 @@ class StandIn {
   const Manifest& manifest() const { return instances_[0].manifest(); }
   Dispatcher::Hook& hook();
   void create();
+  void add_missing_parameters();
   void drop_unmatched_patterns();
   Callable transcribe(const HookMethod& method);
   void add_loss(Arguments arguments);

@@ -45,6 +45,7 @@ std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels, 
   saved.content.blobs.insert(states.begin(), states.end());
   CheckpointRecord record = make_record(true);
   record.failure = failure;
+  record.held = use_.holds.held();
   record.labels = use_.store.labels();
   for (const std::string& label : labels) record.labels[label] = step;
   for (const auto& [owner, selection] : runtime.selections()) {

@@ -16,6 +16,7 @@ class CheckpointWriter {
     const RunSetup& setup;
     const RunState& state;
     const ParameterGroups& groups;
+    const ModuleHolds& holds;
     Runtime& runtime;
     World& world;
     CheckpointStore& store;

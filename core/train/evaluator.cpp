@@ -128,12 +128,21 @@ class Evaluation {
 
 }  // namespace
 
+// The rehearsal has one within an epoch if the real run may.
+bool Evaluator::is_due_by_steps() const {
+  const std::optional<Options>& knn = use_.plan.settings.knn;
+  const std::optional<int64_t> every = knn ? knn->integer_if_given("every_steps") : std::nullopt;
+  const int64_t step = use_.state.run.step;
+  if (use_.setup.is_rehearsal && step == 1 && (every || use_.plan.any_hook_needs("host.evaluate"))) return true;
+  return every && step % *every == 0;
+}
+
 bool Evaluator::evaluate_if_due() {
   const Settings& settings = use_.plan.settings;
   const sslrun_run& run = use_.state.run;
   const bool is_last = run.step == run.steps;
-  const bool with_knn =
-      settings.knn && (is_last || use_.setup.is_rehearsal || run.epoch % settings.knn->integer("every_epochs") == 0);
+  const bool with_knn = settings.knn && (is_last || use_.state.position.evaluation_is_due || use_.setup.is_rehearsal ||
+                                         run.epoch % settings.knn->integer("every_epochs") == 0);
   const bool with_probe = settings.linear && is_last;
   if (!with_knn && !with_probe) return true;
   Evaluation evaluation(use_);

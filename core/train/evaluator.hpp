@@ -26,6 +26,9 @@ class Evaluator {
   // that training uses. Returns false if a signal cut it short; then no metric is written. Throws BadData.
   bool evaluate_if_due();
 
+  // After a step.
+  bool is_due_by_steps() const;
+
  private:
   Uses use_;
 };

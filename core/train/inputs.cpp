@@ -37,6 +37,12 @@ void Inputs::show(Batch& batch, int64_t micro_batch, int64_t micro_batches) {
   widened_.clear();
 }
 
+// Drawn from the keys, so that a hook's numbers have nothing in common with the model's.
+void Inputs::set_seeds(const std::vector<uint64_t>& keys) {
+  seeds_.clear();
+  for (const uint64_t key : keys) seeds_.push_back(static_cast<int64_t>(Random{key}.next() >> 1));
+}
+
 std::optional<TensorView> Inputs::view(size_t index) {
   if (batch_ == nullptr) return std::nullopt;
   TensorView rows = rows_of(batch_->views[index], rows_.first, rows_.count);

@@ -23,11 +23,15 @@ class Inputs {
   void show(Batch& batch, int64_t micro_batch, int64_t micro_batches);
   void clear() { *this = {}; }
 
+  // One for each row of the batch.
+  void set_seeds(const std::vector<uint64_t>& keys);
+
   // A view that travels as bytes becomes floats here only if a hook looks at it.
   std::optional<TensorView> view(size_t index);
 
   std::optional<TensorView> indices() const { return batch_ != nullptr ? column(batch_->indices) : std::nullopt; }
   std::optional<TensorView> labels() const { return batch_ != nullptr ? column(batch_->labels) : std::nullopt; }
+  std::optional<TensorView> seeds() { return batch_ != nullptr ? column(seeds_) : std::nullopt; }
 
  private:
   std::optional<TensorView> column(std::vector<int64_t>& values) const {
@@ -36,6 +40,7 @@ class Inputs {
 
   Batch* batch_ = nullptr;
   Share rows_{};
+  std::vector<int64_t> seeds_;
   std::map<size_t, OwnedTensor> widened_;
 };
 

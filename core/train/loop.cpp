@@ -11,15 +11,16 @@ void Loop::start() {
 
 Outcome Loop::train() {
   use_.votes.settle(Event::on_start);
-  if (position_.epoch_end_is_due && !has_failed()) close_step();
+  if (position_.is_cut_short() && !has_failed()) close_step();
   since_ = Clock::now();
   while (!is_over_ && !has_failed() && position_.step < use_.schedule.steps) {
     leave_out_steps();
-    save_on_bad_data([&] { use_.step.fetch_batch(); });
+    save_on_bad_data([&] { use_.batches.fetch(); });
     if (position_.step % use_.schedule.steps_per_epoch == 0) start_epoch();
     use_.step.take(since_);
     settle(Event::on_step);
     position_.epoch_end_is_due = use_.schedule.ends_epoch(position_.step);
+    position_.evaluation_is_due = !use_.votes.take(Vote::kEvaluate).empty() || use_.evaluator.is_due_by_steps();
     if (!has_failed()) close_step();
   }
   look_ahead();
@@ -43,6 +44,7 @@ void Loop::start_epoch() {
   position_.epoch_loss = 0;
   position_.epoch_updates = 0;
   use_.callbacks.fire(Event::on_epoch_start);
+  use_.batches.begin_epoch();
 }
 
 void Loop::close_step() {
@@ -50,8 +52,11 @@ void Loop::close_step() {
   if (position_.epoch_end_is_due) {
     end_epoch();
     settle(Event::on_epoch_end);
+  } else if (position_.evaluation_is_due) {
+    evaluate();
+    settle(Event::on_eval);
   }
-  if (!position_.epoch_end_is_due && !has_failed()) {
+  if (!position_.is_cut_short() && !has_failed()) {
     use_.state.run.ending = is_ending();
     use_.callbacks.fire(Event::on_safe_point);
     settle(Event::on_safe_point);
@@ -74,18 +79,26 @@ void Loop::save_on_bad_data(const std::function<void()>& read) {
   }
 }
 
-void Loop::end_epoch() {
+// False if a signal cut it short.
+bool Loop::evaluate() {
   const Clock::time_point began = Clock::now();
   bool is_evaluated = false;
   save_on_bad_data([&] { is_evaluated = use_.evaluator.evaluate_if_due(); });
-  if (!is_evaluated) return;
+  if (!is_evaluated) return false;
   since_ += Clock::now() - began;
+  position_.evaluation_is_due = false;
+  return true;
+}
+
+void Loop::end_epoch() {
+  if (!evaluate()) return;
   use_.callbacks.fire(Event::on_epoch_end);
   position_.epoch_end_is_due = false;
 
   EpochRecord epoch{use_.state.run.epoch, position_.step, {}};
   for (const Metric& metric : use_.scalars.metrics) {
-    if (metric.step > (epoch.epoch - 1) * use_.schedule.steps_per_epoch) epoch.metrics[metric.name] = metric.value;
+    if (!metric.is_member && metric.step > (epoch.epoch - 1) * use_.schedule.steps_per_epoch)
+      epoch.metrics[metric.name] = metric.value;
   }
   epoch.metrics["loss"] = position_.epoch_loss / static_cast<double>(position_.epoch_updates);
   // A run that was cut short within an epoch and then made longer ends that epoch twice.
@@ -106,7 +119,7 @@ bool Loop::is_ending() const {
 Outcome Loop::outcome() const {
   const Votes& votes = use_.votes;
   if (has_failed()) return {.status = Status::kFailed, .reason = votes.reason(Vote::kFail), .is_voted = true};
-  if (position_.epoch_end_is_due) return {Status::kInterrupted, votes.reason(Vote::kInterrupt)};
+  if (position_.is_cut_short()) return {Status::kInterrupted, votes.reason(Vote::kInterrupt)};
   if (position_.step == use_.schedule.steps) return {Status::kFinished};
   if (votes.has(Vote::kStop)) return {Status::kStopped, votes.reason(Vote::kStop)};
   return {Status::kInterrupted, votes.reason(Vote::kInterrupt)};

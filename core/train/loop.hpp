@@ -18,6 +18,7 @@ class Loop {
     Scalars& scalars;
     Votes& votes;
     Callbacks& callbacks;
+    Batches& batches;
     TrainStep& step;
     Evaluator& evaluator;
     SaveScheduler& saver;
@@ -37,6 +38,7 @@ class Loop {
   void start_epoch();
   void close_step();
   void save_on_bad_data(const std::function<void()>& read);
+  bool evaluate();
   void end_epoch();
   void settle(Event after);
   bool has_failed() const { return use_.votes.has(Vote::kFail); }

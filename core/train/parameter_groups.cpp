@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/config/knobs.hpp"
 #include "core/config/patterns.hpp"
 
 namespace core {
@@ -14,7 +15,8 @@ void ParameterGroups::Parameter::apply(const Options& attributes) {
   if (attributes.has("frozen")) frozen = attributes.flag("frozen");
 }
 
-void ParameterGroups::configure(const Settings& settings, const Names& modules, const TensorTable& tensors) {
+void ParameterGroups::configure(const Settings& settings, const Names& modules, const TensorTable& tensors,
+                                const std::map<std::string, Knob>& knobs) {
   constexpr std::string_view kPrefix = "parameters.";
   Names known = modules;
   for (const size_t id : tensors.starting_with({kPrefix})) {
@@ -34,6 +36,19 @@ void ParameterGroups::configure(const Settings& settings, const Names& modules, 
       if (reaches(entry.name, parameter.name)) parameter.apply(entry.options);
     }
   }
+  for (const auto& [name, knob] : knobs) {
+    const std::optional<ModuleKnob> group = module_knob(name);
+    bool is_used = false;
+    for (Parameter& parameter : parameters_) {
+      if (!group || !reaches(group->pattern, parameter.name)) continue;
+      (group->is_of_lr ? parameter.lr_knobs : parameter.decay_knobs).push_back(&knob);
+      is_used = true;
+    }
+    if (!group || is_used) continue;
+    problems.push_back({fmt::format("the knob {} has the pattern {}, which reaches no parameter", in_quotes(name),
+                                    in_quotes(group->pattern)),
+                        "use names such as: " + listed(known, 12), closest_note(group->pattern, known)});
+  }
   refuse_if_any(problems);
 }
 
@@ -45,12 +60,14 @@ void ParameterGroups::set_frozen(const Selection& selection, bool frozen) {
   }
 }
 
-std::vector<bool> ParameterGroups::frozen() const {
+std::vector<bool> ParameterGroups::frozen(const ModuleHolds& holds) const {
   std::set<size_t> by_hooks;
   for (const Selection* selection : frozen_) by_hooks.insert(selection->ids.begin(), selection->ids.end());
   std::vector<bool> frozen;
   frozen.reserve(parameters_.size());
-  for (const Parameter& parameter : parameters_) frozen.push_back(parameter.frozen || by_hooks.contains(parameter.id));
+  for (const Parameter& parameter : parameters_)
+    frozen.push_back(parameter.frozen || by_hooks.contains(parameter.id) ||
+                     holds.holds(ModuleHolds::kFrozen, parameter.name));
   return frozen;
 }
 
@@ -61,7 +78,9 @@ std::vector<Rate> ParameterGroups::rates(double lr, Knob weight_decay) const {
   rates.reserve(parameters_.size());
   for (const Parameter& parameter : parameters_) {
     weight_decay.base = parameter.weight_decay.value_or(configured);
-    rates.push_back({lr * parameter.lr_scale, weight_decay.value()});
+    Rate& rate = rates.emplace_back(Rate{lr * parameter.lr_scale, weight_decay.value()});
+    for (const Knob* knob : parameter.lr_knobs) rate.lr *= knob->value();
+    for (const Knob* knob : parameter.decay_knobs) rate.weight_decay *= knob->value();
   }
   return rates;
 }

@@ -8,14 +8,16 @@
 #include "core/hooks/runtime/scalars.hpp"
 #include "core/hooks/runtime/tensor_table.hpp"
 #include "core/model/engine.hpp"
+#include "core/train/module_holds.hpp"
 
 namespace core {
 
 class ParameterGroups {
  public:
   // A pattern reaches the parameters that it matches, and all that lies within the modules that it matches. A later one
-  // wins. Refuses one that matches nothing.
-  void configure(const Settings& settings, const Names& modules, const TensorTable& tensors);
+  // wins. Refuses one that matches nothing, also in a knob's name. The knobs must outlive this object.
+  void configure(const Settings& settings, const Names& modules, const TensorTable& tensors,
+                 const std::map<std::string, Knob>& knobs);
 
   // For host.freeze. The selection must outlive this object.
   void set_frozen(const Selection& selection, bool frozen);
@@ -24,7 +26,7 @@ class ParameterGroups {
   bool are_all_frozen_by_config() const { return std::ranges::all_of(parameters_, &Parameter::frozen); }
 
   // These have an entry per parameter, in the engine's order.
-  std::vector<bool> frozen() const;
+  std::vector<bool> frozen(const ModuleHolds& holds) const;
   std::vector<Rate> rates(double lr, Knob weight_decay) const;
 
  private:
@@ -34,6 +36,8 @@ class ParameterGroups {
     double lr_scale = 1;
     std::optional<double> weight_decay{};  // in place of the optimizer's
     bool frozen = false;
+    std::vector<const Knob*> lr_knobs{};  // those of the groups that it is in
+    std::vector<const Knob*> decay_knobs{};
 
     void apply(const Options& attributes);
   };

@@ -18,6 +18,15 @@ bool is_reset(std::string_view name, const Names& reset) {
   return std::ranges::count(reset, name.substr(0, name.find('.'))) > 0;
 }
 
+// Of parameters.hooks.HOOK.NAME and the optimizer's state for it. Empty for any other.
+std::string hook_that_owns(const std::string& tensor) {
+  constexpr std::string_view kHooks = ".hooks.";
+  const std::string_view rest = std::string_view(tensor).substr(tensor.find('.'));
+  return rest.starts_with(kHooks)
+             ? std::string(rest.substr(kHooks.size(), rest.find('.', kHooks.size()) - kHooks.size()))
+             : "";
+}
+
 }  // namespace
 
 void restore_tensors(TensorTable& table, const Checkpoint& checkpoint, const Names& reset) {
@@ -31,12 +40,14 @@ void restore_tensors(TensorTable& table, const Checkpoint& checkpoint, const Nam
     return true;
   };
   for (const size_t id : model_ids(table)) {
-    if (load(id)) continue;
     const std::string& name = table.name(id);
+    // A hook's own parameters start anew if it is new, or is reset.
+    const std::string hook = hook_that_owns(name);
+    if ((!hook.empty() && (is_reset(hook, reset) || !saved.contains(name))) || load(id)) continue;
     throw Refusal(Problem{
         fmt::format("{} has the shape {}, and in {} it {}", name, table.whole_shape(id), shown(checkpoint.folder),
                     saved.contains(name) ? fmt::format("has {}", saved.at(name).shape) : "is missing"),
-        "use the config that the checkpoint was saved with"});
+        "use the config that the checkpoint was saved with" + (hook.empty() ? "" : ", or give --reset-state " + hook)});
   }
   for (const size_t id : copy_ids(table)) {
     if (is_reset(table.name(id), reset) || !load(id)) table.refresh(id);
@@ -45,7 +56,7 @@ void restore_tensors(TensorTable& table, const Checkpoint& checkpoint, const Nam
 
 void restore_scalars(Scalars& scalars, const CheckpointRecord& record, const Names& reset) {
   for (const Metric& saved : record.metrics) {
-    if (Metric* metric = scalars.find(saved.name)) *metric = saved;
+    if (Metric* metric = scalars.find(saved.name)) *metric = {saved.name, saved.value, saved.step, metric->is_member};
   }
   for (const auto& [knob, factors] : record.factors) {
     for (const auto& [owner, factor] : factors) {
@@ -56,10 +67,12 @@ void restore_scalars(Scalars& scalars, const CheckpointRecord& record, const Nam
   }
 }
 
-void restore_frozen(ParameterGroups& groups, const Runtime& runtime, const CheckpointRecord& record,
+void restore_frozen(ParameterGroups& groups, ModuleHolds& holds, const Runtime& runtime, const CheckpointRecord& record,
                     const Names& reset) {
   for (const auto& [owner, selection] : runtime.selections()) {
-    if (std::ranges::count(record.frozen, owner) > 0 && !is_reset(owner, reset)) groups.set_frozen(selection, true);
+    if (is_reset(owner, reset)) continue;
+    if (std::ranges::count(record.frozen, owner) > 0) groups.set_frozen(selection, true);
+    if (selection.modules) holds.restore(record.held, selection);
   }
 }
 

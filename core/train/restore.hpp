@@ -11,7 +11,7 @@ namespace core {
 void restore_tensors(TensorTable& table, const Checkpoint& checkpoint, const Names& reset);
 
 void restore_scalars(Scalars& scalars, const CheckpointRecord& record, const Names& reset);
-void restore_frozen(ParameterGroups& groups, const Runtime& runtime, const CheckpointRecord& record,
+void restore_frozen(ParameterGroups& groups, ModuleHolds& holds, const Runtime& runtime, const CheckpointRecord& record,
                     const Names& reset);
 
 // Refuses a state that its hook cannot load.

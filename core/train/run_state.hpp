@@ -21,6 +21,8 @@ struct RunSetup {
 
   // If there are any, the run leaves out the steps between these, and saves nothing.
   std::set<int64_t> only_steps{};
+
+  Names unrehearsed{};  // the hooks that the summary marks so
 };
 
 struct RunState {

@@ -7,6 +7,7 @@
 #include "core/base/byte_sizes.hpp"
 #include "core/base/memory_limit.hpp"
 #include "core/hooks/link/link.hpp"
+#include "core/hooks/manifest/own_parameters.hpp"
 #include "core/train/disk_space.hpp"
 #include "core/train/ending.hpp"
 #include "core/train/eval_features.hpp"
@@ -14,8 +15,25 @@
 #include "core/train/restore.hpp"
 #include "core/train/services/host.hpp"
 #include "core/train/state_dict.hpp"
+#include "core/train/summary.hpp"
 
 namespace core {
+namespace {
+
+std::vector<HookParameter> hook_parameters(const Plan& plan, const Instances& hooks) {
+  std::vector<HookParameter> parameters;
+  for (const Instance& hook : hooks) {
+    for (const OptionSpec& option : hook.manifest().options) {
+      if (option.role != Role::kParameter) continue;
+      parameters.push_back({hook.name, option.key.name, [&](int64_t features) {
+                              return own_parameter_shape(hook, option, features, std::ssize(plan.train->classes()));
+                            }});
+    }
+  }
+  return parameters;
+}
+
+}  // namespace
 
 Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, MakeEngine make_engine, World& world)
     : plan_(plan),
@@ -25,24 +43,31 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
       log_(world, setup_.is_rehearsal),
       store_(setup_.out / "checkpoints"),
       engine_(make_engine(plan.settings, {plan.format.channels, plan.format.size, setup_.schedule.micro_batches,
-                                          plan.threads, &world})),
+                                          plan.threads, &world, hook_parameters(plan, hooks.instances)})),
       runtime_(state_.run, hooks.call_site, world),
-      tensors_(runtime_.tensors, *engine_, world, plan.settings.views.size()),
+      tensors_(runtime_.tensors, *engine_, world, plan),
+      sampler_(plan, runtime_.tensors, world),
+      holds_(plan.settings, engine_->module_names()),
       callbacks_(runtime_, state_.run, hooks.call_site, setup_.schedule),
       votes_(state_, world, runtime_, log_),
       rewinder_(runtime_),
-      writer_({plan, setup_, state_, groups_, runtime_, world, store_, log_}),
+      writer_({plan, setup_, state_, groups_, holds_, runtime_, world, store_, log_}),
       live_hooks_(&runtime_.dispatcher(), [](Dispatcher* dispatcher) { dispatcher->destroy_all(); }) {
   callbacks_.move_to(0);
   for (const std::string& name : all_metrics(plan.hooks, plan.settings.metrics()))
     runtime_.scalars.metrics.push_back({name});
   for (const auto& [name, base] : plan.settings.knobs) runtime_.scalars.knobs[name] = {base};
+  for (const Instance& hook : plan.hooks) {
+    for (const std::string& knob : hook.named_by(Role::kKnob)) runtime_.scalars.knobs.emplace(knob, Knob{1});
+  }
+  runtime_.modules = engine_->module_names();
   runtime_.dispatcher().warn = [this](const std::string& text) { log_.warn(text); };
   runtime_.micro_batch_size = setup_.schedule.micro_batch_size();
-  offer_services(
-      {plan, callbacks_, state_, runtime_, world, *engine_, log_, votes_, groups_, rewinder_, store_, writer_});
+  offer_services({plan, callbacks_, state_, runtime_, world, *engine_, log_, votes_, groups_, holds_, rewinder_, store_,
+                  writer_, [this] { return summary(); }});
   Problems problems;
-  collect(problems, [&] { groups_.configure(plan.settings, engine_->module_names(), runtime_.tensors); });
+  collect(problems,
+          [&] { groups_.configure(plan.settings, runtime_.modules, runtime_.tensors, runtime_.scalars.knobs); });
   collect(problems, [&] { runtime_.start(hooks.instances, hooks.tables); });
   refuse_if_any(problems);
   rewinder_.allocate(hooks.instances);
@@ -52,7 +77,7 @@ void Session::restore(const Checkpoint& checkpoint, const Names& reset) {
   Scalars& scalars = runtime_.scalars;
   restore_tensors(runtime_.tensors, checkpoint, reset);
   restore_scalars(scalars, checkpoint.record, reset);
-  restore_frozen(groups_, runtime_, checkpoint.record, reset);
+  restore_frozen(groups_, holds_, runtime_, checkpoint.record, reset);
   state_.position = checkpoint.record.position;
   callbacks_.move_to(state_.position.step);
   state_.run.updates = state_.position.updates;
@@ -94,7 +119,8 @@ void Session::try_leftover_batches() {
 }
 
 Names Session::doubts() const {
-  Names doubts = engine_->doubts();
+  Names doubts = plan_.warnings;
+  std::ranges::move(engine_->doubts(), std::back_inserter(doubts));
   const Position& position = state_.position;
   if (groups_.are_all_frozen_by_config())
     doubts.emplace_back("`modules` freezes every parameter, so nothing is trained");
@@ -108,18 +134,24 @@ Names Session::doubts() const {
   return doubts;
 }
 
+std::string Session::summary() const {
+  return summary_text(plan_, state_, *engine_, runtime_, outcome_ ? &*outcome_ : nullptr, setup_.unrehearsed, doubts());
+}
+
 Outcome Session::run() {
   const Schedule& schedule = setup_.schedule;
   Scalars& scalars = runtime_.scalars;
   Outcome outcome{Status::kFinished};
   SaveScheduler saver({setup_, state_, writer_, store_, world_, votes_, callbacks_});
-  std::optional<TrainStep> step;  // it outlives a failure, since on_error may still look at its batch
+  std::optional<Batches> batches;  // these two outlive a failure, since on_error may still look at the batch
+  std::optional<TrainStep> step;
   catch_failure(outcome, votes_, world_, [&] {
-    step.emplace(TrainStep::Uses{schedule, groups_, state_, *engine_, scalars, tensors_, rewinder_, votes_, callbacks_},
-                 plan_, world_, may_prefetch());
+    batches.emplace(Batches::Uses{plan_, schedule, scalars, state_, *engine_, world_, sampler_}, may_prefetch());
+    step.emplace(TrainStep::Uses{plan_, schedule, groups_, holds_, *batches, state_, *engine_, scalars, tensors_,
+                                 rewinder_, votes_, callbacks_});
     Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_});
-    Loop loop({schedule, setup_.only_steps, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *step,
-               evaluator, saver});
+    Loop loop({schedule, setup_.only_steps, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *batches,
+               *step, evaluator, saver});
     tensors_.watch_selected();
     loop.start();
     check_room_for_all_checkpoints();
@@ -133,9 +165,10 @@ Outcome Session::run() {
     if (step->leave_failed_step()) saver.save_after_failure(is_exact ? "" : outcome.reason);
   }
   scalars.step = std::max<int64_t>(1, state_.run.step);
-  fire_last_events(outcome, callbacks_, runtime_.dispatcher());
-  agree_on_outcome(outcome, votes_, world_);
-  return outcome;
+  Outcome& known = outcome_.emplace(std::move(outcome));
+  fire_last_events(known, callbacks_, runtime_.dispatcher());
+  agree_on_outcome(known, votes_, world_);
+  return known;
 }
 
 // Once a rank has failed, the others cannot take part in a save.
@@ -148,7 +181,7 @@ bool Session::holds_whole_state() const {
 }
 
 bool Session::may_prefetch() const {
-  if (engine_->device() == nullptr || setup_.is_rehearsal) return false;
+  if (engine_->device() == nullptr || setup_.is_rehearsal || plan_.shows_pixels()) return false;
   const auto is_input = [&](size_t id) { return runtime_.tensors.name(id).starts_with("inputs."); };
   return std::ranges::none_of(runtime_.selections(), [&](const auto& entry) {
     return entry.second.is_mutable && std::ranges::any_of(entry.second.ids, is_input);
@@ -160,8 +193,7 @@ bool Session::may_prefetch() const {
 void Session::check_room_for_all_checkpoints() {
   if (setup_.is_rehearsal || !setup_.keeps_files) return;
   const int64_t bytes = checkpoint_bytes(runtime_.tensors);
-  const auto may_stop = [](const Instance& each) { return each.manifest().needs("host.stop"); };
-  if (std::ranges::none_of(plan_.hooks, may_stop)) require_room_for_expected(store_, bytes);
+  if (!plan_.any_hook_needs("host.stop")) require_room_for_expected(store_, bytes);
   if (const auto warning = warning_of_little_room(store_, bytes, state_.run.steps)) log_.warn(*warning);
 }
 

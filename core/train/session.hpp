@@ -6,6 +6,7 @@
 #include "core/train/outcome.hpp"
 #include "core/train/rewinder.hpp"
 #include "core/train/run_tensors.hpp"
+#include "core/train/sampler.hpp"
 #include "core/train/votes.hpp"
 
 namespace core {
@@ -40,8 +41,11 @@ class Session {
   // A collective. Refuses a model that fails on the last, smaller batches of the real run's evaluation.
   void try_leftover_batches();
 
-  // Doubts about the run that only the model, or the run's end, can show.
+  // The plan's warnings, and those that only the model or the run's end can show.
   Names doubts() const;
+
+  // What summary.json is to hold.
+  std::string summary() const;
 
   // Clears away what a killed run left half done.
   void tidy_checkpoints(const Checkpoint* resumed) { store_.tidy(resumed); }
@@ -73,11 +77,14 @@ class Session {
   std::unique_ptr<Engine> engine_;
   Runtime runtime_;
   RunTensors tensors_;
+  Sampler sampler_;
   ParameterGroups groups_;
+  ModuleHolds holds_;
   Callbacks callbacks_;
   Votes votes_;
   Rewinder rewinder_;
   CheckpointWriter writer_;
+  std::optional<Outcome> outcome_;  // from on_error or on_end on
 
   // Last, so that the hooks are destroyed while all that their services use still stands.
   std::unique_ptr<Dispatcher, void (*)(Dispatcher*)> live_hooks_;

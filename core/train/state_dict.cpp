@@ -34,7 +34,9 @@ std::vector<size_t> model_ids(const TensorTable& table) {
   return table.starting_with({"parameters.", "buffers.", "optimizer."});
 }
 
-std::vector<size_t> copy_ids(const TensorTable& table) { return table.starting_with({"copies.", "remembered."}); }
+std::vector<size_t> copy_ids(const TensorTable& table) {
+  return table.starting_with({"copies.", "remembered.", "sampler.", "this_epoch."});
+}
 
 std::vector<size_t> saved_ids(const TensorTable& table) {
   std::vector<size_t> ids = model_ids(table);

@@ -10,8 +10,17 @@ double images_per_second(const RunState& state) {
   return static_cast<double>(state.position.step * state.run.batch_size) / state.position.seconds;
 }
 
-void write_summary(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
-                   const Outcome& outcome, const Names& unrehearsed, const Names& warnings) {
+Names existing_results(const RunState& state) {
+  Names paths;
+  for (const std::string& result : state.position.results) {
+    const fs::path path = (state.run.out_dir / fs::path(result)).lexically_normal();
+    if (std::error_code absent; fs::exists(path, absent)) paths.push_back(path);
+  }
+  return paths;
+}
+
+std::string summary_text(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
+                         const Outcome* outcome, const Names& unrehearsed, const Names& warnings) {
   Json metrics = Json::object();
   for (const Metric& metric : runtime.scalars.metrics) {
     if (metric.step > 0) metrics[metric.name] = metric.value;
@@ -31,23 +40,24 @@ void write_summary(const Plan& plan, const RunState& state, const Engine& engine
   }
   Json seconds = Json::object();
   for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames.at(i)] = state.timings.seconds.at(i);
-  write_file(plan.out / "summary.json", {to_text({{"status", name_of(outcome.status)},
-                                                  {"reason", outcome.reason},
-                                                  {"warnings", warnings},
-                                                  {"id", state.run.id},
-                                                  {"attempt", state.run.attempt},
-                                                  {"steps", state.position.step},
-                                                  {"updates", state.position.updates},
-                                                  {"images_per_s", images_per_second(state)},
-                                                  {"precision", engine.precision()},
-                                                  {"threads", plan.threads},
-                                                  {"ranks", state.run.ranks},
-                                                  {"parallel", plan.settings.train.text("parallel")},
-                                                  {"device", engine.device() != nullptr ? "cuda" : "cpu"},
-                                                  {"metrics", metrics},
-                                                  {"history", history},
-                                                  {"seconds", seconds},
-                                                  {"hooks", hooks}})});
+  return to_text({{"status", outcome != nullptr ? name_of(outcome->status) : "running"},
+                  {"reason", outcome != nullptr ? outcome->reason : ""},
+                  {"warnings", warnings},
+                  {"id", state.run.id},
+                  {"attempt", state.run.attempt},
+                  {"steps", state.position.step},
+                  {"updates", state.position.updates},
+                  {"images_per_s", images_per_second(state)},
+                  {"precision", engine.precision()},
+                  {"threads", plan.threads},
+                  {"ranks", state.run.ranks},
+                  {"parallel", plan.settings.train.text("parallel")},
+                  {"device", engine.device() != nullptr ? "cuda" : "cpu"},
+                  {"metrics", metrics},
+                  {"history", history},
+                  {"seconds", seconds},
+                  {"results", existing_results(state)},
+                  {"hooks", hooks}});
 }
 
 }  // namespace core

@@ -11,8 +11,11 @@ namespace core {
 // Over all steps of all attempts, without evaluation. NaN before the first step.
 double images_per_second(const RunState& state);
 
-// Throws FileError.
-void write_summary(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
-                   const Outcome& outcome, const Names& unrehearsed, const Names& warnings);
+// The absolute paths of the results that hooks have named, as far as they exist.
+Names existing_results(const RunState& state);
+
+// `outcome` is null while the run goes on.
+std::string summary_text(const Plan& plan, const RunState& state, const Engine& engine, const Runtime& runtime,
+                         const Outcome* outcome, const Names& unrehearsed, const Names& warnings);
 
 }  // namespace core

@@ -16,12 +16,6 @@
 namespace core {
 namespace {
 
-Names doubts_of(const Plan& plan, const Session& session) {
-  Names doubts = plan.warnings;
-  std::ranges::move(session.doubts(), std::back_inserter(doubts));
-  return doubts;
-}
-
 void tell_beginning(const Plan& plan, const StartPoint& start, const Engine& engine) {
   for (const std::string& note : start.notes) tell(note);
   if (start.checkpoint)
@@ -83,7 +77,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   std::unique_ptr<Session> made;
   run_on_all_ranks(all_gather, [&] {
     loaded.tables = load_tables(hooks, call_site);
-    const RunSetup setup{plan.schedule, plan.out, start.record.id, start.record.attempt, false, is_first};
+    const RunSetup setup{plan.schedule, plan.out, start.record.id, start.record.attempt, false,
+                         is_first,      {},       unrehearsed};
     made = std::make_unique<Session>(plan, loaded, setup, make_engine, *world);
     made->require_memory_for_evaluation();
     if (start.checkpoint) made->restore(*start.checkpoint, start.record.reset_state);
@@ -97,7 +92,7 @@ TrainResult train(Job& job, const Names& unrehearsed) {
     lock.emplace(claim_folder(plan, start));
     has_folder = true;
     session.tidy_checkpoints(start.checkpoint ? &*start.checkpoint : nullptr);
-    for (const std::string& doubt : doubts_of(plan, session)) tell("warning: " + doubt);
+    for (const std::string& doubt : session.doubts()) tell("warning: " + doubt);
     tell_beginning(plan, start, session.engine());
   });
   run_on_all_ranks(all_gather, [&] { make_folder(plan.out); });
@@ -112,10 +107,10 @@ TrainResult train(Job& job, const Names& unrehearsed) {
                                               plan.settings.knn || plan.settings.linear ? plan.test.get() : nullptr});
   Outcome outcome = session.run();
   check.reset();
-  const Names warnings = doubts_of(plan, session);
+  const Names warnings = session.doubts();
   fs::path backtrace;
   try {
-    if (is_first) write_summary(plan, state, session.engine(), session.runtime(), outcome, unrehearsed, warnings);
+    if (is_first) write_file(plan.out / "summary.json", {session.summary()});
     if (!outcome.backtrace.empty()) backtrace = write_backtrace(plan, state.run, outcome.backtrace);
   } catch (const FileError& error) {
     if (outcome.status == Status::kFailed) tell(std::string("warning: ") + error.what());
@@ -128,7 +123,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
           images_per_second(state),
           session.runtime().scalars.metrics,
           backtrace.empty() ? session.last_snapshot() : backtrace,
-          warnings};
+          warnings,
+          existing_results(state)};
 }
 
 }  // namespace core

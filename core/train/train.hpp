@@ -16,6 +16,7 @@ struct TrainResult {
   std::vector<Metric> metrics{};
   fs::path diagnostics{};  // the newest snapshot, or a backtrace
   Names warnings{};        // as in summary.json
+  Names results{};
 };
 
 // Refuses what goes wrong before the output folder is touched. What goes wrong later is in the result.

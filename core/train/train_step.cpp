@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/train/outcome.hpp"
-
 namespace core {
 namespace {
 
@@ -14,30 +12,6 @@ Knobs knob_values(const Scalars& scalars) {
 }
 
 }  // namespace
-
-TrainStep::TrainStep(const Uses& uses, const Plan& plan, World& world, bool prefetches)
-    : use_(uses),
-      world_(world),
-      seed_(plan.settings.seed),
-      reads_files_(plan.train->holds_files()),
-      prefetches_(prefetches),
-      loader_(*plan.train, plan.settings, plan.format,
-              {uses.schedule.images, uses.schedule.batch_size, uses.state.position.step + 1,
-               loader_workers(plan, uses.engine), rows_of_rank(uses.schedule, world), prefetches}) {}
-
-void TrainStep::fetch_batch() {
-  std::string fault;
-  try {
-    batch_ = use_.state.timings.measure(Phase::kData, [&] { return &loader_.next(); });
-  } catch (const std::runtime_error& error) {
-    if (!reads_files_) throw;
-    fault = error.what();
-  }
-  // Only an encoded image can be bad, and beside decoding one this exchange costs nothing.
-  if (reads_files_)
-    fault = std::ranges::max(world_.all_gather(at_step(world_, "the batch", use_.state.position.step + 1), fault));
-  if (!fault.empty()) throw BadData(fault);
-}
 
 void TrainStep::take(Clock::time_point& since) {
   sslrun_run& run = use_.state.run;
@@ -80,14 +54,24 @@ bool TrainStep::leave_failed_step() {
 Backward TrainStep::compute_gradients() {
   Engine& engine = use_.engine;
   Timings& timings = use_.state.timings;
-  Batch& batch = *batch_;
+  Batch& batch = use_.batches.present();
   std::vector<bool> frozen;
-  engine.begin_step(input_of(batch, seed_, use_.state.run.epoch, use_.schedule.batch_size));
+  const StepInput input = input_of(batch, use_.plan.settings.seed, use_.state.run.epoch, use_.schedule.batch_size);
+  engine.begin_step(input);
   reached_ = Reached::kGradients;
+  use_.tensors.begin_step(input);
+  if (shows_pixels_) {
+    use_.tensors.show_pixels(batch);
+    use_.callbacks.fire(Event::on_pixels);
+    use_.batches.normalize();
+  }
   for (int64_t micro_batch = 0; micro_batch < use_.schedule.micro_batches; ++micro_batch) {
     use_.tensors.show_inputs(batch, micro_batch, use_.schedule.micro_batches);
     use_.callbacks.fire(Event::on_batch);
-    if (micro_batch == 0) frozen = use_.groups.frozen();
+    if (micro_batch == 0) {
+      frozen = use_.groups.frozen(use_.holds);
+      engine.set_eval_modes(use_.holds.eval_modes());
+    }
     timings.measure(Phase::kForward, [&] { engine.forward(micro_batch, frozen); });
     use_.tensors.show_outputs();
     use_.callbacks.fire(Event::on_forward);
@@ -97,8 +81,7 @@ Backward TrainStep::compute_gradients() {
     timings.measure(Phase::kBackward, [&] { engine.backward(); });
   }
   // The GPU is busy with the backward pass now, which hides the copy.
-  if (const Batch* next = prefetches_ ? loader_.peek() : nullptr)
-    timings.measure(Phase::kData, [&] { engine.prefetch(next->views); });
+  use_.batches.prefetch();
   return timings.measure(Phase::kBackward, [&] { return engine.finish_backward(); });
 }
 

@@ -1,6 +1,7 @@
-// One batch, from on_batch to on_step.
+// One batch, from on_pixels to on_step.
 #pragma once
 
+#include "core/train/batches.hpp"
 #include "core/train/callbacks.hpp"
 #include "core/train/parameter_groups.hpp"
 #include "core/train/rewinder.hpp"
@@ -12,8 +13,11 @@ namespace core {
 class TrainStep {
  public:
   struct Uses {
+    const Plan& plan;
     const Schedule& schedule;
     const ParameterGroups& groups;
+    const ModuleHolds& holds;
+    Batches& batches;
     RunState& state;
     Engine& engine;
     Scalars& scalars;
@@ -23,17 +27,12 @@ class TrainStep {
     Callbacks& callbacks;
   };
 
-  // Starts the loader's workers, at the step after the state's. With `prefetches`, a batch goes to the GPU during the
-  // step before it, and as bytes; no hook may then change it.
-  TrainStep(const Uses& uses, const Plan& plan, World& world, bool prefetches);
+  explicit TrainStep(const Uses& uses) : use_(uses), shows_pixels_(uses.plan.shows_pixels()) {}
   TrainStep(const TrainStep&) = delete;
   TrainStep& operator=(const TrainStep&) = delete;
   ~TrainStep() { use_.tensors.hide_inputs(); }
 
-  // A collective, which waits for the next step's batch. Throws BadData.
-  void fetch_batch();
-
-  // `since` is when the step before ended, and is moved on.
+  // The batch must have been fetched. `since` is when the step before ended, and is moved on.
   void take(Clock::time_point& since);
 
   // After `take` has thrown: goes back to before the step, or on to after it if its update was made. Says whether the
@@ -47,12 +46,7 @@ class TrainStep {
   void update_or_skip(const Backward& backward);
 
   Uses use_;
-  World& world_;
-  uint64_t seed_;
-  bool reads_files_;
-  bool prefetches_;
-  Loader loader_;
-  Batch* batch_ = nullptr;
+  bool shows_pixels_;
   Reached reached_ = Reached::kNothing;
   std::array<std::string, 3> votes_before_;  // to skip, rewind and stop
 };

@@ -25,7 +25,8 @@ Votes::Votes(RunState& state, World& world, Runtime& runtime, RankLog& log)
       world_(world),
       runtime_(runtime),
       log_(log),
-      reasons_{&state.position.skip, &state.position.rewind, &state.position.stop, &interrupt_, &fail_} {}
+      reasons_{&state.position.skip,    &state.position.rewind, &state.position.stop, &interrupt_, &fail_,
+               &state.position.evaluate} {}
 
 void Votes::cast(Vote vote, std::string reason) {
   if (!has(vote)) *reasons_.at(static_cast<size_t>(vote)) = std::move(reason);

@@ -7,7 +7,7 @@
 
 namespace core {
 
-enum class Vote { kSkip, kRewind, kStop, kInterrupt, kFail };
+enum class Vote { kSkip, kRewind, kStop, kInterrupt, kFail, kEvaluate };
 
 class Votes {
  public:
@@ -51,7 +51,7 @@ class Votes {
   RankLog& log_;
   std::string interrupt_;
   std::string fail_;
-  std::array<std::string*, 5> reasons_;  // by Vote
+  std::array<std::string*, 6> reasons_;  // by Vote
   bool wants_save_ = false;
   Names labels_;
   std::function<bool()> counts_hooks_ = [] { return true; };

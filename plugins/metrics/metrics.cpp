@@ -72,6 +72,7 @@ struct Metrics {
 
   // The line waits for the safe point, since an evaluation may still add to it.
   void on_step(const sslrun::Run& /*run*/) { line_due = true; }
+  void on_eval(const sslrun::Run& /*run*/) { line_due = true; }
   void on_epoch_end(const sslrun::Run& /*run*/) { line_due = true; }
   void on_safe_point(const sslrun::Run& run) { write_line(run); }
   void on_end(const sslrun::Run& run) { write_line(run); }
@@ -110,6 +111,6 @@ struct Metrics {
 SSLRUN_HOOK(Metrics, "metrics", "1.0.0", "Writes every metric to metrics.jsonl as the run goes.",
             SSLRUN_REQUIRES(metrics),
             SSLRUN_OUTPUT("metrics.jsonl"),
-            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
-            SSLRUN_ON(on_end))
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_epoch_end),
+            SSLRUN_ON(on_safe_point), SSLRUN_ON(on_end))
 // clang-format on

@@ -16,12 +16,14 @@ struct Schedule {
   double end_at{};
   sslrun::host::Warn warn;
 
-  void on_start(const sslrun::Run& /*run*/) const {
+  void on_start(const sslrun::Run& run) const {
     if (start_at >= end_at) throw sslrun::Error("start_at must be below end_at; both are shares of the run");
     if (curve == "exponential" && (start_factor == 0 || end_factor == 0)) {
       throw sslrun::Error("an exponential curve cannot start or end at 0; raise that factor, or use curve: cosine");
     }
     if (start_factor == 1 && end_factor == 1) warn("start_factor and end_factor are both 1, so nothing changes");
+    // The first batch is made before any on_batch.
+    if (run.step == 0) on_batch(run);
   }
 
   void on_batch(const sslrun::Run& run) const {

@@ -19,7 +19,7 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
                     core::counted(result.steps, "step"), result.images_per_s,
                     reason.empty() ? "" : " (" + reason + ")"));
   for (const core::Metric& metric : result.metrics) {
-    if (metric.step == 0 || metric.name == "lr" || metric.name == "images_per_s") continue;
+    if (metric.step == 0 || metric.is_member || metric.name == "lr" || metric.name == "images_per_s") continue;
     print(fmt::format("  {:<20} {:.4g}", metric.name, metric.value));
   }
   for (const std::string& warning : result.warnings) print("warning: " + core::printable(warning));
@@ -27,6 +27,7 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
   const std::string program = shell_word(arguments.program);
   print(fmt::format("results are in {}: {}", shown(plan.out),
                     core::listed(core::look_into(plan.out, plan.outputs()).outputs)));
+  for (const std::string& file : result.results) print("result: " + core::printable(shown(file)));
   print("to try next:");
   if (!core::list_checkpoints(plan.out / "checkpoints").empty()) {
     print(fmt::format("  {} export {} --to trunk.safetensors", program, out));

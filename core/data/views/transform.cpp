@@ -70,6 +70,13 @@ void ViewTransform::write(const ImageRegion& region, const ViewParams& params, v
   write_floats(image, gains_, offsets_, static_cast<float*>(out));
 }
 
+void ViewTransform::normalize(std::span<float> pixels) const {
+  for (auto next = pixels.begin(); next != pixels.end();) {
+    for (size_t channel = 0; channel < gains_.size(); ++channel, ++next)
+      *next = (*next * gains_[channel]) + offsets_[channel];
+  }
+}
+
 void make_views(const Dataset& data, int64_t index, std::span<const ViewTransform> transforms, SampleKey key,
                 std::span<char* const> outputs, int64_t row) {
   thread_local DecodeBuffers buffers;

@@ -42,6 +42,9 @@ class ViewTransform {
 
   void draw(const ImageShape& shape, Random random, ViewParams& params) const { sampler_.draw(shape, random, params); }
 
+  // Does to pixels from 0 to 1 what `write` would have. They are channels-last.
+  void normalize(std::span<float> pixels) const;
+
   // Writes [size, size, channels].
   void write(const ImageRegion& region, const ViewParams& params, void* out) const;
 

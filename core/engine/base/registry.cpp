@@ -22,6 +22,13 @@ size_t namesake_in(const std::vector<Named>& list, const std::string& name) {
 
 Scope Scope::child(const std::string& leaf) const { return registry.add_module(name + "." + leaf); }
 
+void Scope::note_output() const { registry.with_output_.insert(id); }
+
+size_t Scope::add_probe(const std::string& leaf) const {
+  registry.probes_.push_back(name + "." + leaf);
+  return Registry::kFirstProbe + registry.probes_.size() - 1;
+}
+
 Scope Registry::add_module(const std::string& name) {
   modules_.push_back(name);
   return {*this, name, modules_.size() - 1};

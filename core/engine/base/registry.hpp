@@ -54,6 +54,12 @@ class Registry {
   void note_mixing(const Scope& module);
   bool mixes_images(size_t module) const { return mixing_.contains(modules_[module]); }
 
+  // Probes have ids of their own, since a module's id seeds its noise.
+  static constexpr size_t kFirstProbe = size_t{1} << 32;
+  const Names& probes() const { return probes_; }
+  const std::string& name_of(size_t id) const { return id >= kFirstProbe ? probes_[id - kFirstProbe] : modules_[id]; }
+  bool has_output(size_t id) const { return id >= kFirstProbe || with_output_.contains(id); }
+
   // A warning for the user, about a model that may not train as they mean it to.
   void note_doubt(std::string text) { doubts_.push_back(std::move(text)); }
   const Names& doubts() const { return doubts_; }
@@ -75,9 +81,13 @@ class Registry {
   const Tensors& changed_in_forward() const { return changed_in_forward_; }
 
  private:
+  friend Scope;
+
   std::mt19937_64 generator_;
   Placement placement_;
   Names modules_;
+  Names probes_;
+  std::set<size_t> with_output_;
   Names doubts_;
   std::set<std::string> mixing_;
   std::vector<StoredWeight> weights_;

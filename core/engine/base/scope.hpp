@@ -21,6 +21,12 @@ struct Scope {
 
   // Lists a new module.
   Scope child(const std::string& leaf) const;
+
+  // Says that this module gives an activation.
+  void note_output() const;
+
+  // Lists something that this module computes only while a hook watches it. Gives an id that passes take as a module's.
+  size_t add_probe(const std::string& leaf) const;
 };
 
 }  // namespace core

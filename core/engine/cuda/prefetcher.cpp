@@ -32,7 +32,7 @@ DevicePrefetcher::Sent DevicePrefetcher::send(const std::vector<TensorView>& vie
   return sent;
 }
 
-void DevicePrefetcher::prefetch(const std::vector<TensorView>& views) { ahead_ = send(views); }
+void DevicePrefetcher::prefetch(const std::vector<TensorView>& views) { ahead_ = views.empty() ? Sent{} : send(views); }
 
 void DevicePrefetcher::begin(const StepInput& input) {
   input_ = input;
@@ -49,10 +49,7 @@ Tensors DevicePrefetcher::rows(int64_t first, int64_t count) {
     Tensor& view = views.emplace_back(present_.views[i].narrow(0, first, count));
     if (view.scalar_type() != at::kByte) continue;
     const InputScaling& scalings = input_.scalings.at(i);
-    view = view.to(at::kFloat)
-
-               .sub_(by_channel(scalings.mean, device_))
-               .div_(by_channel(scalings.deviation, device_));
+    view = view.to(at::kFloat).sub_(by_channel(scalings.mean, device_)).div_(by_channel(scalings.deviation, device_));
   }
   return views;
 }

@@ -53,6 +53,7 @@ class BatchNorm : public Module {
       : Module(last), norm_id_(norm.id), relu_(last.id != norm.id) {
     Registry& registry = norm.registry;
     registry.note_mixing(norm);
+    norm.note_output();
     if (gain != Gain::kNone) {
       weight_ = registry.add_parameter(norm, "weight", at::full({channels}, gain == Gain::kOne ? 1.0 : 0.0));
       bias_ = registry.add_parameter(norm, "bias", at::zeros({channels}));
@@ -73,9 +74,11 @@ class BatchNorm : public Module {
   Tensor compute(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
     const Tensor weight = weight_ ? pass.use(*weight_) : mean_.new_ones(mean_.sizes());
     const Tensor bias = bias_ ? pass.use(*bias_) : mean_.new_zeros(mean_.sizes());
-    if (pass.statistics == Statistics::kBatchAndRecord) batches_.add_(1);
-    if (input.is_cpu()) return on_cpu(input, shortcut, weight, bias, pass);
-    Tensor result = on_gpu(input, weight, bias, pass);
+    const Statistics statistics = pass.statistics_of(norm_id_);
+    if (statistics == Statistics::kBatchAndRecord) batches_.add_(1);
+    // The CPU kernels have no derivative for running statistics.
+    if (input.is_cpu() && statistics == pass.statistics) return on_cpu(input, shortcut, weight, bias, pass);
+    Tensor result = with_aten(input, weight, bias, statistics, pass.collectives());
     if (!relu_) return result;
     pass.keep(norm_id_, result);
     return shortcut.defined() ? (result + shortcut).relu_() : result.relu();
@@ -112,14 +115,15 @@ class BatchNorm : public Module {
     }
   }
 
-  Tensor on_gpu(const Tensor& input, const Tensor& weight, const Tensor& bias, const Pass& pass) const {
-    const bool leaves_alone = pass.statistics == Statistics::kBatch;
+  Tensor with_aten(const Tensor& input, const Tensor& weight, const Tensor& bias, Statistics statistics,
+                   Collectives& collectives) const {
+    const bool is_training = statistics != Statistics::kRunning;
+    const bool leaves_alone = statistics == Statistics::kBatch;
     const Tensor running_mean = leaves_alone ? mean_.clone() : mean_.variable_data();
     const Tensor running_variance = leaves_alone ? variance_.clone() : variance_.variable_data();
-    Collectives& collectives = pass.collectives();
-    if (collectives.size == 1 || !pass.is_training()) {
-      return at::batch_norm(input, weight, bias, running_mean, running_variance, pass.is_training(), kMomentum,
-                            kEpsilon, /*cudnn_enabled=*/true);
+    if (collectives.size == 1 || !is_training) {
+      return at::batch_norm(input, weight, bias, running_mean, running_variance, is_training, kMomentum, kEpsilon,
+                            /*cudnn_enabled=*/true);
     }
     const auto format = input.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
     const Tensor x = input.detach().contiguous(format);

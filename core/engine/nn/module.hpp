@@ -20,7 +20,7 @@ class Pass;
 // Images are [images, channels, height, width], channels-last. A module computes in the type of its input.
 class Module {
  public:
-  explicit Module(const Scope& scope) : id_(scope.id) {}
+  explicit Module(const Scope& scope) : id_(scope.id) { scope.note_output(); }
   virtual ~Module() = default;
 
   // Leaves the result in the pass too, if it is watched. The caller may not change it in place.

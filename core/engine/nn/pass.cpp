@@ -23,9 +23,9 @@ Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
 uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
 
 bool Pass::watches_within(size_t module) const {
-  const Names& modules = registry().modules();
-  return std::ranges::any_of(
-      activations, [&](const auto& entry) { return modules[entry.first].starts_with(modules[module] + "."); });
+  const std::string start = registry().name_of(module) + ".";
+  return std::ranges::any_of(activations,
+                             [&](const auto& entry) { return registry().name_of(entry.first).starts_with(start); });
 }
 
 Tensor Module::operator()(const Tensor& input, Pass& pass) const {
@@ -57,6 +57,7 @@ class Checkpointed : public Module {
   Tensor twice(const Tensor& input, Pass& pass) const {
     Pass again(*pass.parallel_, pass.is_training() ? Statistics::kBatch : Statistics::kRunning, pass.keys_);
     again.view = pass.view;
+    again.eval_modes = pass.eval_modes;
     again.counting_ = Counting::kNever;
     Tensor result;
     {

@@ -18,6 +18,13 @@ class Pass {
       : statistics(with), parallel_(&parallel), keys_(keys) {}
 
   bool is_training() const { return statistics != Statistics::kRunning; }
+
+  // For a module that may be held in eval mode.
+  Statistics statistics_of(size_t module) const {
+    return module < eval_modes.size() && eval_modes[module] ? Statistics::kRunning : statistics;
+  }
+  bool is_training(size_t module) const { return statistics_of(module) != Statistics::kRunning; }
+
   Collectives& collectives() const { return parallel_->collectives(); }
   const Registry& registry() const { return parallel_->registry(); }
 
@@ -40,6 +47,7 @@ class Pass {
   }
 
   Statistics statistics;
+  std::vector<bool> eval_modes;           // by module, or empty
   size_t view = 0;                        // which the method is running now
   std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
 

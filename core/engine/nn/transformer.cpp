@@ -25,6 +25,12 @@ Tensor first_tokens(const Tensor& tokens, int64_t count) {
   return count == tokens.size(1) ? tokens : tokens.narrow(1, 0, count);
 }
 
+// [images, heads, queries, keys]. It is computed on the side, so that watching it cannot change a bit of the result.
+Tensor attention_map(const Tensor& qkv, int64_t heads) {
+  const Tensor parts = qkv.to(at::kFloat).unflatten(2, {3, heads, -1}).permute({2, 0, 3, 1, 4});
+  return (parts[0].matmul(parts[1].transpose(2, 3)) / std::sqrt(parts.size(4))).softmax(3);
+}
+
 class LayerNorm : public Module {
  public:
   LayerNorm(const Scope& scope, int64_t width, at::ScalarType type)
@@ -50,7 +56,8 @@ class Attention : public Module {
       : Module(scope),
         qkv_(dense(scope.child("qkv"), width, 3 * width)),
         projection_(dense(scope.child("proj"), width, width)),
-        heads_(heads) {}
+        heads_(heads),
+        map_(scope.add_probe("map")) {}
 
   Layer for_class_token() const {
     auto copy = std::make_shared<Attention>(*this);
@@ -60,13 +67,15 @@ class Attention : public Module {
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    return (*projection_)(first_tokens(F::attention((*qkv_)(tokens, pass), heads_), kept_.value_or(tokens.size(1))),
-                          pass);
+    const Tensor qkv = (*qkv_)(tokens, pass);
+    if (pass.watches(map_)) pass.keep(map_, attention_map(qkv, heads_));
+    return (*projection_)(first_tokens(F::attention(qkv, heads_), kept_.value_or(tokens.size(1))), pass);
   }
 
   Layer qkv_;
   Layer projection_;
   int64_t heads_;
+  size_t map_;
   std::optional<int64_t> kept_;  // of the tokens
 };
 
@@ -99,7 +108,7 @@ class TransformerBlock : public Module {
 
   Tensor forward(const Tensor& input, Pass& pass) const override {
     Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
-    if (drop_path_ > 0 && pass.is_training())
+    if (drop_path_ > 0 && pass.is_training(id()))
       gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
     Tensor tokens = input;
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {

@@ -37,6 +37,9 @@ class DataParallel {
   // Before each run through the model, since hooks may have changed weights.
   void begin_pass(bool is_last_of_step);
 
+  // The same for a run without gradients, which may fall in the middle of another.
+  void begin_inference() { shards_.forget(); }
+
   Tensor full_weight(Weight weight, at::ScalarType type, Counting counting,
                      std::vector<GatheredWeight>& gathered_weights);
 

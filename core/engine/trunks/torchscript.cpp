@@ -79,6 +79,7 @@ class Scripted : public Module {
   // Tensors of other types, and masks that hold infinities, stay in the script as constants. `known` keeps tied
   // parameters tied.
   void take_tensors(const jit::Module& module, const Scope& scope, std::map<const void*, Weight>& known) {
+    modules_.emplace_back(scope.id, module);
     for (size_t i = 0; i < module.type()->numAttributes(); ++i) {
       const std::string& name = module.type()->getAttributeName(i);
       const c10::IValue value = module._ivalue()->getSlot(i);
@@ -160,13 +161,17 @@ class Scripted : public Module {
     return features.size(1);
   }
 
-  Tensor run(const Tensor& images, bool is_training) const {
+  // `pass` says which modules are held in eval mode.
+  Tensor run(const Tensor& images, bool is_training, const Pass* pass = nullptr) const {
     // The optimising executor changes its kernels after the first calls, so a resumed run would not repeat.
     const jit::GraphOptimizerEnabledGuard plain(false);
     const Autocast autocast(device_.type(), images.scalar_type());
     jit::Module script = script_;
     script.train(is_training);
     for (jit::Module module : held_in_eval_) module.eval();
+    for (auto [id, module] : modules_) {
+      if (pass != nullptr && !pass->is_training(id) && module.hasattr("training")) module.setattr("training", false);
+    }
     // Grey images count as contiguous already, and their strides would still make the script run channels-last. There
     // oneDNN writes past a buffer in narrow 1x1 convolutions with a stride.
     const Tensor result = script.forward({images.clone(at::MemoryFormat::Contiguous)}).toTensor();
@@ -182,7 +187,7 @@ class Scripted : public Module {
       at::Generator generator = at::globalContext().defaultGenerator(device_);
       generator.set_current_seed(pass.seed(id()));
     }
-    Tensor result = run(images, pass.is_training());
+    Tensor result = run(images, pass.is_training(), &pass);
     if (pass.statistics == Statistics::kBatchAndRecord) record(copies, pass.collectives());
     return result;
   }
@@ -203,6 +208,7 @@ class Scripted : public Module {
 
   at::Device device_;
   jit::Module script_;
+  std::vector<std::pair<size_t, jit::Module>> modules_;  // with their ids
   std::vector<jit::Module> held_in_eval_;
   int64_t features_ = 0;
   std::vector<Slot<Weight>> parameters_;

@@ -62,26 +62,41 @@ class PatchEmbed : public Module {
   Layer projection_;
 };
 
+// Tokens to features: the class token, or the mean of the others.
+class TokenPool : public Module {
+ public:
+  TokenPool(const Scope& scope, size_t patch_tokens, bool by_mean)
+      : Module(scope), patch_tokens_(patch_tokens), by_mean_(by_mean) {}
+
+ private:
+  Tensor forward(const Tensor& tokens, Pass& pass) const override {
+    if (pass.watches(patch_tokens_)) pass.keep(patch_tokens_, tokens.slice(1, 1));
+    return by_mean_ ? tokens.slice(1, 1).mean(1) : tokens.select(1, 0).contiguous();
+  }
+
+  size_t patch_tokens_;
+  bool by_mean_;
+};
+
 // It gives the class token, and so leaves out the patches' last steps unless a hook could see them.
 class PooledByToken : public Module {
  public:
-  PooledByToken(const Scope& scope, VitStages stages, TransformerBlocks blocks)
-      : Module(scope), stages_(std::move(stages)), blocks_(std::move(blocks)) {}
+  PooledByToken(const Scope& scope, VitStages stages, TransformerBlocks blocks, size_t patch_tokens)
+      : Module(scope), stages_(std::move(stages)), blocks_(std::move(blocks)), patch_tokens_(patch_tokens) {}
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
     const bool is_seen = pass.watches_within(blocks_.last) || pass.watches(blocks_.last) ||
-                         pass.watches(blocks_.all_tokens->id()) || pass.watches(stages_.norm->id());
+                         pass.watches(blocks_.all_tokens->id()) || pass.watches(stages_.norm->id()) ||
+                         pass.watches(patch_tokens_);
     const Module& blocks = is_seen ? *blocks_.all_tokens : *blocks_.class_token;
     return (*stages_.pool)((*stages_.norm)(blocks((*stages_.embed)(images, pass), pass), pass), pass);
   }
 
   VitStages stages_;
   TransformerBlocks blocks_;
+  size_t patch_tokens_;
 };
-
-Tensor class_token(const Tensor& tokens) { return tokens.select(1, 0).contiguous(); }
-Tensor mean_of_patches(const Tensor& tokens) { return tokens.slice(1, 1).mean(1); }
 
 }  // namespace
 
@@ -98,10 +113,11 @@ Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkInput& inp
   const Layer embed = std::make_shared<PatchEmbed>(scope.child("patch_embed"), scope, input, patch, width);
   const TransformerBlocks blocks = transformer_blocks(scope.child("blocks"), design);
   const bool by_mean = options.text("pool") == "mean";
+  const size_t patch_tokens = scope.add_probe("patch_tokens");
   const VitStages stages{embed, blocks.all_tokens, layer_norm(scope.child("norm"), width, input.type),
-                         function(scope.child("pool"), by_mean ? mean_of_patches : class_token), patch};
+                         std::make_shared<TokenPool>(scope.child("pool"), patch_tokens, by_mean), patch};
   if (by_mean) return {sequence(scope, {embed, blocks.all_tokens, stages.norm, stages.pool}), width, stages};
-  return {std::make_shared<PooledByToken>(scope, stages, blocks), width, stages};
+  return {std::make_shared<PooledByToken>(scope, stages, blocks, patch_tokens), width, stages};
 }
 
 }  // namespace core

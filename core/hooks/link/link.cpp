@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/config/knobs.hpp"
 #include "core/hooks/link/catalog.hpp"
 #include "core/hooks/link/order.hpp"
 #include "core/hooks/manifest/tensor_families.hpp"
@@ -24,7 +25,7 @@ struct Offer {
 class Linker {
  public:
   Linker(const Instances& instances, const HostOffer& host, Problems& problems)
-      : host_(host), problems_(problems), metrics_(all_metrics(instances, host.metrics)) {
+      : instances_(instances), host_(host), problems_(problems), metrics_(all_metrics(instances, host.metrics)) {
     for (const HookMethod& service : host_services())
       offers_.emplace(service.name, Offer{&service, "host", "the host"});
     for (const Instance& instance : instances) {
@@ -57,12 +58,22 @@ class Linker {
              "drop one of them with --without"});
       }
     }
-    if (manifest.needs("host.add_loss") && std::ranges::count(manifest.events, Event::on_loss) == 0 &&
-        manifest.provides.empty()) {
+    if (manifest.needs("host.add_loss") && !manifest.handles(Event::on_loss) && manifest.provides.empty()) {
       problems_.push_back(
           {fmt::format("hook '{}' requires host.add_loss, which works only in on_loss, and does not handle on_loss",
                        instance.name),
            "add the term in an on_loss handler"});
+    }
+    if (manifest.needs("host.evaluate") && !has(host_.metrics, "knn/top1")) {
+      problems_.push_back(
+          {fmt::format("hook '{}' requires host.evaluate, and this run has no kNN evaluation", instance.name),
+           "set data.test and turn eval.knn on, or drop the hook"});
+    }
+    if (instance.selects_from("pixels") && !manifest.handles(Event::on_pixels)) {
+      problems_.push_back(
+          {fmt::format("hook '{}' selects pixels, which exist only in on_pixels, and does not handle on_pixels",
+                       instance.name),
+           "handle that event, or select inputs"});
     }
     if (!manifest.libtorch.empty() && manifest.libtorch != host_.libtorch) {
       problems_.push_back({fmt::format("hook '{}' in {} is built against LibTorch {}, and this ssl-run against {}",
@@ -134,14 +145,18 @@ class Linker {
   void check(const Instance& instance, const OptionSpec& option) {
     const std::string& key = option.key.name;
     switch (option.role) {
-      case Role::kValue: return;
+      case Role::kValue:
+      case Role::kParameter:
+      case Role::kModules: return;
+      case Role::kWritesEach: return check_family(instance, option, instance.options.text(key));
       case Role::kReads: return check_read(instance, option, instance.options.text(key));
       case Role::kWrites: return check_written(instance, option, instance.options.text(key));
       case Role::kKnob:
-        if (const std::string& knob = instance.options.text(key); !has(host_.knobs, knob)) {
+        if (const std::string& knob = instance.options.text(key); !has(host_.knobs, knob) && !module_knob(knob)) {
           problems_.push_back(
               {fmt::format("{} is {}, which is not a knob of this run", instance.subject_of(option), in_quotes(knob)),
-               "use one of: " + listed(host_.knobs), closest_note(knob, host_.knobs)});
+               "use modules.PATTERN.lr_scale, modules.PATTERN.weight_decay, or one of: " + listed(host_.knobs, 40),
+               closest_note(knob, host_.knobs)});
         }
         return;
       default:
@@ -152,7 +167,8 @@ class Linker {
 
   void check_read(const Instance& instance, const OptionSpec& option, const std::string& metric) {
     const bool left_open = metric.empty() && option.key.fallback.empty() && !option.key.required;
-    if (left_open || has(metrics_, metric)) return;
+    const auto writes_it = [&](const Instance& each) { return each.writes(metric); };
+    if (left_open || has(metrics_, metric) || std::ranges::any_of(instances_, writes_it)) return;
     const bool from_evaluation = metric == "knn/top1" || metric == "linear/top1";
     problems_.push_back(
         {fmt::format("{} is {}, which this run never produces", instance.subject_of(option), in_quotes(metric)),
@@ -174,6 +190,20 @@ class Linker {
     }
   }
 
+  // Its members are known once the model is built. So no other metric may stand under its name.
+  void check_family(const Instance& instance, const OptionSpec& option, const std::string& family) {
+    check_written(instance, option, family);
+    Names others = metrics_;
+    for (const Instance& each : instances_)
+      std::ranges::copy(each.named_by(Role::kWritesEach), std::back_inserter(others));
+    const auto within =
+        std::ranges::find_if(others, [&](const std::string& each) { return each.starts_with(family + "/"); });
+    if (within == others.end()) return;
+    problems_.push_back({fmt::format("{} is {}, and {} is already written under that name", instance.subject_of(option),
+                                     in_quotes(family), *within),
+                         fmt::format("rename it with --set plugins.{}.{}=NAME", instance.name, option.key.name)});
+  }
+
   // Only the start of a name can be checked here. The rest is, once the model is built.
   void check_pattern(const Instance& instance, const OptionSpec& option, const std::string& pattern) {
     const Names families = families_for(option.role);
@@ -189,10 +219,11 @@ class Linker {
       problems_.push_back({subject +
                                " to change it, but with train.accumulate the whole batch is embedded before a hook "
                                "has seen every part",
-                           "set train.accumulate to 1, or drop the hook"});
+                           "set train.accumulate to 1, or have the hook change pixels.* in on_pixels"});
     }
   }
 
+  const Instances& instances_;
   const HostOffer& host_;
   Problems& problems_;
   Names metrics_;

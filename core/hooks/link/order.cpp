@@ -47,17 +47,43 @@ class Graph {
   std::vector<size_t> order_;
 };
 
+Names written_by(const Instance& instance) {
+  Names names = instance.named_by(Role::kWrites);
+  std::ranges::copy(instance.named_by(Role::kWritesEach), std::back_inserter(names));
+  return names;
+}
+
+// One that only gives comes before those that take it, so that nothing of on_end is too late for them.
+void add_service_edges(const Instances& instances, const Names& giving, const std::string& taking, Graph& graph) {
+  for (size_t giver = 0; giver < instances.size(); ++giver) {
+    const Manifest& manifest = instances[giver].manifest();
+    const auto gives = [&](const std::string& service) { return manifest.needs(service); };
+    if (manifest.needs(taking) || std::ranges::none_of(giving, gives)) continue;
+    for (size_t taker = 0; taker < instances.size(); ++taker) {
+      if (!instances[taker].manifest().needs(taking)) continue;
+      graph.add(
+          giver, taker,
+          fmt::format("'{}' requires {}, to which '{}' adds", instances[taker].name, taking, instances[giver].name));
+    }
+  }
+}
+
 void add_metric_edges(const Instances& instances, Graph& graph) {
   std::map<std::string, size_t> writers;
   for (size_t i = 0; i < instances.size(); ++i) {
-    for (const std::string& metric : instances[i].named_by(Role::kWrites)) writers.emplace(metric, i);
+    for (const std::string& metric : written_by(instances[i])) writers.emplace(metric, i);
+    for (const Instance& reader : instances) {
+      for (const std::string& metric : reader.named_by(Role::kReads)) {
+        if (instances[i].writes(metric)) writers.emplace(metric, i);
+      }
+    }
   }
   const auto reads_all = [&](size_t i) { return instances[i].manifest().needs("host.metrics"); };
   for (size_t reader = 0; reader < instances.size(); ++reader) {
     Names read = instances[reader].named_by(Role::kReads);
     if (reads_all(reader)) {
       // Two hooks that each read all and write some could not both come first, so they keep the listed order.
-      const bool writes = !instances[reader].named_by(Role::kWrites).empty();
+      const bool writes = !written_by(instances[reader]).empty();
       for (const auto& [metric, writer] : writers) {
         if (!writes || !reads_all(writer)) read.push_back(metric);
       }
@@ -120,6 +146,8 @@ void refuse_circular_requirements(const Instances& instances, Problems& problems
 void put_in_order(Instances& instances, Problems& problems) {
   Graph graph(instances.size());
   add_metric_edges(instances, graph);
+  add_service_edges(instances, {"host.log_image", "host.log_histogram", "host.log_text"}, "host.media", graph);
+  add_service_edges(instances, {"host.add_result"}, "host.results", graph);
   for (size_t i = 0; i < instances.size(); ++i) {
     for (const bool before : {true, false}) add_stated_edges(instances, i, before, graph, problems);
   }

@@ -22,7 +22,8 @@ bool needs_all(const std::string& method) {
 std::string why_it_needs_all(const Instances& instances, const Instance& instance, size_t depth = 0) {
   const Manifest& manifest = instance.manifest();
   for (const OptionSpec& option : manifest.options) {
-    if (option.role == Role::kMutableTensors || option.role == Role::kCopies || option.role == Role::kKnob)
+    if (option.role == Role::kMutableTensors || option.role == Role::kCopies || option.role == Role::kKnob ||
+        option.role == Role::kParameter)
       return fmt::format("changes the run through its option {}, of type {}", option.key.name, option.type);
   }
   for (size_t i = 0; i < instance.providers.size() && depth < 8; ++i) {
@@ -40,8 +41,8 @@ std::string what_it_lacks(const Instances& instances, const Instance& instance) 
   for (const Instance& other : instances) {
     if (other.manifest().ranks() != Ranks::kFirst) continue;
     if (std::ranges::count(instance.providers, other.name) > 0) return fmt::format("calls '{}'", other.name);
-    for (const std::string& metric : other.named_by(Role::kWrites)) {
-      if (std::ranges::count(reads, metric) > 0) return fmt::format("reads {} from '{}'", metric, other.name);
+    for (const std::string& metric : reads) {
+      if (other.writes(metric)) return fmt::format("reads {} from '{}'", metric, other.name);
     }
   }
   return "";

@@ -1,8 +1,10 @@
 // One use of a hook in a run: a file, under a name, with options.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
+#include "core/config/patterns.hpp"
 #include "core/hooks/manifest/manifest.hpp"
 
 namespace core {
@@ -74,6 +76,22 @@ struct Instance {
       if (option.role == role && options.has(option.key.name)) names.push_back(options.text(option.key.name));
     }
     return names;
+  }
+
+  // A metric of its own, or one that may be a member of a family of its own.
+  bool writes(const std::string& metric) const {
+    const auto holds = [&](const std::string& family) { return metric.starts_with(family + "/"); };
+    return std::ranges::count(named_by(Role::kWrites), metric) > 0 ||
+           std::ranges::any_of(named_by(Role::kWritesEach), holds);
+  }
+
+  // Whether a pattern of one of its selections starts with this family's very name.
+  bool selects_from(const std::string& family) const {
+    const auto starts_so = [&](const std::string& pattern) { return pattern.starts_with(family + "."); };
+    return std::ranges::any_of(manifest().options, [&](const OptionSpec& option) {
+      return selects_tensors(option.role) && options.has(option.key.name) &&
+             std::ranges::any_of(patterns_in(options.texts(option.key.name)), starts_so);
+    });
   }
 };
 

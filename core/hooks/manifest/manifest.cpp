@@ -33,14 +33,25 @@ struct OptionType {
 };
 
 constexpr OptionType kOptionTypes[] = {
-    {"bool", Type::kBool, false, Role::kValue},    {"i64", Type::kInt, false, Role::kValue},
-    {"f64", Type::kFloat, false, Role::kValue},    {"str", Type::kText, false, Role::kValue},
-    {"path", Type::kPath, false, Role::kValue},    {"secret", Type::kSecret, false, Role::kValue},
-    {"i64_list", Type::kInt, true, Role::kValue},  {"f64_list", Type::kFloat, true, Role::kValue},
-    {"str_list", Type::kText, true, Role::kValue}, {"path_list", Type::kPath, true, Role::kValue},
-    {"reads", Type::kText, false, Role::kReads},   {"writes", Type::kText, false, Role::kWrites},
-    {"knob", Type::kText, false, Role::kKnob},     {"tensors", Type::kText, true, Role::kTensors},
-    {"copies", Type::kText, true, Role::kCopies},  {"mutable_tensors", Type::kText, true, Role::kMutableTensors},
+    {"bool", Type::kBool, false, Role::kValue},
+    {"i64", Type::kInt, false, Role::kValue},
+    {"f64", Type::kFloat, false, Role::kValue},
+    {"str", Type::kText, false, Role::kValue},
+    {"path", Type::kPath, false, Role::kValue},
+    {"secret", Type::kSecret, false, Role::kValue},
+    {"i64_list", Type::kInt, true, Role::kValue},
+    {"f64_list", Type::kFloat, true, Role::kValue},
+    {"str_list", Type::kText, true, Role::kValue},
+    {"path_list", Type::kPath, true, Role::kValue},
+    {"reads", Type::kText, false, Role::kReads},
+    {"writes", Type::kText, false, Role::kWrites},
+    {"knob", Type::kText, false, Role::kKnob},
+    {"tensors", Type::kText, true, Role::kTensors},
+    {"copies", Type::kText, true, Role::kCopies},
+    {"mutable_tensors", Type::kText, true, Role::kMutableTensors},
+    {"writes_each", Type::kText, false, Role::kWritesEach},
+    {"parameter", Type::kText, true, Role::kParameter},
+    {"modules", Type::kText, true, Role::kModules},
 };
 
 class Parser {
@@ -53,6 +64,9 @@ class Parser {
     for (Entry& entry : entries) {
       read(entry);
       for (const auto& [name, attribute] : entry.attributes) pass_over(attribute);
+    }
+    for (const OptionSpec& option : manifest_.options) {
+      if (option.role == Role::kWritesEach) check_members(option);
     }
     if (!is_name(manifest_.name, "-")) {
       fault(fmt::format("its name is {}, expected 1 to 64 letters, digits, _ or -", in_quotes(manifest_.name)));
@@ -242,6 +256,7 @@ class Parser {
     }
     OptionSpec option{{name, type->type, entry.take(".default").value_or("")}, type_name, type->role};
     option.help = entry.take(".help").value_or("");
+    option.each = entry.take(".each").value_or("");
     option.key.is_list = type->is_list;
     option.key.words = split_commas(entry.take(".choices").value_or(""));
     read_attribute(entry, ".min", parse_number, option.key.min);
@@ -255,6 +270,15 @@ class Parser {
     check_default(option.key);
     manifest_.imports.push_back({true, manifest_.options.size()});
     manifest_.options.push_back(std::move(option));
+  }
+
+  void check_members(const OptionSpec& family) {
+    const OptionSpec* source = manifest_.find_option(family.each);
+    if (source != nullptr && source->key.is_list && source->role != Role::kParameter && source->key.type != Type::kPath)
+      return;
+    fault(fmt::format("the option {} has a metric for each of {}, expected an option with modules, tensors or a list",
+                      in_quotes(family.key.name), in_quotes(family.each)),
+          "name one with .each(\"option\"), or in C with X(EACH, \"option\")");
   }
 
   // A secret's default may name a variable, which need not be set just to look at the hook.
@@ -277,6 +301,13 @@ Names Manifest::event_names() const {
   Names names;
   for (const Event event : events) names.emplace_back(name_of(event));
   return names;
+}
+
+bool Manifest::handles(Event event) const { return std::ranges::count(events, event) > 0; }
+
+const OptionSpec* Manifest::find_option(std::string_view option) const {
+  const auto found = std::ranges::find_if(options, [&](const OptionSpec& each) { return each.key.name == option; });
+  return found != options.end() ? &*found : nullptr;
 }
 
 bool Manifest::needs(std::string_view method) const {

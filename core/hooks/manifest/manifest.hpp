@@ -11,14 +11,30 @@ constexpr size_t kMaxManifestBytes = 64 << 10;
 constexpr size_t kMaxManifestEntries = 256;  // not counting their attributes
 
 // What an option's text stands for. All but the first reach the hook as handles.
-enum class Role { kValue, kReads, kWrites, kKnob, kTensors, kMutableTensors, kCopies };
+enum class Role {
+  kValue,
+  kReads,
+  kWrites,
+  kKnob,
+  kTensors,
+  kMutableTensors,
+  kCopies,
+  kWritesEach,
+  kParameter,
+  kModules
+};
+
+constexpr bool selects_tensors(Role role) {
+  return role == Role::kTensors || role == Role::kMutableTensors || role == Role::kCopies;
+}
 
 struct OptionSpec {
   Key key;
   std::string type{};  // as the manifest spells it
   Role role = Role::kValue;
   std::string help{};
-  bool rare = false;  // a metric that a short run may never write
+  bool rare = false;   // a metric that a short run may never write
+  std::string each{};  // the option that gives the members of a family of metrics
 };
 
 enum class External { kNo, kSkip, kRehearse };
@@ -63,7 +79,9 @@ struct Manifest {
   }
 
   Names event_names() const;
+  bool handles(Event event) const;
   bool needs(std::string_view method) const;
+  const OptionSpec* find_option(std::string_view option) const;
   std::vector<Key> keys() const;
 };
 

@@ -14,7 +14,7 @@ struct TensorFamily {
   std::string_view first_event{};  // for one that exists only from then to on_step
 };
 
-inline constexpr std::array<TensorFamily, 11> kTensorFamilies = {{
+inline constexpr std::array<TensorFamily, 14> kTensorFamilies = {{
     {.name = "parameters", .is_mutable = true, .can_be_copied = true},
     {.name = "buffers", .is_mutable = true, .can_be_copied = true},
     {.name = "gradients", .is_mutable = true, .first_event = "on_backward, unless frozen,"},
@@ -26,13 +26,16 @@ inline constexpr std::array<TensorFamily, 11> kTensorFamilies = {{
     {.name = "samples", .first_event = "on_batch, or on_loss for samples.loss,"},
     {.name = "eval"},
     {.name = "copies"},
+    {.name = "pixels", .is_mutable = true},
+    {.name = "sampler", .is_mutable = true},
+    {.name = "dataset"},
 }};
 
 // Those that an option of this role may select.
 inline Names families_for(Role role) {
   Names names;
   for (const TensorFamily& family : kTensorFamilies) {
-    if (role == Role::kCopies ? family.can_be_copied : role != Role::kMutableTensors || family.is_mutable)
+    if (role == Role::kCopies ? family.can_be_copied : role == Role::kTensors || family.is_mutable)
       names.emplace_back(family.name);
   }
   return names;

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <ctime>
 
+#include "core/hooks/runtime/tensor_table.hpp"
+
 namespace core {
 namespace {
 
@@ -58,7 +60,15 @@ const sslrun_handle* Dispatcher::make_handle(HookMethod method, Callable callabl
 
 const Selection& Dispatcher::selection_of(const sslrun_value& handle) const {
   const auto found = selections_.find(handle.as.handle);
-  if (found == selections_.end()) throw std::runtime_error("the handle is not a selection of tensors");
+  if (found == selections_.end() || found->second->modules)
+    throw std::runtime_error("the handle is not a selection of tensors");
+  return *found->second;
+}
+
+const Selection& Dispatcher::modules_of(const sslrun_value& handle) const {
+  const auto found = selections_.find(handle.as.handle);
+  if (found == selections_.end() || !found->second->modules)
+    throw std::runtime_error("the handle is not a selection of modules");
   return *found->second;
 }
 
@@ -260,7 +270,8 @@ int32_t Dispatcher::reply(sslrun_call* call, const sslrun_value* result) {
 
 int32_t Dispatcher::fail(sslrun_call* call, const char* message) {
   Frame& frame = *reinterpret_cast<Frame*>(call);
-  if (!frame.is_misused && message != nullptr) frame.failure = frame.dispatcher->arena_.text(message).as.str;
+  if (!frame.is_misused && message != nullptr)
+    frame.failure = frame.dispatcher->arena_.text(without_backtrace(message)).as.str;
   return SSLRUN_ERROR;
 }
 

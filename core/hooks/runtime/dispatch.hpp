@@ -51,8 +51,9 @@ class Dispatcher {
 
   const sslrun_handle* make_handle(HookMethod method, Callable callable, const Selection* selection = nullptr);
 
-  // Throws unless the value is a handle that was made with a selection.
+  // Throws unless the value is a handle that was made with a selection of tensors, or of modules.
   const Selection& selection_of(const sslrun_value& handle) const;
+  const Selection& modules_of(const sslrun_value& handle) const;
 
   // The last first. A failure becomes a warning.
   void destroy_all();

@@ -34,6 +34,18 @@ double FullTensors::norm(const std::vector<size_t>& ids, std::string_view what) 
   return std::sqrt(total);
 }
 
+std::vector<double> FullTensors::norms(const std::vector<size_t>& ids, std::string_view what) const {
+  const auto all = all_gather_values(world_, what, exporter_.sums_of_squares(ids));
+  std::vector<double> norms;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const size_t ranks = tensors_.sharding(ids[i]).kind == Sharding::kWhole ? 1 : all.size();
+    double sum = 0;
+    for (size_t rank = 0; rank < ranks; ++rank) sum += all[rank].at(i);
+    norms.push_back(std::sqrt(sum));
+  }
+  return norms;
+}
+
 OwnedTensor FullTensors::gather(size_t id, int64_t images, std::string_view what) const {
   const Sharding& sharding = tensors_.sharding(id);
   OwnedTensor own = tensors_.memory.on_host(tensors_.state(id));

@@ -18,6 +18,9 @@ class FullTensors {
 
   double norm(const std::vector<size_t>& ids, std::string_view what) const;
 
+  // Of each by itself.
+  std::vector<double> norms(const std::vector<size_t>& ids, std::string_view what) const;
+
   // In host memory, as a single rank would hold it. `images` is how many a micro-batch has on all ranks together.
   OwnedTensor gather(size_t id, int64_t images, std::string_view what) const;
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/hooks/manifest/own_parameters.hpp"
+
 namespace core {
 
 Runtime::Runtime(const sslrun_run& run, CallSite& call_site, World& world)
@@ -17,6 +19,12 @@ Runtime::Runtime(const sslrun_run& run, CallSite& call_site, World& world)
     }
     return arena.list(pairs);
   };
+  services["host.knob_value"] = [this](Arguments arguments) {
+    const auto knob = scalars.knobs.find(arguments[0].as.str);
+    if (knob != scalars.knobs.end()) return f64_value(knob->second.value());
+    throw std::runtime_error(fmt::format("{} is no knob, expected one of: {}", in_quotes(arguments[0].as.str),
+                                         listed(keys_of(scalars.knobs))));
+  };
 }
 
 void Runtime::start(const Instances& instances, const std::vector<const sslrun_hook*>& tables) {
@@ -26,15 +34,20 @@ void Runtime::start(const Instances& instances, const std::vector<const sslrun_h
     make_copies(instances[i], problems);
   }
   for (const Instance& instance : instances) {
-    std::vector<sslrun_value>& values = imports_.emplace_back();
-    for (const Manifest::Import& import : instance.manifest().imports) {
-      collect(problems, [&] {
-        values.push_back(import.is_option ? bind_option(instance, instance.manifest().options[import.index])
-                                          : bind_requirement(instance, import.index));
-      });
-    }
+    for (const OptionSpec& option : instance.manifest().options) collect(problems, [&] { select(instance, option); });
   }
   refuse_if_any(problems);
+  for (auto& [owner, selection] : selections_) selection.owner = owner;
+  for (const Instance& instance : instances) add_families(instance);
+  check_members_read(scalars, instances, problems);
+  refuse_if_any(problems);
+  for (const Instance& instance : instances) {
+    std::vector<sslrun_value>& values = imports_.emplace_back();
+    for (const Manifest::Import& import : instance.manifest().imports) {
+      values.push_back(import.is_option ? bind_option(instance, instance.manifest().options[import.index])
+                                        : bind_requirement(instance, import.index));
+    }
+  }
   for (Dispatcher::Hook& hook : dispatcher_.hooks()) {
     try {
       recreate(hook);
@@ -97,6 +110,26 @@ void Runtime::make_copies(const Instance& instance, Problems& problems) {
   }
 }
 
+void Runtime::select(const Instance& instance, const OptionSpec& option) {
+  const std::string owner = instance.name + "." + option.key.name;
+  const auto patterns = [&] { return patterns_in(instance.options.texts(option.key.name)); };
+  const std::string subject = instance.subject_of(option);
+  if (option.role == Role::kTensors || option.role == Role::kMutableTensors)
+    selections_[owner] = tensors.select(patterns(), option.role, subject);
+  if (option.role == Role::kParameter)
+    selections_[owner] = tensors.select({own_parameter_name(instance, option)}, option.role, subject);
+  if (option.role == Role::kModules) selections_[owner] = select_modules(modules, patterns(), subject);
+}
+
+void Runtime::add_families(const Instance& instance) {
+  for (const OptionSpec& option : instance.manifest().options) {
+    if (option.role != Role::kWritesEach) continue;
+    const auto source = selections_.find(instance.name + "." + option.each);
+    families_[instance.name + "." + option.key.name] =
+        add_family(scalars, instance, option, source != selections_.end() ? &source->second : nullptr, tensors);
+  }
+}
+
 sslrun_value Runtime::plain_value(const Setting& setting, bool is_list) {
   std::vector<sslrun_value> items;
   for (const Scalar& item : setting.items) {
@@ -138,16 +171,27 @@ sslrun_value Runtime::bind_option(const Instance& instance, const OptionSpec& op
         factor = value;
       });
     }
-    case Role::kCopies: break;
-    default:
-      selections_[owner] =
-          tensors.select(patterns_in(instance.options.texts(key)), option.role, instance.subject_of(option));
+    case Role::kWritesEach: return bind_family(key, families_.at(owner));
+    default: return bind_selection(key, selections_.at(owner), instance.manifest().reads_cuda);
   }
-  return bind_selection(key, selections_.at(owner), instance.manifest().reads_cuda);
+}
+
+sslrun_value Runtime::bind_family(const std::string& name, const Members& members) {
+  return handle_value(
+      dispatcher_.make_handle({name, {{SSLRUN_STR, SSLRUN_F64}}}, [this, &members](Arguments arguments) {
+        const std::string_view member = arguments[0].as.str;
+        const auto found = members.find(member);
+        if (found == members.end())
+          throw std::runtime_error(
+              fmt::format("{} is no member, expected one of: {}", in_quotes(member), listed(keys_of(members), 8)));
+        scalars.write(&scalars.metrics[found->second], arguments[1].as.f64);
+        return none_value();
+      }));
 }
 
 sslrun_value Runtime::bind_selection(const std::string& name, const Selection& selection, bool may_be_on_device) {
   const Callable expose = [this, &selection, may_be_on_device](Arguments) {
+    if (selection.modules) return dispatcher_.arena().texts(*selection.modules);
     const uint32_t type = selection.is_mutable ? SSLRUN_MUTABLE_TENSOR : SSLRUN_TENSOR;
     std::vector<sslrun_value> items;
     for (const size_t id : selection.ids) {

@@ -3,7 +3,7 @@
 
 #include "core/hooks/runtime/dispatch.hpp"
 #include "core/hooks/runtime/full_tensors.hpp"
-#include "core/hooks/runtime/scalars.hpp"
+#include "core/hooks/runtime/metric_families.hpp"
 
 namespace core {
 
@@ -11,9 +11,10 @@ class Runtime {
  public:
   Runtime(const sslrun_run& run, CallSite& call_site, World& world);
 
-  // Fill in the scalars, the tensors and the services, and then call `start`.
+  // Fill in the scalars, the tensors, the modules and the services, and then call `start`.
   Scalars scalars;
   TensorTable tensors;
+  Names modules;
   TensorExporter exporter{tensors};
   FullTensors full_tensors;
   int64_t micro_batch_size = 0;              // the images of one micro-batch, on all ranks
@@ -48,6 +49,9 @@ class Runtime {
  private:
   void offer_tensor_services();
   void make_copies(const Instance& instance, Problems& problems);
+  void select(const Instance& instance, const OptionSpec& option);
+  void add_families(const Instance& instance);
+  sslrun_value bind_family(const std::string& name, const Members& members);
   sslrun_value bind_option(const Instance& instance, const OptionSpec& option);
   sslrun_value bind_requirement(const Instance& instance, size_t index);
   sslrun_value bind_selection(const std::string& name, const Selection& selection, bool may_be_on_device);
@@ -58,6 +62,7 @@ class Runtime {
   std::set<std::string> collective_calls_;
   Arena lasting_;
   std::map<std::string, Selection> selections_;  // by INSTANCE.OPTION
+  std::map<std::string, Members> families_;      // likewise
   std::vector<std::vector<sslrun_value>> imports_;
   Dispatcher dispatcher_;  // last, so that hooks are destroyed while all that they were given still stands
 };

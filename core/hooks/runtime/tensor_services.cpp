@@ -49,6 +49,15 @@ void Runtime::offer_tensor_services() {
   services["host.norm"] = [=, this](Arguments arguments) {
     return f64_value(full_tensors.norm(to_read(arguments[0]), call_of("host.norm")));
   };
+  services["host.norms"] = [=, this](Arguments arguments) {
+    const Ids ids = to_read(arguments[0]);
+    const std::vector<double> norms = full_tensors.norms(ids, call_of("host.norms"));
+    Arena& arena = dispatcher_.arena();
+    std::vector<sslrun_value> pairs;
+    for (size_t i = 0; i < ids.size(); ++i)
+      pairs.push_back(arena.list({arena.text(tensors.name(ids[i])), f64_value(norms[i])}));
+    return arena.list(pairs);
+  };
   services["host.gather"] = [=, this](Arguments arguments) {
     const Ids ids = to_read(arguments[0]);
     const std::string what = call_of("host.gather");

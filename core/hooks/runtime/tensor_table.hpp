@@ -12,6 +12,8 @@ namespace core {
 struct Selection {
   std::vector<size_t> ids;
   bool is_mutable = false;
+  std::optional<Names> modules{};  // for an option of type `modules`, which has no tensors
+  std::string owner{};             // INSTANCE.OPTION
 
   // For the rehearsal, which warns of a hook that only ever looks at the wrong time.
   mutable bool was_asked = false;
@@ -32,6 +34,15 @@ class TensorTable {
 
   // Ids count up from 0. `on_select` is called whenever a hook selects the tensor.
   size_t add(std::string name, Getter get, std::function<void()> on_select = {}, Sharding sharding = {});
+
+  // Adds a tensor that the table owns. It stays as it is when it is refreshed.
+  size_t add_own(std::string name, const OwnedTensor& tensor);
+
+  // From now on only a pattern that ends in its last word selects it, so that no wildcard pays for it.
+  void hide_from_wildcards(size_t id) { entries_[id].needs_last_word = true; }
+
+  // From now on a pattern that matches nothing else is refused.
+  void mark_as_never_there(size_t id) { entries_[id].is_never_there = true; }
 
   // Adds a tensor that the table owns, and fills it from `source`, which must exist now.
   size_t add_copy(std::string name, size_t source);
@@ -71,9 +82,14 @@ class TensorTable {
     Sharding sharding;
     size_t source = 0;  // these two of a copy
     std::shared_ptr<void> memory{};
+    bool needs_last_word = false;
+    bool is_never_there = false;
   };
 
   std::deque<Entry> entries_;
 };
+
+// Those that the patterns match, in their own order. Refuses a pattern that matches none.
+Selection select_modules(const Names& modules, const Names& patterns, const std::string& subject);
 
 }  // namespace core

@@ -69,4 +69,29 @@ sslrun_value Arena::copy(const sslrun_value& value) {
   return list(items);
 }
 
+sslrun_value Arena::texts(const std::vector<std::string>& items) {
+  std::vector<sslrun_value> values;
+  values.reserve(items.size());
+  for (const std::string& item : items) values.push_back(text(item));
+  return list(values);
+}
+
+std::vector<float> floats_of(const sslrun_value& bytes) {
+  const std::string_view given = bytes_of(bytes);
+  if (given.size() % sizeof(float) != 0)
+    throw std::runtime_error("there are " + std::to_string(given.size()) + " bytes, expected 4 for each float32");
+  std::vector<float> floats(given.size() / sizeof(float));
+  given.copy(reinterpret_cast<char*>(floats.data()), given.size());
+  return floats;
+}
+
+Arguments items_of(const sslrun_value& list, uint32_t type) {
+  const Arguments items(list.as.list.items, list.as.list.count);
+  for (const sslrun_value& item : items) {
+    if (const std::string found = misfit(item, type); !found.empty())
+      throw std::runtime_error("an item of the list is " + found);
+  }
+  return items;
+}
+
 }  // namespace core

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace core {
 
@@ -22,6 +23,12 @@ inline std::string_view bytes_of(const sslrun_value& value) {
   return {static_cast<const char*>(value.as.bytes.data), value.as.bytes.count};
 }
 
+// A copy, since a hook's bytes need not be aligned. Throws unless they are whole floats.
+std::vector<float> floats_of(const sslrun_value& bytes);
+
+// Throws unless each item of the list is of this type.
+Arguments items_of(const sslrun_value& list, uint32_t type);
+
 // What is wrong with a value that should be of this type, as in "str, expected i64"; empty if nothing is.
 std::string misfit(const sslrun_value& value, uint32_t type);
 
@@ -32,6 +39,7 @@ class Arena {
   sslrun_value bytes(std::string_view bytes);
   sslrun_value list(Arguments items);
   sslrun_value list(std::initializer_list<sslrun_value> items) { return list(Arguments(items.begin(), items.size())); }
+  sslrun_value texts(const std::vector<std::string>& items);
 
   // With all that it points to, but for handles and tensors.
   sslrun_value copy(const sslrun_value& value);

@@ -1,4 +1,6 @@
-// host.freeze.
+// host.freeze, host.freeze_modules and host.eval_mode.
+#include <fmt/format.h>
+
 #include "core/train/services/host.hpp"
 
 namespace core {
@@ -17,6 +19,15 @@ void offer_freeze(const Host& host) {
     world.all_gather(runtime.call_of(frozen ? "host.freeze" : "host.freeze, to thaw,"), "");
     groups.set_frozen(selection, frozen);
   });
+  for (const auto& [name, way] :
+       {std::pair{"freeze_modules", ModuleHolds::kFrozen}, {"eval_mode", ModuleHolds::kEvalMode}}) {
+    runtime.offer_action(name, [&runtime, &world = host.world, &holds = host.holds, name, way](Arguments arguments) {
+      const std::string pattern = arguments[1].as.str;
+      const bool is_held = arguments[2].as.boolean;
+      holds.set(way, runtime.dispatcher().modules_of(arguments[0]), pattern, is_held);
+      world.all_gather(runtime.call_of(fmt::format("host.{}({}, {})", name, in_quotes(pattern), is_held)), "");
+    });
+  }
 }
 
 }  // namespace core

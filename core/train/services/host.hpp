@@ -21,9 +21,11 @@ struct Host {
   RankLog& log;
   Votes& votes;
   ParameterGroups& groups;
+  ModuleHolds& holds;
   Rewinder& rewinder;
   CheckpointStore& store;
   CheckpointWriter& writer;
+  std::function<std::string()> summary;
 };
 
 // Throws std::logic_error unless the services that are then offered are those of hook.h.

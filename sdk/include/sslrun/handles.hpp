@@ -78,6 +78,12 @@ struct Writes : detail::Handle {
   void set(double value) const { invoke<void>(value); }
 };
 
+// A family of metrics, with a member for each module, tensor or item of the option that .each("option") names.
+struct WritesEach : detail::Handle {
+  using Handle::Handle;
+  void set(std::string_view member, double value) const { invoke<void>(member, value); }
+};
+
 // This hook's factor on a knob, which is its configured value times the factors of all hooks.
 struct Knob : detail::Handle {
   using Handle::Handle;
@@ -109,7 +115,39 @@ struct Copies : MutableTensors {
   using MutableTensors::MutableTensors;
 };
 
+// A tensor of the hook's own, which the host optimises with the model. The option's value is its shape.
+struct Parameter : MutableTensors {
+  using MutableTensors::MutableTensors;
+};
+
+// Modules selected by patterns.
+struct Modules : detail::Handle {
+  using Handle::Handle;
+
+  // In the model's order.
+  std::vector<std::string> names() const { return invoke<std::vector<std::string>>(); }
+};
+
+// An image, a histogram or a text that a hook has logged. hook.h says what each holds, under host.media.
+struct MediaItem {
+  std::string kind;
+  std::string name;
+  int64_t step;
+  std::string bytes;
+  std::vector<double> numbers;
+};
+
+struct Response {
+  int64_t status;    // 0 while the request is under way, and -1 if there is no answer
+  std::string body;  // for -1, the reason
+};
+
 namespace detail {
+
+inline std::string text_of(const Value& bytes) {
+  const auto span = bytes.as<Bytes>();
+  return {reinterpret_cast<const char*>(span.data()), span.size()};
+}
 
 #define SSLRUN_P_HANDLE(Type, option) \
   SSLRUN_P_WIRE(Type, "handle", option, SSLRUN_HANDLE, (value.as.handle), handle = source.raw())
@@ -120,6 +158,9 @@ SSLRUN_P_HANDLE(Knob, "knob")
 SSLRUN_P_HANDLE(Tensors, "tensors")
 SSLRUN_P_HANDLE(MutableTensors, "mutable_tensors")
 SSLRUN_P_HANDLE(Copies, "copies")
+SSLRUN_P_HANDLE(WritesEach, "writes_each")
+SSLRUN_P_HANDLE(Parameter, "parameter")
+SSLRUN_P_HANDLE(Modules, "modules")
 // clang-format on
 
 }  // namespace detail
@@ -157,6 +198,18 @@ SSLRUN_P_SERVICE(Norm, "norm", double(Tensors));
 SSLRUN_P_SERVICE(Gather, "gather", std::vector<Tensor>(Tensors));
 SSLRUN_P_SERVICE(Scale, "scale", void(MutableTensors, double factor));
 SSLRUN_P_SERVICE(Lerp, "lerp", void(MutableTensors, Tensors towards, double weight));
+SSLRUN_P_SERVICE(Norms, "norms", std::vector<std::vector<Value>>(Tensors));
+SSLRUN_P_SERVICE(KnobValue, "knob_value", double(std::string_view knob));
+SSLRUN_P_SERVICE(FreezeModules, "freeze_modules", void(Modules, std::string_view pattern, bool frozen));
+SSLRUN_P_SERVICE(EvalMode, "eval_mode", void(Modules, std::string_view pattern, bool is_on));
+SSLRUN_P_SERVICE(EmbedSamples, "embed_samples",
+                 Tensor(std::string_view from, std::string_view split, std::vector<int64_t> indices));
+SSLRUN_P_SERVICE(Evaluate, "evaluate", void(std::string_view reason));
+SSLRUN_P_SERVICE(LogText, "log_text", void(std::string_view name, std::string_view text));
+SSLRUN_P_SERVICE(Config, "config", std::vector<std::vector<std::string>>());
+SSLRUN_P_SERVICE(Summary, "summary", std::string());
+SSLRUN_P_SERVICE(AddResult, "add_result", void(std::filesystem::path));
+SSLRUN_P_SERVICE(Results, "results", std::vector<std::filesystem::path>());
 
 struct AddLoss : Method<void(Tensor, double, Bytes)> {
   using Method::Method;
@@ -164,6 +217,67 @@ struct AddLoss : Method<void(Tensor, double, Bytes)> {
 
   void operator()(const Tensor& tensor, double value, std::span<const float> gradient) const {
     Method::operator()(tensor, value, std::as_bytes(gradient));
+  }
+};
+
+struct Embed : Method<Tensor(std::string_view, Bytes, int64_t)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.embed";
+
+  Tensor operator()(std::string_view from, std::span<const float> images, int64_t side) const {
+    return Method::operator()(from, std::as_bytes(images), side);
+  }
+};
+
+struct LogImage : Method<void(std::string_view, Bytes, int64_t, int64_t)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.log_image";
+
+  void operator()(std::string_view name, std::span<const float> pixels, int64_t height, int64_t width) const {
+    Method::operator()(name, std::as_bytes(pixels), height, width);
+  }
+};
+
+struct LogHistogram : Method<void(std::string_view, Bytes)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.log_histogram";
+
+  void operator()(std::string_view name, std::span<const float> values) const {
+    Method::operator()(name, std::as_bytes(values));
+  }
+};
+
+struct Media : Method<std::vector<std::vector<Value>>()> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.media";
+
+  std::vector<MediaItem> operator()() const {
+    std::vector<MediaItem> items;
+    for (const std::vector<Value>& item : Method::operator()()) {
+      items.push_back({item.at(0).as<std::string>(), item.at(1).as<std::string>(), item.at(2).as<int64_t>(),
+                       detail::text_of(item.at(3)), item.at(4).as<std::vector<double>>()});
+    }
+    return items;
+  }
+};
+
+struct HttpRequest : Method<int64_t(std::string_view, std::string_view, std::vector<std::string>, Bytes)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.http_request";
+
+  int64_t operator()(std::string_view method, std::string_view url, const std::vector<std::string>& headers = {},
+                     std::string_view body = {}) const {
+    return Method::operator()(method, url, headers, std::as_bytes(std::span(body)));
+  }
+};
+
+struct HttpResponse : Method<std::vector<Value>(int64_t, double)> {
+  using Method::Method;
+  static constexpr std::string_view service = "host.http_response";
+
+  Response operator()(int64_t request, double wait_seconds = 0) const {
+    const std::vector<Value> pair = Method::operator()(request, wait_seconds);
+    return {pair.at(0).as<int64_t>(), detail::text_of(pair.at(1))};
   }
 };
 

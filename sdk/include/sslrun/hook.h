@@ -14,7 +14,7 @@
  *   }
  *
  * Rules that hold throughout:
- *   - A hook links neither the host nor LibTorch, and exports one symbol, sslrun_hook_entry.
+ *   - A hook links neither the host nor, without torch.hpp, LibTorch. It exports one symbol, sslrun_hook_entry.
  *   - All calls happen on the loop's thread, and events never nest.
  *   - With several ranks, each has its own instance. A service marked "all ranks" must be called by all of them at the
  *     same point; so must a method that calls one.
@@ -161,6 +161,7 @@ typedef int32_t (*sslrun_function)(void* self, sslrun_call* call);
 #define SSLRUN_EVENTS(X)                                                                       \
   X(on_start)       /* once per process, after state is restored; open files here */           \
   X(on_epoch_start) /* not repeated by a resume within the epoch */                            \
+  X(on_pixels)      /* once per step, before normalising; pixels.* and samples.* exist */      \
   X(on_batch)       /* these three come once per micro-batch; inputs.*, samples.* exist */     \
   X(on_forward)     /* outputs.* and activations.* exist */                                    \
   X(on_loss)        /* loss and samples.loss exist; the place for host.add_loss */             \
@@ -270,13 +271,63 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * tensor, as `count` float32 in the tensor's memory order. Fails outside on_loss, and for another tensor or size.
  * The ranks' terms are averaged, by their images, but those for shards of a parameter are added. */
 #define SSLRUN_HOST_add_loss (tensor, f64, bytes), none /* collective */
+/* The 2-norm of each tensor of a selection that exists, as lists of a str and an f64. */
+#define SSLRUN_HOST_norms (handle), list /* collective */
+/* A knob's present value, with all factors. Fails for a name that is no knob of this run. */
+#define SSLRUN_HOST_knob_value (str), f64
+/* These take an option of type `modules`, and a pattern such as "*" for some of its modules. From the next step's
+ * forward pass on, those and all within them are frozen, or run as in evaluation: BatchNorm uses its running statistics
+ * and leaves them alone, and nothing is dropped. That holds until a call with false, and checkpoints keep it. A
+ * teacher's module is in eval mode while its namesake is. Both fail if the pattern matches none of the option's
+ * modules. */
+#define SSLRUN_HOST_freeze_modules (handle, str, bool), none /* collective */
+#define SSLRUN_HOST_eval_mode (handle, str, bool), none      /* collective */
+/* Features from the "trunk" or the "teacher", as [images, features] in host memory, in eval mode and without a
+ * gradient. `embed` takes normalised images and their side: float32 as [images, side, side, channels], which is the
+ * memory order of inputs.*. `embed_samples` takes "train" or "test" and a list of indices, as many on each rank, and
+ * sees those images as an evaluation does. Both fail without an image, and for a teacher that the method does not have.
+ */
+#define SSLRUN_HOST_embed (str, bytes, i64), tensor        /* collective */
+#define SSLRUN_HOST_embed_samples (str, str, list), tensor /* collective */
+/* A vote, with its reason: the kNN evaluation runs after the next on_step has ended, and on_eval follows. A run without
+ * that evaluation is refused. */
+#define SSLRUN_HOST_evaluate (str), none
+/* For the loggers, under a name of letters, digits, `_`, `/`, `.` and `-`. An image is float32 from 0 to 1, as [height,
+ * width, channels] with 1 or 3 channels; its height and width follow, and each is at most 4096. A histogram is made of
+ * float32 values, of which those that are not finite are left out. A text has at most 1 MiB. Only rank 0's are logged.
+ */
+#define SSLRUN_HOST_log_image (str, bytes, i64, i64), none
+#define SSLRUN_HOST_log_histogram (str, bytes), none
+#define SSLRUN_HOST_log_text (str, str), none
+/* What those three were given since this hook last asked, up to the newest 256 MiB. Each is a list of its kind, name,
+ * step, bytes, and a list of f64: "image"      a PNG; its height, width and channels "histogram"  nothing; the least,
+ * the most, the sum, the sum of squares, and the counts of equal bins between the first two "text"       the text;
+ * nothing */
+#define SSLRUN_HOST_media (), list
+/* The resolved config without secrets, as lists of two str: a dotted key, and its value. */
+#define SSLRUN_HOST_config (), list
+/* What summary.json would hold now. Its status is "running" until on_error or on_end. */
+#define SSLRUN_HOST_summary (), str
+/* `add_result` names a file or folder as a result of the run. A relative path starts at the output folder. `results`
+ * gives the absolute paths of those that exist, from all attempts. */
+#define SSLRUN_HOST_add_result (str), none
+#define SSLRUN_HOST_results (), list
+/* `http_request` takes a method, an http or https URL, a list of "Name: value" headers and a body, and returns a number
+ * at once. Another thread sends the requests in their order, each once, and gives each 30 s. It fails only for
+ * arguments that are malformed. `http_response` waits up to so many seconds for that number's answer, and gives a list
+ * of an i64 and bytes: the status and the body; or 0 while it is under way; or -1 and the reason why there is no
+ * answer. In the rehearsal nothing is sent, and every answer is -1. */
+#define SSLRUN_HOST_http_request (str, str, list, bytes), i64
+#define SSLRUN_HOST_http_response (i64, f64), list
 
 /* clang-format off */
 #define SSLRUN_SERVICES(X)                                                                             \
   X(log) X(warn) X(skip) X(stop) X(interrupt) X(fail) X(remember) X(rewind) X(freeze) X(save)          \
   X(keep_checkpoints) X(hold_checkpoint) X(save_tensors) X(metrics) X(hooks) X(timings) X(sample_name) \
-  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)           \
-  X(expect_checkpoints)
+  X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)                     \
+  X(expect_checkpoints) X(norms) X(knob_value) X(freeze_modules) X(eval_mode) X(embed)                 \
+  X(embed_samples) X(evaluate) X(log_image) X(log_histogram) X(log_text) X(media) X(config) X(summary) \
+  X(add_result) X(results) X(http_request) X(http_response)
 /* clang-format on */
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */
@@ -302,8 +353,31 @@ static inline int32_t sslrun_set(const sslrun_handle* metric_or_knob, double val
   return metric_or_knob->invoke(metric_or_knob, &argument, 1, NULL);
 }
 
-/* Options of type `tensors`, `mutable_tensors` and `copies` are () -> list. They give the selected tensors that exist
- * at this event, perhaps none. `copies` are the hook's own copies of parameters or buffers, kept in checkpoints. */
+/* An option of type `writes_each` is (str, f64) -> none: a family of metrics, named VALUE/MEMBER. It has a member for
+ * each module, tensor or item of the option that its EACH names. A tensor's member is its name without the first word,
+ * and either name will do here. Fails for any other. */
+static inline int32_t sslrun_set_member(const sslrun_handle* family, const char* member, double value) {
+  sslrun_value arguments[2];
+  arguments[0].type = SSLRUN_STR;
+  arguments[0].as.str = member;
+  arguments[1].type = SSLRUN_F64;
+  arguments[1].as.f64 = value;
+  return family->invoke(family, arguments, 2, NULL);
+}
+
+/* An option of type `modules` is () -> list. It gives the names of the selected modules, in the model's order. */
+static inline int32_t sslrun_modules(const sslrun_handle* selection, sslrun_list* names) {
+  sslrun_value list;
+  if (selection->invoke(selection, NULL, 0, &list) != SSLRUN_OK) return SSLRUN_ERROR;
+  *names = list.as.list;
+  return SSLRUN_OK;
+}
+
+/* Options of type `tensors`, `mutable_tensors`, `copies` and `parameter` are () -> list. They give the selected tensors
+ * that exist at this event, perhaps none. `copies` are the hook's own copies of parameters or buffers, kept in
+ * checkpoints. A `parameter` is one tensor of the hook's own, which the host optimises with the model. The option's
+ * value is its shape, in numbers and the words `features` and `classes`. Its gradient is what host.add_loss is given.
+ */
 static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list* tensors) {
   sslrun_value list;
   if (selection->invoke(selection, NULL, 0, &list) != SSLRUN_OK) return SSLRUN_ERROR;
@@ -337,6 +411,7 @@ static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list
  *   X(OPTION, type, name, "default", "help")    you get: self->name
  *     X(MIN, "0") X(MAX, "1") X(CHOICES, "a, b") X(REQUIRED, "true")    say more of the option before them
  *     X(RARE, "true")                   after a `writes` option: a short run may never write it
+ *     X(EACH, "option")                 after a `writes_each` option: the option that gives its members
  *   X(MEMBER, Type, name)               you get: self->name, zeroed, and not saved
  *   X(STATE, version, Type)             you get: self->state, zeroed, and saved as bytes; it may hold no pointer
  *   X(CUSTOM_STATE, version, oldest)    you write: static int32_t save_state(Self*, sslrun_call*), which replies bytes,
@@ -357,7 +432,7 @@ static inline int32_t sslrun_tensors(const sslrun_handle* selection, sslrun_list
  *   handle: const sslrun_handle*   tensor, mutable_tensor: const sslrun_tensor*
  * The types of options are:
  *   bool   i64   f64   str, path, secret: const char*   i64_list, f64_list, str_list, path_list: sslrun_list
- *   reads, writes, knob, tensors, mutable_tensors, copies: const sslrun_handle*
+ *   reads, writes, writes_each, knob, tensors, mutable_tensors, copies, parameter, modules: const sslrun_handle*
  * A default is text, as a user would write it. Commas part the items of a list or a selection.
  */
 #include <sslrun/detail/declare.h>

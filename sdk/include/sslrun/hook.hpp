@@ -65,8 +65,8 @@
 #define SSLRUN_OPTIONAL(member) SSLRUN_P_ENTRY(member, return ::sslrun::detail::imported<S, &S::member>("optional", #member);)
 
 // Fills a member from the config. Its type is the option's: bool, int64_t, double, std::string, std::filesystem::path, a
-// std::vector of any but the first, Secret, Reads, Writes, Knob, Tensors, MutableTensors or Copies. The default is text,
-// as a user would write it. Chain .min("0"), .max("1"), .choices("a, b"), .required() or .rare() to say more.
+// std::vector of any but the first, Secret, or a type of handles.hpp such as Writes or Tensors. The default is text, as a
+// user would write it. Chain .min("0"), .max("1"), .choices("a, b"), .required(), .rare() or .each("option") to say more.
 #define SSLRUN_OPTION(member, fallback, help) \
   SSLRUN_P_ENTRY(member, return ::sslrun::detail::option<S, &S::member>(#member, fallback, help);)
 

@@ -34,7 +34,9 @@ const char* sslrun_test_error(const sslrun_test* test);
 
 /* Sets an option from text, written as its default is. */
 int32_t sslrun_test_option(sslrun_test* test, const char* name, const char* text);
-/* Adds a row-major tensor, or gives it a new shape and values. The values are copied. */
+/* Adds a row-major tensor, or gives it a new shape and values. The values are copied. The modules are those that
+ * the names of parameters, buffers and activations spell. A hook's own parameter, parameters.hooks.HOOK.OPTION, is
+ * zeros for 4 features and 2 classes unless it is given here. */
 int32_t sslrun_test_set_floats(sslrun_test* test, const char* name, const float* values, const int64_t* shape,
                                size_t rank);
 int32_t sslrun_test_set_ints(sslrun_test* test, const char* name, const int64_t* values, const int64_t* shape,

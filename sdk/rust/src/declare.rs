@@ -9,8 +9,8 @@
 /// - `requires(field)` links a [`Method`](crate::Method) or a service from [`host`](crate::host). After
 ///   `optional(field)`, `is_linked()` is false if nobody provides it.
 /// - `option(field, "default", "help")` fills a field of an [`OptionType`](crate::OptionType) from the config. The
-///   default is text, as a user would write it. Chain `.min("0")`, `.max("1")`, `.choices("a, b")`, `.required()` or
-///   `.rare()` to say more.
+///   default is text, as a user would write it. Chain `.min("0")`, `.max("1")`, `.choices("a, b")`, `.required()`,
+///   `.rare()` or `.each("option")` to say more.
 /// - `saved(field)` keeps a field of a [`Saved`](crate::Saved) type in checkpoints. Their version is 1 unless
 ///   `state_version(2)` says otherwise; raise it when their meaning changes.
 /// - `custom_state(version, oldest)`, in place of saved fields: you write `fn save_state(&self) -> Result<Vec<u8>>`,
@@ -69,8 +69,8 @@ macro_rules! __events {
     ($($path:ident)::+!($($first:tt)*)) => {
         $($path)::+! {
             $($first)*
-            on_start on_epoch_start on_batch on_forward on_loss on_backward on_update on_skip on_step on_eval
-            on_epoch_end on_safe_point on_checkpoint on_error on_end
+            on_start on_epoch_start on_pixels on_batch on_forward on_loss on_backward on_update on_skip on_step
+            on_eval on_epoch_end on_safe_point on_checkpoint on_error on_end
         }
     };
 }

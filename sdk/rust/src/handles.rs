@@ -109,6 +109,17 @@ impl Writes {
     }
 }
 
+/// A family of metrics, with a member for each module, tensor or item of the option that `.each("option")` names.
+#[derive(Default)]
+pub struct WritesEach(Handle);
+
+impl WritesEach {
+    /// Records a member's value at this step.
+    pub fn set(&self, run: &Run, member: &str, value: f64) -> Result {
+        self.0.invoke(run, [&member, &value]).map(drop)
+    }
+}
+
 /// This hook's factor on a knob, which is its configured value times the factors of all hooks.
 #[derive(Default)]
 pub struct Knob(Handle);
@@ -171,6 +182,29 @@ impl Deref for Copies {
     }
 }
 
+/// A tensor of the hook's own, which the host optimises with the model. The option's value is its shape.
+#[derive(Default)]
+pub struct Parameter(MutableTensors);
+
+impl Deref for Parameter {
+    type Target = MutableTensors;
+
+    fn deref(&self) -> &MutableTensors {
+        &self.0
+    }
+}
+
+/// Modules selected by patterns.
+#[derive(Default)]
+pub struct Modules(Handle);
+
+impl Modules {
+    /// In the model's order.
+    pub fn names(&self, run: &Run) -> Result<Vec<String>> {
+        self.0.invoke(run, [])?.get::<Vec<String>>()
+    }
+}
+
 impl Receive<'_> for Handle {
     type Lent = Self;
 
@@ -212,3 +246,4 @@ macro_rules! wire {
 }
 
 wire!(Reads(Handle), Writes(Handle), Knob(Handle), Tensors(Handle), MutableTensors(Tensors), Copies(MutableTensors));
+wire!(WritesEach(Handle), Parameter(MutableTensors), Modules(Handle));

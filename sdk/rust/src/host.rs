@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::handles::Handle;
-use crate::{MutableTensors, Requirement, Result, Run, Tensor, Tensors, Value, Wire};
+use crate::{Modules, MutableTensors, Requirement, Result, Run, Tensor, Tensors, Value, Wire};
 
 macro_rules! invoke {
     ($handle:expr, $run:ident, $args:expr) => {
@@ -104,4 +104,38 @@ services! {
     AddLoss = add_loss[mut](tensor: Tensor, value: f64, gradient: &[f32]) -> ();
     /// In `on_start`, says that the hook will ask for at least this many more checkpoints, which must fit on the disk.
     ExpectCheckpoints = expect_checkpoints(count: i64) -> ();
+    /// The name and the 2-norm of each selected tensor.
+    Norms = norms(tensors: &Tensors) -> Vec<(String, f64)>;
+    /// A knob's present value, with all factors.
+    KnobValue = knob_value(knob: &str) -> f64;
+    /// From the next step on, those of the modules that the pattern matches are frozen, or are trained again.
+    FreezeModules = freeze_modules(modules: &Modules, pattern: &str, frozen: bool) -> ();
+    /// From the next step on, those of the modules that the pattern matches run as in evaluation, or no longer do.
+    EvalMode = eval_mode(modules: &Modules, pattern: &str, is_on: bool) -> ();
+    /// Features from the "trunk" or the "teacher", of normalised images as `[images, side, side, channels]`.
+    Embed = embed<'h>(from: &str, images: &[f32], side: i64) -> Tensor<'h>;
+    /// The same, of the "train" or "test" images with these indices.
+    EmbedSamples = embed_samples<'h>(from: &str, split: &str, indices: &[i64]) -> Tensor<'h>;
+    /// A vote to run the kNN evaluation after the next `on_step` has ended.
+    Evaluate = evaluate(reason: &str) -> ();
+    /// Gives the loggers an image: values from 0 to 1, as `[height, width, channels]`.
+    LogImage = log_image(name: &str, pixels: &[f32], height: i64, width: i64) -> ();
+    /// Gives the loggers a histogram of these values.
+    LogHistogram = log_histogram(name: &str, values: &[f32]) -> ();
+    /// Gives the loggers a text.
+    LogText = log_text(name: &str, text: &str) -> ();
+    /// What hooks have logged since this one last asked: kind, name, step, bytes and numbers.
+    Media = media() -> Vec<(String, String, i64, Vec<u8>, Vec<f64>)>;
+    /// The resolved config, as dotted keys and their values.
+    Config = config() -> Vec<(String, String)>;
+    /// What `summary.json` would hold now.
+    Summary = summary() -> String;
+    /// Names a file as a result of the run. A relative path starts at the output folder.
+    AddResult = add_result(file: &Path) -> ();
+    /// The results that exist.
+    Results = results() -> Vec<PathBuf>;
+    /// Queues a request for another thread to send, and gives its number.
+    HttpRequest = http_request(method: &str, url: &str, headers: &[String], body: &[u8]) -> i64;
+    /// A request's status and body; or 0 while it is under way; or -1, and the reason why there is no answer.
+    HttpResponse = http_response(request: i64, wait_seconds: f64) -> (i64, Vec<u8>);
 }

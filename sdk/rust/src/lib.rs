@@ -58,7 +58,7 @@ mod values;
 #[cfg(test)]
 mod matches_header;
 
-pub use handles::{Copies, Knob, MutableTensors, Reading, Reads, Tensors, Writes};
+pub use handles::{Copies, Knob, Modules, MutableTensors, Parameter, Reading, Reads, Tensors, Writes, WritesEach};
 pub use method::{Method, Requirement};
 pub use options::{OptionType, Secret};
 pub use raw::Standing;

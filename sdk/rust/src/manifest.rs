@@ -81,6 +81,10 @@ impl<S> Entry<S> {
         self.with(".rare", "true")
     }
 
+    pub const fn each(self, option: &'static str) -> Self {
+        self.with(".each", option)
+    }
+
     /// Custom state has no name, so that it can take over from any version.
     pub(crate) fn label(&self) -> &'static str {
         match self.key {

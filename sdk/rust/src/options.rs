@@ -2,10 +2,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::{Copies, Knob, MutableTensors, Reads, Receive, Result, Tensors, Value, Writes};
+use crate::{
+    Copies, Knob, Modules, MutableTensors, Parameter, Reads, Receive, Result, Tensors, Value, Writes, WritesEach,
+};
 
 /// `bool`, `i64`, `f64`, `String`, `PathBuf`, a `Vec` of any but the first, [`Secret`], [`Reads`], [`Writes`],
-/// [`Knob`], [`Tensors`], [`MutableTensors`] or [`Copies`].
+/// [`WritesEach`], [`Knob`], [`Tensors`], [`MutableTensors`], [`Copies`], [`Parameter`] or [`Modules`].
 pub trait OptionType: for<'h> Receive<'h, Lent = Self> + Sized {
     /// As a manifest spells it.
     const NAME: &'static str;
@@ -62,6 +64,6 @@ option_types! {
 
 option_types! {
     handles: true;
-    Reads = "reads", Writes = "writes", Knob = "knob",
-    Tensors = "tensors", MutableTensors = "mutable_tensors", Copies = "copies"
+    Reads = "reads", Writes = "writes", WritesEach = "writes_each", Knob = "knob", Modules = "modules",
+    Tensors = "tensors", MutableTensors = "mutable_tensors", Copies = "copies", Parameter = "parameter"
 }

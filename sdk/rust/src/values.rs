@@ -203,6 +203,10 @@ impl<T: ToValue> Wire for Vec<T> {
     const NAME: &'static str = "list";
 }
 
+impl<T: ToValue> Wire for [T] {
+    const NAME: &'static str = "list";
+}
+
 impl<'h, T: Receive<'h>> Receive<'h> for Vec<T> {
     type Lent = Vec<T::Lent>;
 
@@ -261,3 +265,4 @@ macro_rules! tuple {
 tuple!(2: A 0, B 1);
 tuple!(3: A 0, B 1, C 2);
 tuple!(4: A 0, B 1, C 2, D 3);
+tuple!(5: A 0, B 1, C 2, D 3, E 4);

@@ -32,6 +32,9 @@
 #define SSLRUN_P_T_tensors         "tensors",         const sslrun_handle*, SSLRUN_HANDLE,         handle
 #define SSLRUN_P_T_mutable_tensors "mutable_tensors", const sslrun_handle*, SSLRUN_HANDLE,         handle
 #define SSLRUN_P_T_copies          "copies",          const sslrun_handle*, SSLRUN_HANDLE,         handle
+#define SSLRUN_P_T_writes_each     "writes_each",     const sslrun_handle*, SSLRUN_HANDLE,         handle
+#define SSLRUN_P_T_parameter       "parameter",       const sslrun_handle*, SSLRUN_HANDLE,         handle
+#define SSLRUN_P_T_modules         "modules",         const sslrun_handle*, SSLRUN_HANDLE,         handle
 
 #define SSLRUN_P_APPLY(macro, ...) macro(__VA_ARGS__)
 #define SSLRUN_P_PICK(macro, ...) macro(__VA_ARGS__)
@@ -95,6 +98,7 @@ enum { SSLRUN_EVENTS(SSLRUN_P_EVENT) };
 #define SSLRUN_P_K_CHOICES(text) SSLRUN_P_ONLY_TEXT(".choices=" text)
 #define SSLRUN_P_K_REQUIRED(text) SSLRUN_P_ONLY_TEXT(".required=" text)
 #define SSLRUN_P_K_RARE(text) SSLRUN_P_ONLY_TEXT(".rare=" text)
+#define SSLRUN_P_K_EACH(text) SSLRUN_P_ONLY_TEXT(".each=" text)
 #define SSLRUN_P_K_BEFORE(text) SSLRUN_P_ONLY_TEXT("before=" text)
 #define SSLRUN_P_K_AFTER(text) SSLRUN_P_ONLY_TEXT("after=" text)
 #define SSLRUN_P_K_OUTPUT(text) SSLRUN_P_ONLY_TEXT("output=" text)

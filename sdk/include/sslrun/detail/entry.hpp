@@ -39,6 +39,7 @@ struct Entry {
   constexpr Entry choices(std::string_view text) const { return with(".choices", text); }
   constexpr Entry required() const { return with(".required", "true"); }
   constexpr Entry rare() const { return with(".rare", "true"); }
+  constexpr Entry each(std::string_view option) const { return with(".each", option); }
 };
 
 constexpr bool declares(std::span<const Entry> entries, std::string_view key, std::string_view name = {}) {

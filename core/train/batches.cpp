@@ -1,0 +1,81 @@
+#include "core/train/batches.hpp"
+
+#include <algorithm>
+
+#include "core/config/knobs.hpp"
+#include "core/train/outcome.hpp"
+
+namespace core {
+
+Batches::Batches(const Uses& uses, bool prefetches) : use_(uses), prefetches_(prefetches) {
+  const Plan& plan = uses.plan;
+  turned_ = view_knobs(plan.settings.views);
+  std::erase_if(turned_, [&](const std::string& knob) { return uses.scalars.knobs.at(knob).factors.empty(); });
+  if (plan.shows_pixels()) {
+    for (const View& view : plan.settings.views) normalizers_.emplace_back(view, plan.format);
+  }
+  start_loader();
+}
+
+// In hundredths, so that under a smooth schedule few batches are made twice.
+Batches::Factors Batches::present_factors() const {
+  Factors factors;
+  for (const std::string& knob : turned_) factors[knob] = std::round(use_.scalars.knobs.at(knob).value() * 100) / 100;
+  return factors;
+}
+
+void Batches::start_loader() {
+  const Plan& plan = use_.plan;
+  Settings settings = plan.settings;
+  settings.views = steered_views(plan.settings, plan.format.size, factors_ = present_factors());
+  for (View& view : settings.views) {
+    if (!normalizers_.empty() && view.normalization() != nullptr) view.operations.pop_back();
+  }
+  use_.engine.prefetch({});
+  batch_ = nullptr;
+  loader_.emplace(*plan.train, settings, plan.format,
+                  LoaderSpec{use_.schedule.images, use_.schedule.batch_size, use_.state.position.step + 1,
+                             loader_workers(plan, use_.engine), rows_of_rank(use_.schedule, use_.world), prefetches_,
+                             use_.sampler.weights(use_.schedule.images)});
+}
+
+void Batches::fetch() {
+  if (present_factors() != factors_) start_loader();
+  wait_for_batch();
+}
+
+void Batches::begin_epoch() {
+  if (!use_.sampler.begin_epoch(use_.state.run.epoch) && present_factors() == factors_) return;
+  start_loader();
+  wait_for_batch();
+}
+
+void Batches::wait_for_batch() {
+  const bool reads_files = use_.plan.train->holds_files();
+  std::string fault;
+  try {
+    batch_ = use_.state.timings.measure(Phase::kData, [&] { return &loader_->next(); });
+  } catch (const std::runtime_error& error) {
+    if (!reads_files) throw;
+    fault = error.what();
+  }
+  // Few other images are ever bad, and beside decoding a file this exchange costs nothing.
+  if (reads_files)
+    fault =
+        std::ranges::max(use_.world.all_gather(at_step(use_.world, "the batch", use_.state.position.step + 1), fault));
+  if (!fault.empty()) throw BadData(fault);
+}
+
+void Batches::normalize() const {
+  use_.state.timings.measure(Phase::kData, [&] {
+    for (size_t i = 0; i < normalizers_.size(); ++i)
+      normalizers_[i].normalize({batch_->views[i].floats(), static_cast<size_t>(batch_->views[i].count())});
+  });
+}
+
+void Batches::prefetch() {
+  if (const Batch* next = prefetches_ ? loader_->peek() : nullptr)
+    use_.state.timings.measure(Phase::kData, [&] { use_.engine.prefetch(next->views); });
+}
+
+}  // namespace core
