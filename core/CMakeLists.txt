@@ -39,6 +39,7 @@ target_link_libraries(core_store PUBLIC core_base Threads::Threads)
 
 add_core_library(core_hooks ${stand_in_hooks}
   hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
+  hooks/link/required_hook.cpp
   hooks/manifest/host_services.cpp hooks/manifest/instance.cpp hooks/native/elf.cpp hooks/native/load.cpp)
 target_link_libraries(core_hooks PUBLIC core_config sslrun::sdk)
 

@@ -39,6 +39,15 @@ std::optional<Scalar> within(const Key& key, std::optional<Number> value) {
   return *value;
 }
 
+// A resolved config names a pack's file by the pack's digest. That is no path, and reads back as it is.
+std::string read_path(const Node& node) {
+  if (node.text.empty()) return "";
+  const fs::path path = resolve_path(node.text, node.origin.folder());
+  std::error_code absent;
+  const bool is_packed = node.text.find("@sha256:") < node.text.find('/') && !fs::exists(path, absent);
+  return is_packed ? node.text : path.string();
+}
+
 std::optional<Scalar> read_scalar(const Key& key, const Node& node) {
   const std::string& text = node.text;
   if (!node.is_scalar() || !is_plain_text(text)) return std::nullopt;
@@ -48,7 +57,7 @@ std::optional<Scalar> read_scalar(const Key& key, const Node& node) {
     case Type::kInt: return within(key, parse_integer(text));
     case Type::kFloat: return within(key, parse_number(text));
     case Type::kText: return key.words.empty() ? std::optional<Scalar>(text) : std::nullopt;
-    case Type::kPath: return text.empty() ? text : resolve_path(text, node.origin.folder()).string();
+    case Type::kPath: return read_path(node);
     case Type::kSecret: break;
   }
   if (!text.starts_with(kFromEnvironment)) return text;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/text.hpp"
 #include "core/config/yaml.hpp"
@@ -10,22 +11,15 @@
 namespace core {
 namespace {
 
-Node read_layer(const fs::path& file, const Origin& named_at, Problems& problems) {
-  std::string text;
-  try {
-    text = read_file(file, kMaxConfigBytes);
-  } catch (const FileError& error) {
-    throw Refusal(Problem{named_at.prefix() + error.what(), "name a YAML config, such as configs/quickstart.yaml"});
-  }
-  const auto source = std::make_shared<const Source>(shown(file), file.parent_path());
-  Node layer = parse_yaml(text, source, problems);
+Node read_layer(const ConfigFile& file, Problems& problems) {
+  Node layer = parse_yaml(file.text, file.source, problems);
   if (layer.is_null()) layer = Node::map();
   if (!layer.is_map()) {
     throw Refusal(
         Problem{fmt::format("{}the config is {}, expected a mapping", layer.origin.prefix(), layer.described()),
                 "write lines such as data: {train: PATH}"});
   }
-  layer.origin = {source, 1};
+  layer.origin = {file.source, 1};
   return layer;
 }
 
@@ -38,26 +32,24 @@ void lay_over(Node& config, const Node& layer) {
   overlay(config, layer);
 }
 
-Node load_chain(const fs::path& file, const Origin& named_at, Names& chain, Problems& problems) {
-  const bool circular = std::ranges::find(chain, shown(file)) != chain.end();
-  chain.push_back(shown(file));
+// Each layer extends the next.
+Node merged(const std::vector<Node>& layers) {
+  Node config = Node::map();
+  for (const Node& layer : std::views::reverse(layers)) {
+    lay_over(config, layer);
+    config.origin = layer.origin;
+  }
+  return config;
+}
+
+void add_to_chain(Names& chain, const std::string& file, const Origin& named_at) {
+  const bool circular = std::ranges::find(chain, file) != chain.end();
+  chain.push_back(file);
   if (circular || chain.size() > kMaxExtends + 1) {
     const std::string fault = circular ? "goes in a circle" : fmt::format("is past the limit of {} files", kMaxExtends);
     throw Refusal(
         Problem{fmt::format("{}extends {}: {}", named_at.prefix(), fault, listed(chain)), "remove one extends"});
   }
-  Node layer = read_layer(file, named_at, problems);
-  const Node parent = layer["extends"];
-  layer.erase("extends");
-  if (parent.is_null()) return layer;
-  if (!parent.is_scalar()) {
-    throw Refusal(Problem{fmt::format("{}extends is {}, expected a path", parent.origin.prefix(), parent.described()),
-                          "name one file, which may extend another"});
-  }
-  Node config = load_chain(resolve_path(parent.text, file.parent_path()), parent.origin, chain, problems);
-  lay_over(config, layer);
-  config.origin = layer.origin;
-  return config;
 }
 
 // Where the last part of a dotted key starts. A pattern under `modules` is one part, though it has dots of its own.
@@ -68,9 +60,31 @@ size_t last_dot(std::string_view key, const Node& value) {
 
 }  // namespace
 
-Node load_config(const fs::path& file, Problems& problems) {
+ConfigFile read_config_file(const Node& name) {
+  const fs::path file = resolve_path(name.text, name.origin.folder());
+  try {
+    return {std::make_shared<const Source>(shown(file), file.parent_path()), read_file(file, kMaxConfigBytes)};
+  } catch (const FileError& error) {
+    throw Refusal(Problem{name.origin.prefix() + error.what(),
+                          "name a YAML config, such as configs/quickstart.yaml; for a pack's, install the pack first"});
+  }
+}
+
+Node load_config(const fs::path& file, Problems& problems, const OpenConfig& open) {
+  std::vector<Node> layers;
   Names chain;
-  return load_chain(resolve_path(file, {}), {}, chain, problems);
+  for (Node name = Node::scalar(file); !name.is_null();) {
+    if (!name.is_scalar()) {
+      throw Refusal(Problem{fmt::format("{}extends is {}, expected a path", name.origin.prefix(), name.described()),
+                            "name one file, which may extend another"});
+    }
+    const ConfigFile next = open ? open(name, merged(layers)) : read_config_file(name);
+    add_to_chain(chain, next.source->name, name.origin);
+    Node& layer = layers.emplace_back(read_layer(next, problems));
+    name = layer["extends"];
+    layer.erase("extends");
+  }
+  return merged(layers);
 }
 
 void apply_set(Node& config, const std::string& assignment, Problems& problems) {

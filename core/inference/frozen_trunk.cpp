@@ -47,7 +47,7 @@ InputFormat format_of(const Options& data) {
 
 }  // namespace
 
-FrozenTrunk open_trunk(const TrunkRequest& request) {
+FrozenTrunk open_trunk(const TrunkRequest& request, ConfigReader& reader) {
   Problems problems;
   FrozenTrunk trunk{.settings = {}, .format = {}, .weights = {}, .step = {}, .source = request.path};
   Node config;
@@ -59,7 +59,7 @@ FrozenTrunk open_trunk(const TrunkRequest& request) {
   if (std::error_code absent;
       fs::is_regular_file(request.path, absent) && !step_in_name(target_of_label(request.path))) {
     if (!request.from.empty()) problems.push_back({"--from needs a run, and this is a config", "leave it out"});
-    config = load_config(request.path, problems);
+    config = reader.load(request.path, request.sets, problems);
     if (config["data"]["train"].is_null()) put(config, "data", "train", request.stand_in_data);
   } else {
     const Checkpoint checkpoint = find_checkpoint(request.path);
@@ -67,9 +67,9 @@ FrozenTrunk open_trunk(const TrunkRequest& request) {
     trunk.step = checkpoint.record.position.step;
     trunk.source = checkpoint.folder;
     config = config_of(checkpoint, *trunk.weights, problems);
+    for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
   }
-  for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
-  const Settings& settings = trunk.settings = read_settings(config, problems);
+  const Settings& settings = trunk.settings = reader.read(config, problems);
   if (trunk.weights && settings.trunk.options.has("weights")) {
     problems.push_back({fmt::format("--set trunk.weights would replace those of {}", shown(trunk.source)),
                         "leave it out, or name a config in place of the run"});

@@ -1,6 +1,7 @@
 // The trunk that `eval` or `embed` is pointed at, with the settings that say how it sees images.
 #pragma once
 
+#include "core/config/config_reader.hpp"
 #include "core/data/views/transform.hpp"
 #include "core/model/encoder.hpp"
 #include "core/model/weights.hpp"
@@ -30,7 +31,7 @@ struct FrozenTrunk {
 };
 
 // Refuses with every problem that it can find without LibTorch.
-FrozenTrunk open_trunk(const TrunkRequest& request);
+FrozenTrunk open_trunk(const TrunkRequest& request, ConfigReader& reader);
 
 // Whether the trunk can take these images, as far as opening them has shown.
 void check_usable(const FrozenTrunk& trunk, const Dataset& data, Problems& problems);

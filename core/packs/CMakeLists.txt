@@ -2,8 +2,9 @@ find_package(CURL 7.85 REQUIRED)
 find_package(LibArchive REQUIRED)
 
 add_core_library(core_packs
-  git.cpp homes.cpp index.cpp libraries.cpp minisign.cpp pack.cpp provenance.cpp reference.cpp resolver.cpp rules.cpp
-  seal.cpp pack_choice.cpp source.cpp store.cpp trust.cpp)
+  data_files.cpp file_choice.cpp file_finder.cpp git.cpp homes.cpp index.cpp libraries.cpp minisign.cpp pack.cpp
+  pack_choice.cpp provenance.cpp reference.cpp resolver.cpp rules.cpp run_packs.cpp seal.cpp source.cpp spool.cpp
+  store.cpp trust.cpp)
 target_include_directories(core_packs SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_packs PUBLIC core_config core_hooks PRIVATE ${SODIUM_LIBRARY})
 

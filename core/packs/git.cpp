@@ -9,15 +9,26 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/base/files.hpp"
 #include "core/base/text.hpp"
 #include "core/packs/transfer.hpp"
 
 namespace core::packs {
 namespace {
 
-// Gives what git prints, of which no more than a pack's worth is read.
-std::string run_git(const fs::path& repository, const Names& arguments) {
+// Hands the sink what comes out of the pipe, which is no more than a pack's worth.
+void drain(int pipe, const Sink& sink) {
+  size_t total = 0;
+  char block[1 << 16];
+  for (ssize_t count = 0; (count = read(pipe, block, sizeof block)) > 0;) {
+    total += static_cast<size_t>(count);
+    if (total > kMaxArchiveBytes)
+      throw std::runtime_error(fmt::format("it is past the limit of {} MiB", kMaxArchiveBytes >> 20));
+    sink({block, static_cast<size_t>(count)});
+  }
+}
+
+// The sink gets what git prints.
+void run_git(const fs::path& repository, const Names& arguments, const Sink& sink = [](std::string_view) {}) {
   // Other protocols, such as ext, run commands. Line endings must stay as they were signed.
   Names words = {"env", "GIT_ALLOW_PROTOCOL=file:git:http:https:ssh",
                  "git", "--git-dir=" + repository.string(),
@@ -38,19 +49,19 @@ std::string run_git(const fs::path& repository, const Names& arguments) {
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
 
-  std::string output;
-  char block[1 << 16];
-  for (ssize_t count = 0; output.size() <= kMaxPackBytes && (count = read(ends[0], block, sizeof block)) > 0;)
-    output.append(block, static_cast<size_t>(count));
+  std::exception_ptr failure;
+  try {
+    drain(ends[0], sink);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
   close(ends[0]);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start git");
   int status = 0;
   waitpid(child, &status, 0);
-  if (output.size() > kMaxPackBytes)
-    throw std::runtime_error(fmt::format("it is past the limit of {} MiB", kMaxPackBytes >> 20));
+  if (failure) std::rethrow_exception(failure);
   if (WIFEXITED(status) && WEXITSTATUS(status) == 127) throw std::runtime_error("there is no git on the PATH");
   if (status != 0) throw std::runtime_error(fmt::format("git {} failed, as it says above", arguments[0]));
-  return output;
 }
 
 }  // namespace
@@ -61,7 +72,7 @@ bool is_git_url(const std::string& source) {
          std::ranges::any_of(starts, [&](const std::string& start) { return source.starts_with(start); });
 }
 
-std::string archive_from_git(const std::string& source) {
+void archive_from_git(const std::string& source, const Sink& sink) {
   const size_t start = source.starts_with("git+") ? 4 : 0;
   const size_t mark = std::min(source.find('#'), source.size());
   const std::string part = source.substr(std::min(mark + 1, source.size()));
@@ -72,7 +83,7 @@ std::string archive_from_git(const std::string& source) {
   run_git(scratch.path(), {"init", "--quiet", "--bare", "--template="});
   run_git(scratch.path(), {"fetch", "--quiet", "--depth=1", "--no-tags", "--", source.substr(start, mark - start),
                            ref.empty() ? "HEAD" : ref});
-  return run_git(scratch.path(), {"archive", "--format=tar", "FETCH_HEAD:" + folder});
+  run_git(scratch.path(), {"archive", "--format=tar", "FETCH_HEAD:" + folder}, sink);
 }
 
 }  // namespace core::packs

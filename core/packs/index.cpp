@@ -7,6 +7,7 @@
 #include "core/config/keys.hpp"
 #include "core/config/yaml.hpp"
 #include "core/packs/reference.hpp"
+#include "core/packs/transfer.hpp"
 
 namespace core::packs {
 namespace {
@@ -20,38 +21,70 @@ class IndexReader {
   explicit IndexReader(Problems& problems) : problems_(problems) {}
 
   Index read(const Node& root) {
-    const Section section{"",
-                          {needed("format", Type::kInt),
-                           needed("name"),
-                           needed("version"),
-                           needed("platform"),
-                           needed("abi", Type::kInt),
-                           {"glibc", Type::kText, ""},
-                           needed("vetted_by")},
-                          {"hooks"}};
+    const bool has_files = parse_number(root["format"].text) == 2;
+    const bool has_hooks = !has_files || root.find("hooks") != nullptr;
+    Section section{
+        "", {needed("format", Type::kInt), needed("name"), needed("version"), needed("vetted_by")}, {"hooks"}};
+    if (has_hooks)
+      section.keys.insert(section.keys.end(),
+                          {needed("platform"), needed("abi", Type::kInt), {"glibc", Type::kText, ""}});
+    if (has_files) section.read_elsewhere = {"hooks", "configs", "files"};
     const Options top = read_section(section, root, problems_);
     if (!problems_.empty()) return {};
-    Index index{top.text("name"),
-                top.text("version"),
-                top.text("platform"),
-                top.integer("abi"),
-                top.text("glibc"),
-                top.text("vetted_by"),
-                {}};
+    Index index{top.text("name"), top.text("version"), kAnyPlatform, 0, "", top.text("vetted_by"), {}};
     expect(is_pack_name(index.name), root["name"], kNameRule);
     expect(is_version(index.version), root["version"], kVersionRule);
-    expect(index.glibc.empty() || is_version(index.glibc), root["glibc"], "a version such as 2.28");
-    const Node& hooks = root["hooks"];
-    if (!hooks.is_map() || hooks.children.empty() || hooks.children.size() > kMaxHooksInPack) {
-      problems_.push_back(
-          {fmt::format("{}hooks is not a mapping of 1 to {} hooks", root.origin.prefix(), kMaxHooksInPack)});
-      return {};
-    }
-    for (const Node& hook : hooks.children) index.hooks.push_back(read_entry(hook));
+    if (has_hooks) read_hooks(root, top, index);
+    if (has_files) read_files(root, index);
     return index;
   }
 
  private:
+  void read_hooks(const Node& root, const Options& top, Index& index) {
+    index.platform = top.text("platform");
+    index.abi = top.integer("abi");
+    index.glibc = top.text("glibc");
+    expect(index.glibc.empty() || is_version(index.glibc), root["glibc"], "a version such as 2.28");
+    const Node& hooks = root["hooks"];
+    if (!hooks.is_map() || hooks.children.empty() || hooks.children.size() > kMaxHooksInPack) {
+      return problems_.push_back(
+          {fmt::format("{}hooks is not a mapping of 1 to {} hooks", root.origin.prefix(), kMaxHooksInPack)});
+    }
+    for (const Node& hook : hooks.children) index.hooks.push_back(read_entry(hook));
+  }
+
+  void read_files(const Node& root, Index& index) {
+    size_t bytes = 0;
+    for (const char* kind : {"configs", "files"}) {
+      for (const Node& node : read_mapping(root[kind]).children) {
+        DataEntry entry = read_data_entry(node, kind);
+        const auto is_above = [&](const DataEntry& other) { return entry.name.starts_with(other.name + "/"); };
+        if (index.holds(entry.name) || std::ranges::any_of(index.files, is_above))
+          problems_.push_back(
+              {fmt::format("{}{} takes the name of another file or folder", node.origin.prefix(), node.key)});
+        bytes += static_cast<size_t>(entry.size);
+        index.files.push_back(std::move(entry));
+      }
+    }
+    if (index.files.empty() || index.files.size() > kMaxDataFiles || bytes > kMaxDataBytes) {
+      problems_.push_back({fmt::format("{}configs and files are not 1 to {} files, of at most {} GiB together",
+                                       root.origin.prefix(), kMaxDataFiles, kMaxDataBytes >> 30)});
+    }
+  }
+
+  DataEntry read_data_entry(const Node& node, const std::string& kind) {
+    const bool is_config = kind == "configs";
+    Key size = needed("size", Type::kInt);
+    size.min = 0;
+    size.max = static_cast<double>(is_config ? kMaxConfigBytes : kMaxDataBytes);
+    if (!is_file_name(node.key))
+      problems_.push_back({fmt::format("{}{} is not a file's name", node.origin.prefix(), in_quotes(node.key))});
+    const Options keys = read_section({kind + "." + node.key, {size, needed("digest")}}, node, problems_);
+    if (!problems_.empty()) return {node.key, 0, ""};
+    expect(is_digest(keys.text("digest")), node["digest"], "sha256: and 64 hexadecimal digits");
+    return {node.key, keys.integer("size"), keys.text("digest"), is_config};
+  }
+
   void expect(bool holds, const Node& node, std::string_view what) {
     if (!holds)
       problems_.push_back(
@@ -92,7 +125,49 @@ class IndexReader {
   Problems& problems_;
 };
 
+Node to_node(const IndexEntry& entry) {
+  Node hook = Node::map();
+  hook.set("version", Node::scalar(entry.version));
+  hook.set("size", Node::scalar(std::to_string(entry.size)));
+  hook.set("digest", Node::scalar(entry.digest));
+  Node& libraries = hook.set("libraries", Node::list());
+  for (const std::string& library : entry.libraries) libraries.children.push_back(Node::scalar(library));
+  if (!entry.options.children.empty()) hook.set("options", entry.options);
+  hook.set("vetting", entry.vetting);
+  return hook;
+}
+
+Node to_node(const DataEntry& entry) {
+  Node file = Node::map();
+  file.set("size", Node::scalar(std::to_string(entry.size)));
+  file.set("digest", Node::scalar(entry.digest));
+  return file;
+}
+
 }  // namespace
+
+const DataEntry* Index::find(const std::string& file) const {
+  const auto found = std::ranges::find(files, file, &DataEntry::name);
+  return found != files.end() ? &*found : nullptr;
+}
+
+bool Index::holds(const std::string& path) const {
+  return std::ranges::any_of(files, [&](const DataEntry& each) { return (each.name + "/").starts_with(path + "/"); });
+}
+
+Names Index::names_of_files(bool configs) const {
+  Names names;
+  for (const DataEntry& entry : files) {
+    if (entry.is_config == configs) names.push_back(entry.name);
+  }
+  return names;
+}
+
+bool is_file_name(const std::string& text) {
+  const auto is_part = [](const std::string& part) { return is_name(part, "-+.") && !part.starts_with('.'); };
+  return !text.empty() && text.size() <= 255 && text.find("//") == std::string::npos &&
+         std::ranges::all_of(fs::path(text), is_part);
+}
 
 Index parse_index(const std::string& text, const std::string& subject) {
   Problems problems;
@@ -114,23 +189,22 @@ Index parse_index(const std::string& text, const std::string& subject) {
 
 std::string to_text(const Index& index) {
   Node root = Node::map();
-  root.set("format", Node::scalar(std::to_string(kFormat)));
+  root.set("format", Node::scalar(index.files.empty() ? "1" : "2"));
   root.set("name", Node::scalar(index.name));
   root.set("version", Node::scalar(index.version));
-  root.set("platform", Node::scalar(index.platform));
-  root.set("abi", Node::scalar(std::to_string(index.abi)));
-  if (!index.glibc.empty()) root.set("glibc", Node::scalar(index.glibc));
+  if (!index.hooks.empty()) {
+    root.set("platform", Node::scalar(index.platform));
+    root.set("abi", Node::scalar(std::to_string(index.abi)));
+    if (!index.glibc.empty()) root.set("glibc", Node::scalar(index.glibc));
+  }
   root.set("vetted_by", Node::scalar(index.vetted_by));
-  Node& hooks = root.set("hooks", Node::map());
-  for (const IndexEntry& entry : index.hooks) {
-    Node& hook = hooks.set(entry.name, Node::map());
-    hook.set("version", Node::scalar(entry.version));
-    hook.set("size", Node::scalar(std::to_string(entry.size)));
-    hook.set("digest", Node::scalar(entry.digest));
-    Node& libraries = hook.set("libraries", Node::list());
-    for (const std::string& library : entry.libraries) libraries.children.push_back(Node::scalar(library));
-    if (!entry.options.children.empty()) hook.set("options", entry.options);
-    hook.set("vetting", entry.vetting);
+  Node hooks{.key = "hooks"};
+  Node configs{.key = "configs"};
+  Node files{.key = "files"};
+  for (const IndexEntry& entry : index.hooks) hooks.set(entry.name, to_node(entry));
+  for (const DataEntry& entry : index.files) (entry.is_config ? configs : files).set(entry.name, to_node(entry));
+  for (const Node& section : {hooks, configs, files}) {
+    if (!section.is_null()) root.set(section.key, section);
   }
   return to_yaml(root);
 }

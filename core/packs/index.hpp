@@ -6,8 +6,13 @@
 
 namespace core::packs {
 
-constexpr int64_t kFormat = 1;
+// The newest. A pack of only hooks is written in format 1, which every release reads.
+constexpr int64_t kFormat = 2;
 constexpr size_t kMaxHooksInPack = 128;
+
+constexpr const char* kAnyPlatform = "any";  // that of a pack without hooks
+constexpr const char* kFileNameRule =
+    "up to 255 characters, in parts of up to 64 letters, digits and _-+. that start with no dot";
 
 struct IndexEntry {
   std::string name;  // the hook's
@@ -21,6 +26,14 @@ struct IndexEntry {
   std::string file() const { return name + ".so"; }
 };
 
+// A data file or a config.
+struct DataEntry {
+  std::string name;  // a relative path
+  int64_t size = 0;
+  std::string digest;
+  bool is_config = false;
+};
+
 struct Index {
   std::string name;
   std::string version;
@@ -29,9 +42,21 @@ struct Index {
   std::string glibc;  // the oldest that all hooks run with; empty for any
   std::string vetted_by;
   std::vector<IndexEntry> hooks;
+  std::vector<DataEntry> files{};
 
   std::string label() const { return name + "@" + version; }
+
+  // Null if it has no such file.
+  const DataEntry* find(const std::string& file) const;
+
+  // Whether it has such a file, or files in such a folder.
+  bool holds(const std::string& path) const;
+
+  // Of its configs, or of its other files.
+  Names names_of_files(bool configs) const;
 };
+
+bool is_file_name(const std::string& text);
 
 // Refuses an index with any fault, and names all of them. `subject` stands for the file in messages.
 Index parse_index(const std::string& text, const std::string& subject);

@@ -26,8 +26,43 @@ const std::string& file_of(const RawPack& raw, const char* name, size_t most) {
   return file->second;
 }
 
-void check_files(const Pack& pack) {
+Problem changed_file(const Pack& pack, const std::string& name, int64_t size, const std::string& digest,
+                     const std::string& found) {
+  return {fmt::format("{}: {} has been changed", pack.subject, name),
+          kGetItAgain,
+          {fmt::format("expected: {} bytes, {}", size, digest), "found:    " + found}};
+}
+
+void pass_over(std::string_view /*bytes*/) {}
+
+void check_size(const Pack& pack, const DataEntry& entry) {
+  if (!pack.data.contains(entry.name))
+    throw Refusal(Problem{fmt::format("{}: {}/{} is missing", pack.subject, kDataFolder, entry.name), kGetItAgain});
+  if (const int64_t size = size_of(*pack.data.at(entry.name)); size != entry.size)
+    throw Refusal(changed_file(pack, entry.name, entry.size, entry.digest, counted(size, "byte")));
+}
+
+// In a pack of only hooks, a data folder is clutter like any other hidden one.
+void open_data(Pack& pack) {
+  try {
+    if (pack.index.files.empty()) {
+      pack.data.clear();
+    } else if (pack.is_folder) {
+      pack.data = open_data_files(pack.place / kDataFolder);
+    }
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Problem{fmt::format("{}: {}", pack.subject, error.what()), kGetItAgain});
+  }
+}
+
+void check_contents(Pack& pack) {
+  open_data(pack);
   Problems problems;
+  for (const DataEntry& entry : pack.index.files) {
+    collect(problems, [&] {
+      entry.size <= kMaxSmallFileBytes ? read_verified(pack, entry, pass_over) : check_size(pack, entry);
+    });
+  }
   Names known = {kIndexFile, kSignatureFile};
   for (const IndexEntry& entry : pack.index.hooks) {
     known.push_back(entry.file());
@@ -36,14 +71,15 @@ void check_files(const Pack& pack) {
       problems.push_back({fmt::format("{}: {} is missing", pack.subject, entry.file()), kGetItAgain});
     } else if (const std::string digest = digest_of({file->second});
                digest != entry.digest || std::ssize(file->second) != entry.size) {
-      problems.push_back({fmt::format("{}: {} has been changed", pack.subject, entry.file()),
-                          kGetItAgain,
-                          {fmt::format("expected: {} bytes, {}", entry.size, entry.digest),
-                           fmt::format("found:    {} bytes, {}", file->second.size(), digest)}});
+      problems.push_back(changed_file(pack, entry.file(), entry.size, entry.digest,
+                                      fmt::format("{} bytes, {}", file->second.size(), digest)));
     }
   }
   Names unlisted = keys_of(pack.files);
   std::erase_if(unlisted, [&](const std::string& name) { return std::ranges::count(known, name) > 0; });
+  for (const auto& [name, file] : pack.data) {
+    if (pack.index.find(name) == nullptr) unlisted.push_back(fmt::format("{}/{}", kDataFolder, name));
+  }
   if (!unlisted.empty()) {
     problems.push_back(
         {fmt::format("{}: it holds {}, which {} does not list", pack.subject, listed(unlisted, 4), kIndexFile),
@@ -54,6 +90,7 @@ void check_files(const Pack& pack) {
 
 void check_machine(const Pack& pack, Problems& problems) {
   const Index& index = pack.index;
+  if (index.hooks.empty()) return;
   if (index.platform != this_platform()) {
     problems.push_back(
         {fmt::format("{}: it is built for {}, expected {}", pack.subject, index.platform, this_platform()),
@@ -101,16 +138,21 @@ bool is_clutter(const fs::path& name) {
   return text.starts_with("._") || (is_usual && name.filename().string().find(".so") == std::string::npos);
 }
 
-Files from_top_of_pack(Files files) {
+std::string top_of_pack(const Files& files) {
   std::optional<std::string> top;
   for (const auto& [path, bytes] : files) {
     const std::string folder = path.substr(0, path.rfind('/') + 1);
     if (path == folder + kIndexFile && (!top || folder.size() < top->size())) top = folder;
   }
+  return top.value_or("");
+}
+
+Files from_top_of_pack(Files files) {
+  const std::string top = top_of_pack(files);
   Files inner;
   for (auto& [path, bytes] : files) {
-    const bool is_inside = path.starts_with(top.value_or(""));
-    const std::string name = is_inside ? path.substr(top.value_or("").size()) : path;
+    const bool is_inside = path.starts_with(top);
+    const std::string name = is_inside ? path.substr(top.size()) : path;
     // Under this name, one that lies outside cannot pass for a file of the pack.
     if (!is_clutter(name)) inner[is_inside ? name : "/" + name] = std::move(bytes);
   }
@@ -119,7 +161,7 @@ Files from_top_of_pack(Files files) {
 
 Pack check_files(RawPack raw) {
   Pack pack = with_index(std::move(raw));
-  check_files(pack);
+  check_contents(pack);
   return pack;
 }
 
@@ -140,10 +182,25 @@ Pack verify(RawPack raw, const Trust& trust) {
   pack.signer = signer;
   Problems problems = trust.objections(signer, pack.index, pack.subject);
   check_machine(pack, problems);
-  collect(problems, [&] { check_files(pack); });
+  collect(problems, [&] { check_contents(pack); });
   refuse_if_any(problems);
   pack.hooks = hooks_of(pack);
   return pack;
+}
+
+void check_large_files(const Pack& pack) {
+  Problems problems;
+  for (const DataEntry& entry : pack.index.files) {
+    if (entry.size > kMaxSmallFileBytes) collect(problems, [&] { read_verified(pack, entry, pass_over); });
+  }
+  refuse_if_any(problems);
+}
+
+void read_verified(const Pack& pack, const DataEntry& entry, const Sink& sink) {
+  check_size(pack, entry);
+  if (const std::string digest = stream_and_hash(*pack.data.at(entry.name), sink); digest != entry.digest)
+    throw Refusal(
+        changed_file(pack, entry.name, entry.size, entry.digest, fmt::format("{} bytes, {}", entry.size, digest)));
 }
 
 void expect(const Pack& pack, const Reference& wanted) {
@@ -168,7 +225,7 @@ std::vector<size_t> hooks_named(const Pack& pack, const std::string& name) {
   for (size_t i = 0; i < names.size(); ++i) {
     if (name.empty() || name == names[i]) places.push_back(i);
   }
-  if (!places.empty()) return places;
+  if (name.empty() || !places.empty()) return places;
   throw Refusal(Problem{fmt::format("{}: it has no hook named {}", pack.subject, in_quotes(name)),
                         "name one of: " + listed(names), closest_note(name, names)});
 }

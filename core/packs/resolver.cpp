@@ -8,15 +8,20 @@
 
 namespace core::packs {
 
+const Trust& Resolver::trust() { return trust_ ? *trust_ : trust_.emplace(Trust::load()); }
+
 void Resolver::hear(const Mention& mention) {
   Problems told_by_find;
   collect(told_by_find, [&] {
-    const std::optional<PackChoice> choice = choice_of(mention);
-    if (!choice || choice->pack.is_bare()) return;
-    const std::string name = choice->pack.path.empty() ? choice->pack.name : open(choice->pack).index.name;
-    const auto [claim, is_first] = claims_.emplace(name, Claim{choice->pack, mention});
-    if (mention.by > claim->second.mention.by) claim->second = {choice->pack, mention};
+    if (const std::optional<PackChoice> choice = choice_of(mention)) claim(choice->pack, mention);
   });
+}
+
+void Resolver::claim(const Reference& reference, const Mention& mention) {
+  if (reference.is_bare()) return;
+  const std::string name = reference.path.empty() ? reference.name : open(reference).index.name;
+  const auto [held, is_first] = claims_.emplace(name, Claim{reference, mention});
+  if (mention.by > held->second.mention.by) held->second = {reference, mention};
 }
 
 std::optional<Packed> Resolver::find(const Mention& mention) {
@@ -28,32 +33,49 @@ std::optional<Packed> Resolver::find(const Mention& mention) {
 
   Pack& pack = settle(choice->pack, mention);
   const Index& index = pack.index;
-  const auto claim = claims_.find(index.name);
-  const bool by_path = claim != claims_.end() && !claim->second.reference.path.empty();
   Packed packed{{}, choice->hook.empty()};
   for (const size_t i : hooks_named(pack, choice->hook)) {
     Packing& packing = *pack.hooks[i].packing;
     if (!packing.sealed) packing.sealed = seal(index.hooks[i].file(), pack.files.at(index.hooks[i].file()));
-    packing.pinned =
-        fmt::format("{}@{}/{}", by_path ? pack.place.string() : index.label(), pack.digest, index.hooks[i].name);
+    packing.pinned = pinned(pack) + "/" + index.hooks[i].name;
     packed.files.push_back(pack.hooks[i]);
   }
   return packed;
 }
 
-Names Resolver::names() const { return installed_names(); }
+bool Resolver::knows(const std::string& name) const {
+  const auto held = claims_.find(name);
+  return (held != claims_.end() && !held->second.reference.path.empty()) || pins_.contains(name) || is_installed(name);
+}
+
+std::string Resolver::pinned(const Pack& pack) const {
+  const bool by_path = !claims_.at(pack.index.name).reference.path.empty();
+  return fmt::format("{}@{}", by_path ? pack.place.string() : pack.index.label(), pack.digest);
+}
+
+void Resolver::adopt(Pack pack) {
+  const Reference reference{.path = pack.place};
+  claims_.insert_or_assign(pack.index.name, Claim{reference, {.text = pack.index.label(), .by = Mention::kPolicy}});
+  opened_.insert_or_assign(reference.spelt(), std::move(pack));
+}
 
 Pack& Resolver::open(const Reference& reference) {
   const auto found = opened_.find(reference.spelt());
   if (found != opened_.end()) return found->second;
-  return opened_.emplace(reference.spelt(), open_pack(reference, trust_)).first->second;
+  return opened_.emplace(reference.spelt(), open_pack(reference, trust())).first->second;
 }
 
-Pack& Resolver::open_bare(const std::string& name) {
+// What a bare name has come to mean is a claim too, against a version that an extended config names only later.
+Pack& Resolver::open_bare(const std::string& name, const Origin& origin) {
+  const auto open_and_hold = [&](const Reference& reference) -> Pack& {
+    Pack& pack = open(reference);
+    claims_.emplace(name, Claim{reference, {name, origin}});
+    return pack;
+  };
   const auto pin = pins_.find(name);
-  if (pin == pins_.end()) return open({name});
+  if (pin == pins_.end()) return open_and_hold({name});
   Problems problems;
-  if (collect(problems, [&] { open(pin->second); })) return open(pin->second);
+  if (collect(problems, [&] { open(pin->second); })) return open_and_hold(pin->second);
   for (Problem& problem : problems) {
     problem.notes.push_back(
         fmt::format("the run began with {0}@{1}, and keeps it unless {0}@VERSION is named, with --resume auto", name,
@@ -67,17 +89,17 @@ Pack& Resolver::settle(const Reference& reference, const Mention& mention) {
   const Reference wanted =
       at_path != nullptr ? Reference{at_path->index.name, at_path->index.version, at_path->digest} : reference;
   const auto found = claims_.find(wanted.name);
-  if (found == claims_.end()) return open_bare(wanted.name);
+  if (found == claims_.end()) return open_bare(wanted.name, mention.origin);
 
-  const Claim& claim = found->second;
-  Pack& pack = open(claim.reference);
+  const Claim& held = found->second;
+  Pack& pack = open(held.reference);
   if (wanted.version.empty() || wanted.version == pack.index.version) {
     expect(pack, wanted);
-  } else if (mention.by != Mention::kConfig || claim.mention.by != Mention::kFlag) {
+  } else if (mention.by != Mention::kConfig || held.mention.by != Mention::kFlag) {
     throw Refusal(Problem{fmt::format("{}found {}@{}, expected one version of each pack in a run",
                                       mention.origin.prefix(), wanted.name, wanted.version),
                           fmt::format("write {} in its place, or only {}", pack.index.label(), wanted.name),
-                          {fmt::format("{}names {}", claim.mention.origin.prefix(), pack.index.label())}});
+                          {fmt::format("{}names {}", held.mention.origin.prefix(), pack.index.label())}});
   }
   return pack;
 }

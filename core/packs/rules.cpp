@@ -24,11 +24,14 @@ class RulesReader {
   Rules read_policy() {
     rules_.has_all_signers = root_.find("signers") != nullptr;
     const Key require_signed{"require_signed", Type::kBool, rules_.has_all_signers ? "true" : "false"};
-    rules_.require_signed = read_section({"", {require_signed}, {"signers", "revoked", "required"}}, root_, problems_)
-                                .flag("require_signed");
+    rules_.require_signed =
+        read_section({"", {require_signed}, {"signers", "revoked", "required", "fixed"}}, root_, problems_)
+            .flag("require_signed");
     const Node& required = root_["required"];
     for (const Node& hook : required.is_scalar() ? std::vector{required} : required.children)
       read_required(hook, required.is_map());
+    const Node& fixed = root_["fixed"];
+    for (const Node& hook : fixed.is_scalar() ? std::vector{fixed} : fixed.children) read_fixed(hook, fixed.is_map());
     return finish();
   }
 
@@ -102,14 +105,45 @@ class RulesReader {
                       "write required: [nan_check, team/audit], or required: {audit: {use: team/audit, every: 10}}");
     }
     const std::string name = has_name ? node.key : node.text.substr(node.text.rfind('/') + 1);
-    if (!is_name(name, "-") || rules_.required.find(name) != nullptr) {
+    if (!is_name(name, "-") || find_required(name) != nullptr) {
       return complain(node,
                       fmt::format("{} is required, expected a stock hook or PACK/HOOK, each name once",
                                   in_quotes(has_name ? node.key : node.text)),
                       "name each hook of a pack, as in team/audit");
     }
-    Node& hook = rules_.required.set(name, has_name ? node : Node{.origin = node.origin});
+    Node hook = has_name ? node : Node{.key = name, .origin = node.origin};
     if (hook["use"].is_null()) hook.set("use", Node::scalar(has_name ? name : node.text, node.origin));
+    rules_.required.push_back({std::move(hook)});
+  }
+
+  // `nan_check` in a list stands for `nan_check: all`.
+  void read_fixed(const Node& node, bool has_name) {
+    const std::string name = has_name ? node.key : node.text;
+    RequiredHook* hook = find_required(name);
+    if (hook == nullptr) {
+      return complain(node,
+                      fmt::format("fixed names {}, expected a hook that this policy requires",
+                                  has_name ? in_quotes(name) : node.described()),
+                      "list the hook under required too, and give its name here without its pack");
+    }
+    const bool has_exceptions = node.children.size() == 1 && node.find("except") != nullptr;
+    const Node& options = has_exceptions ? node["except"] : node;
+    if (!has_name || node.text == "all") {
+      hook->fixed = {true, {}};
+    } else if (options.is_list() && std::ranges::all_of(options.children, &Node::is_scalar)) {
+      hook->fixed = {has_exceptions, names_of(options.children, &Node::text)};
+    } else {
+      complain(node,
+               fmt::format("fixed.{} is {}, expected all, a list of options, or {{except: [OPTIONS]}}", name,
+                           node.described()),
+               fmt::format("write {0}: all, and give any values under required.{0}", name));
+    }
+  }
+
+  RequiredHook* find_required(const std::string& name) {
+    const auto found =
+        std::ranges::find_if(rules_.required, [&](const RequiredHook& hook) { return hook.entry.key == name; });
+    return found != rules_.required.end() ? &*found : nullptr;
   }
 
   Problems problems_;

@@ -1,8 +1,7 @@
 // One trust.yaml or policy.yaml. docs/reference/packs.md has their keys.
 #pragma once
 
-#include "core/base/text.hpp"
-#include "core/config/node.hpp"
+#include "core/hooks/link/required_hook.hpp"
 #include "core/packs/minisign.hpp"
 
 namespace core::packs {
@@ -34,7 +33,7 @@ struct Rules {
   // The rest is a policy's.
   bool has_all_signers = false;
   bool require_signed = false;
-  Node required = Node::map();  // like a config's `plugins`, and each entry has `use`
+  std::vector<RequiredHook> required{};
 };
 
 // These refuse a file with any fault, since what is passed over could have been meant to forbid something.

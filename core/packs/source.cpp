@@ -7,6 +7,7 @@
 #include "core/base/install_paths.hpp"
 #include "core/base/shared_library.hpp"
 #include "core/packs/git.hpp"
+#include "core/packs/spool.hpp"
 
 namespace core::packs {
 namespace {
@@ -49,10 +50,39 @@ Files read_folder(const fs::path& folder) {
   return files;
 }
 
-Files read_archive(const std::string& subject, std::string_view bytes) {
-  return from_top_of_pack(reading(subject,
-                                  "get the pack again, as a tar of only the folder that ssl-run pack build made",
-                                  [&] { return transfer().untar(bytes); }));
+RawPack untar_with_spools(RawPack raw, std::string_view bytes) {
+  OpenFiles spooled;
+  Files files = transfer().untar(bytes, [&](const std::string& path) -> Sink {
+    if (is_desktop_file(path)) return [](std::string_view) {};
+    if (spooled.size() == kMaxDataFiles)
+      throw FileError(fmt::format("it is past the limit of {} data files", kMaxDataFiles));
+    const Spool spool;
+    spooled[path] = spool.file();
+    return spool.sink();
+  });
+  const std::string data_folder = top_of_pack(files) + kDataFolder + "/";
+  for (const auto& [path, file] : spooled) {
+    if (!path.starts_with(data_folder)) continue;
+    raw.data[path.substr(data_folder.size())] = file;
+    files.erase(path);
+  }
+  raw.files = from_top_of_pack(std::move(files));
+  return raw;
+}
+
+RawPack read_archive(const std::string& subject, const fs::path& place, std::string_view bytes) {
+  return reading(subject, "get the pack again, as a tar of only the folder that ssl-run pack build made",
+                 [&] { return untar_with_spools({subject, place, {}}, bytes); });
+}
+
+// An archive that `fetch` hands over part by part.
+RawPack fetch_archive(const std::string& subject, const char* fix, const Writer& fetch) {
+  const MappedFile archive = reading(subject, fix, [&] {
+    const Spool spool;
+    fetch(spool.sink());
+    return MappedFile(path_of_open(*spool.file()));
+  });
+  return read_archive(subject, {}, archive.bytes());
 }
 
 // Passwords and tokens stand before the host, or in the query.
@@ -75,10 +105,12 @@ bool is_archive_name(std::string_view name) {
 RawPack read_raw_pack(const fs::path& place, const std::string& label) {
   const std::string subject = "pack " + (label.empty() ? shown(place) : label);
   const char* const fix = "name a folder that holds only what ssl-run pack build made, or a tar of one";
-  if (std::error_code absent; fs::is_directory(place, absent))
-    return {subject, place, reading(subject, fix, [&] { return read_folder(place); })};
-  return {subject, place,
-          read_archive(subject, reading(subject, fix, [&] { return read_file(place, kMaxPackBytes); }))};
+  std::error_code absent;
+  if (fs::is_directory(place, absent))
+    return {subject, place, reading(subject, fix, [&] { return read_folder(place); }), true};
+  if (fs::is_fifo(place, absent))
+    return read_archive(subject, place, reading(subject, fix, [&] { return read_file(place, kMaxPackBytes); }));
+  return read_archive(subject, place, reading(subject, fix, [&] { return MappedFile(place); }).bytes());
 }
 
 RawPack fetch_raw_pack(const std::string& source) {
@@ -87,12 +119,12 @@ RawPack fetch_raw_pack(const std::string& source) {
   if (source.starts_with(kFile) && is_archive_name(source)) return read_raw_pack(source.substr(kFile.size()));
   if (is_git_url(source)) {
     const char* const fix = "check the address, and what follows it: URL#REF or URL#REF:FOLDER";
-    return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return archive_from_git(source); }))};
+    return fetch_archive(subject, fix, [&](const Sink& sink) { archive_from_git(source, sink); });
   }
   if (source.find("://") == std::string::npos) return read_raw_pack(resolve_path(source, {}));
   const char* const fix =
       "check the https address and the network; SSL_CERT_FILE names your own certificates, and git+URL a repository";
-  return {subject, {}, read_archive(subject, reading(subject, fix, [&] { return transfer().download(source); }))};
+  return fetch_archive(subject, fix, [&](const Sink& sink) { transfer().download(source, sink); });
 }
 
 }  // namespace core::packs

@@ -1,4 +1,5 @@
-// Reading a pack into memory, from wherever it is. No archive is ever unpacked onto the disk.
+// Reading a pack, from wherever it is. No name in an archive ever becomes that of a file on the disk: its data files go
+// to spools, and the rest into memory.
 #pragma once
 
 #include "core/packs/pack.hpp"

@@ -74,10 +74,14 @@ Installed find_installed(const Reference& wanted) {
   throw Refusal(problem);
 }
 
-std::optional<Pack> open_if_sound(const Installed& installed, const Trust& trust) {
+std::optional<Pack> open_if_sound(const Installed& installed, const Trust& trust, bool reads_all) {
   Problems refused;
   std::optional<Pack> pack;
-  collect(refused, [&] { pack = open_pack(installed, trust); });
+  collect(refused, [&] {
+    Pack opened = open_pack(installed, trust);
+    if (reads_all) check_large_files(opened);
+    pack = std::move(opened);
+  });
   return pack;
 }
 
@@ -102,7 +106,7 @@ bool is_same(const Pack& pack, const Pack& installed, const Trust& trust) {
 bool is_in_store(const Pack& pack, const Trust& trust) {
   for (const Installed& each : list_installed()) {
     if (each.name != pack.index.name) continue;
-    const std::optional<Pack> other = open_if_sound(each, trust);
+    const std::optional<Pack> other = open_if_sound(each, trust, each.version == pack.index.version);
     if (other && is_same(pack, *other, trust)) return true;
     if (!other && each.version == pack.index.version && each.folder.parent_path() != user_store()) {
       throw Refusal(Problem{fmt::format("{}: the site's copy {} is refused, and would be used before yours",
@@ -111,6 +115,19 @@ bool is_in_store(const Pack& pack, const Trust& trust) {
     }
   }
   return false;
+}
+
+// Data files are read-only, so that a hook that takes one for its output cannot spoil the pack.
+void write_pack(const Pack& pack, const fs::path& folder) {
+  make_folder(folder);
+  for (const auto& [name, bytes] : pack.files) write_file(folder / name, {bytes});
+  for (const DataEntry& entry : pack.index.files) {
+    const fs::path file = folder / kDataFolder / entry.name;
+    make_folder(file.parent_path());
+    stream_to_file(file, [&](const Sink& sink) { read_verified(pack, entry, sink); });
+    fs::permissions(file, fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write,
+                    fs::perm_options::remove);
+  }
 }
 
 }  // namespace
@@ -166,8 +183,7 @@ bool install(const Pack& pack, const Trust& trust) {
   if (is_in_store(pack, trust)) return false;
   const StagingFolder staging;
   const fs::path draft = staging.path() / "pack";
-  make_folder(draft);
-  for (const auto& [name, bytes] : pack.files) write_file(draft / name, {bytes});
+  write_pack(pack, draft);
   // A plain rename never replaces a pack, so of jobs that race, one wins and the others are held against it.
   if (!was_taken) {
     fs::rename(draft, folder, taken);

@@ -29,7 +29,7 @@ Pack open_pack(const Reference& reference, const Trust& trust);
 Pack open_pack(const Installed& installed, const Trust& trust);
 
 // Puts a verified pack in the user's store, whole or not at all, and safely beside other processes. It replaces only a
-// copy that is refused. Gives false if it was there already.
+// copy that is refused. Gives false if it was there already. Data files are verified as they are copied.
 bool install(const Pack& pack, const Trust& trust);
 
 // From the user's store.

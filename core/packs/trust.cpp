@@ -78,14 +78,21 @@ std::optional<Problem> misuse_of_name(const Rules& rules, const Signer& signer, 
                   rules.file.string())};
 }
 
+// The values under the node that name a hook or a file of that pack.
+void add_references(const Node& node, const std::string& pack, Names& references) {
+  if (node.text.starts_with(pack + "/") || node.text.starts_with(pack + "@")) references.push_back(node.text);
+  for (const Node& child : node.children) add_references(child, pack, references);
+}
+
 // Otherwise a user could meet the demand with a pack of that name under a key of their own. Only keys in or before
 // the policy's folder count, and where there are none, only a pinned digest says which pack is meant.
 std::optional<Problem> false_substitute(std::span<const Rules> all, size_t policy, const Signer& signer,
-                                        const std::string& pack, const std::string& subject) {
-  const auto is_from_pack = [&](const Node& hook) {
-    return hook["use"].text.starts_with(pack + "/") || hook["use"].text.starts_with(pack + "@");
-  };
-  if (std::ranges::none_of(all[policy].required.children, is_from_pack)) return std::nullopt;
+                                        const Index& index, const std::string& subject) {
+  const std::string& pack = index.name;
+  Names references;
+  for (const RequiredHook& hook : all[policy].required)
+    add_references(index.files.empty() ? hook.entry["use"] : hook.entry, pack, references);
+  if (references.empty()) return std::nullopt;
   Rules known{all[policy].file};
   for (size_t i = 0; i < all.size(); ++i) {
     if (i <= policy || all[i].file.parent_path() == known.file.parent_path())
@@ -93,10 +100,8 @@ std::optional<Problem> false_substitute(std::span<const Rules> all, size_t polic
   }
   if (!entries_for(known, signer.key).empty()) return std::nullopt;
   if (!known.signers.empty()) return outside_policy(known, subject, signer.described());
-  const auto pins_it = [&](const Node& hook) {
-    return is_from_pack(hook) && hook["use"].text.find("@sha256:") != std::string::npos;
-  };
-  if (std::ranges::any_of(all[policy].required.children, pins_it)) return std::nullopt;
+  const auto pins_it = [](const std::string& text) { return text.find("@sha256:") != std::string::npos; };
+  if (std::ranges::any_of(references, pins_it)) return std::nullopt;
   return Problem{fmt::format("{}: the policy {} requires it, and names neither a signer nor a digest, so any pack of "
                              "that name would do",
                              subject, known.file.string()),
@@ -185,7 +190,7 @@ Problems Trust::objections(const Signer& signer, const Index& index, const std::
     }
     if (const auto misuse = misuse_of_name(rules, signer, index.name, subject)) problems.push_back(*misuse);
     if (rules.has_all_signers) continue;
-    if (const auto substitute = false_substitute(all_, i, signer, index.name, subject)) problems.push_back(*substitute);
+    if (const auto substitute = false_substitute(all_, i, signer, index, subject)) problems.push_back(*substitute);
   }
   return problems;
 }

@@ -1,6 +1,9 @@
 #include "core/startup/pack_pins.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <sstream>
 
 #include "core/config/yaml.hpp"
 #include "core/store/checkpoint.hpp"
@@ -10,6 +13,7 @@ namespace core {
 namespace {
 
 constexpr size_t kMaxEarlierConfigBytes = size_t{256} << 20;
+constexpr std::string_view kPinComment = "# Uses files of ";
 
 template <class Read>
 std::string or_nothing(const Read& read) {
@@ -32,14 +36,20 @@ std::string config_of_checkpoint(fs::path folder) {
 std::map<std::string, packs::Reference> pins_in(const std::string& config) {
   std::map<std::string, packs::Reference> pins;
   if (config.find("@sha256:") == std::string::npos) return pins;
+  const auto add = [&](const std::string& text) {
+    if (text.starts_with('/') || text.find('@') == std::string::npos) return;
+    const packs::Reference pack = packs::parse_reference(text, {});
+    pins.emplace(pack.name, pack);
+  };
   Problems ignored;
   collect(ignored, [&] {
+    std::istringstream lines(config);
+    for (std::string line; std::getline(lines, line) && line.starts_with(kPinComment);)
+      add(line.substr(kPinComment.size(), line.find(',') - kPinComment.size()));
     const Node root = parse_yaml(config, std::make_shared<const Source>("the earlier config"), ignored);
     for (const Node& instance : root["plugins"].children) {
       const std::string& use = instance["use"].text;
-      if (use.starts_with('/') || use.find('@') == std::string::npos) continue;
-      const packs::Reference pack = packs::parse_reference(use.substr(0, use.rfind('/')), {});
-      pins.emplace(pack.name, pack);
+      add(use.substr(0, use.rfind('/')));
     }
   });
   return pins;
@@ -66,6 +76,15 @@ PackPins pins_of_earlier_run(const fs::path& out, const std::string& resume, boo
   if (has_ended || std::ranges::count(earlier.record->command, "--overwrite") == 0) return {};
   pins.only_for_config = config;
   return pins;
+}
+
+std::string pin_comments(packs::RunPacks& packs) {
+  std::string lines;
+  for (const auto& [name, pack] : packs.with_files_used()) {
+    lines += fmt::format("{}{}, signed by {}\n", kPinComment, on_one_line(packs.resolver().pinned(*pack)),
+                         pack->signer.value().described());
+  }
+  return lines;
 }
 
 }  // namespace core

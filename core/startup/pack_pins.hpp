@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "core/packs/reference.hpp"
+#include "core/packs/run_packs.hpp"
 
 namespace core {
 
@@ -18,5 +18,9 @@ struct PackPins {
 // From the checkpoint that `resume` names, or else from the output folder. What cannot be read pins nothing; deciding
 // where to start refuses it.
 PackPins pins_of_earlier_run(const fs::path& out, const std::string& resume, bool overwrite);
+
+// The first lines of the resolved config: one for each pack whose configs or files the run uses. A config that was
+// extended leaves only its values there, so nothing else would pin its pack.
+std::string pin_comments(packs::RunPacks& packs);
 
 }  // namespace core

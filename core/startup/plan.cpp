@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "core/config/layers.hpp"
-#include "core/config/yaml.hpp"
 #include "core/hooks/link/rank_rules.hpp"
 #include "core/hooks/manifest/own_parameters.hpp"
 #include "core/model/check.hpp"
@@ -55,14 +53,9 @@ bool Plan::shows_pixels() const {
 
 Plan make_plan(const Request& request) {
   Problems problems;
-  Node config;
-  if (!collect(problems, [&] { config = load_config(request.config, problems); })) throw Refusal(problems);
-  for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
-
   Plan plan;
-  plan.settings = read_settings(config, problems);
   plan.out = resolve_path(request.out.empty() ? "runs" / request.config.stem() : request.out, {});
-  collect(problems, [&] { choose_and_link(plan, config, request, problems); });
+  configure_and_link(plan, request, problems);
   collect(problems, [&] { plan.rank_info = find_rank_info(request.ranks); });
   check_ranks(plan.hooks, plan.rank_info.size, problems);
   check_batch_per_rank(plan, problems);
@@ -73,7 +66,6 @@ Plan make_plan(const Request& request) {
   refuse_if_any(problems);
 
   note_doubts(plan);
-  plan.config_text = to_yaml(plan.config);
   plan.threads = static_cast<int>(
       plan.settings.train.integer_if_given("threads").value_or(available_threads(plan.rank_info.local_size)));
 

@@ -4,10 +4,10 @@
 #include <ranges>
 
 #include "core/base/digest.hpp"
-#include "core/hooks/link/choose.hpp"
+#include "core/config/yaml.hpp"
 #include "core/hooks/link/link.hpp"
 #include "core/model/engine_library.hpp"
-#include "core/packs/resolver.hpp"
+#include "core/packs/run_packs.hpp"
 #include "core/startup/pack_pins.hpp"
 #include "core/startup/plan_steps.hpp"
 #include "core/startup/resume_check.hpp"
@@ -23,21 +23,41 @@ Node resolved(Node config, const Choice& choice) {
   return config;
 }
 
-Choice choose_with_packs(const Plan& plan, const Node& config, const Request& request, const packs::Trust& trust,
-                         Problems& problems) {
-  HookRequest wanted{config["plugins"], config["packs"], request.plugins, request.without, {}};
-  // The site's come last, and so have the last word on secrets, which cannot be compared.
+// The site's come last, and so have the last word on secrets that no policy has fixed.
+std::vector<RequiredHook> required_by(const packs::Trust& trust) {
+  std::vector<RequiredHook> required;
   for (const packs::Rules& rules : std::views::reverse(trust.rules()))
-    std::ranges::copy(rules.required.children, std::back_inserter(wanted.required));
+    std::ranges::copy(rules.required, std::back_inserter(required));
+  return required;
+}
 
-  const PackPins pins = pins_of_earlier_run(plan.out, request.resume, request.overwrite);
-  packs::Resolver resolver(trust, pins.by_name);
-  Choice choice = choose_hooks(wanted, resolver, problems);
-  if (!pins.only_for_config || !problems.empty() ||
-      is_same_run(read_earlier(*pins.only_for_config, choice.instances), resolved(plan.settings.written, choice)))
-    return choice;
-  packs::Resolver afresh(trust, {});
-  return choose_hooks(wanted, afresh, problems);
+// Sets the plan's settings and config. Gives nothing if the hooks cannot be chosen at all.
+std::optional<Choice> configure(Plan& plan, const Request& request, packs::RunPacks& packs, Problems& problems) {
+  HookRequest wanted{{}, {}, request.plugins, request.without, {}};
+  const bool has_rules = collect(problems, [&] { wanted.required = required_by(packs.resolver().trust()); });
+  packs.hear_request(wanted);
+  Node config;
+  if (!collect(problems, [&] { config = packs.load(request.config, request.sets, problems); })) throw Refusal(problems);
+  plan.settings = packs.read(config, problems);
+
+  wanted.plugins = config["plugins"];
+  wanted.packs = config["packs"];
+  Choice choice;
+  if (!has_rules || !collect(problems, [&] { choice = choose_hooks(wanted, packs, problems); })) return std::nullopt;
+  plan.config = resolved(plan.settings.written, choice);
+  return choice;
+}
+
+std::optional<Choice> configure_with_pins(Plan& plan, const Request& request, const PackPins& pins,
+                                          packs::RunPacks& packs, Problems& problems) {
+  std::optional<Choice> choice = configure(plan, request, packs, problems);
+  if (!choice || !pins.only_for_config || !problems.empty()) return choice;
+  bool is_same = true;
+  collect(problems,
+          [&] { is_same = is_same_run(read_earlier(*pins.only_for_config, choice->instances), plan.config); });
+  if (is_same) return choice;
+  packs.start_afresh();
+  return configure(plan, request, packs, problems);
 }
 
 void refuse_loose(const Instances& hooks, const Request& request, const packs::Trust& trust, Problems& problems) {
@@ -57,15 +77,18 @@ void refuse_loose(const Instances& hooks, const Request& request, const packs::T
 
 }  // namespace
 
-void choose_and_link(Plan& plan, const Node& config, const Request& request, Problems& problems) {
-  const packs::Trust trust = packs::Trust::load();
-  Choice choice = choose_with_packs(plan, config, request, trust, problems);
-  plan.config = resolved(plan.settings.written, choice);
-  plan.hooks = std::move(choice.instances);
-  std::ranges::move(choice.warnings, std::back_inserter(plan.warnings));
-  refuse_loose(plan.hooks, request, trust, problems);
+void configure_and_link(Plan& plan, const Request& request, Problems& problems) {
+  PackPins pins;
+  collect(problems, [&] { pins = pins_of_earlier_run(plan.out, request.resume, request.overwrite); });
+  packs::RunPacks packs(pins.by_name);
+  std::optional<Choice> choice = configure_with_pins(plan, request, pins, packs, problems);
+  if (!choice) return;
+  plan.config_text = pin_comments(packs) + to_yaml(plan.config);
+  plan.hooks = std::move(choice->instances);
+  std::ranges::move(choice->warnings, std::back_inserter(plan.warnings));
+  refuse_loose(plan.hooks, request, packs.resolver().trust(), problems);
   // With a file unread, whatever it was to provide would be reported as missing too.
-  if (!choice.is_whole) return;
+  if (!choice->is_whole) return;
   link(plan.hooks,
        {plan.settings.metrics(), keys_of(plan.settings.knobs), libtorch_version(),
         plan.settings.train.integer("accumulate"), host_outputs()},

@@ -5,8 +5,8 @@
 
 namespace core {
 
-// Sets the plan's hooks and config.
-void choose_and_link(Plan& plan, const Node& config, const Request& request, Problems& problems);
+// Sets the plan's settings, hooks and config. Refuses, with the problems so far, a config that cannot be read at all.
+void configure_and_link(Plan& plan, const Request& request, Problems& problems);
 void take_digests(Instances& hooks);
 
 // Sets the plan's data, format and schedule.

@@ -6,6 +6,7 @@ endfunction()
 add_marker(marker marker 1)
 add_marker(marker_2 marker 2)
 add_marker(second second 7)
+add_test_hook(lookup lookup.c)
 add_marker(meddler meddler 0)
 target_compile_definitions(hook_meddler PRIVATE MEDDLES)
 target_link_libraries(hook_meddler PRIVATE ${CMAKE_DL_LIBS})
@@ -31,7 +32,8 @@ get_directory_property(hooks BUILDSYSTEM_TARGETS)
 
 find_package(LibArchive REQUIRED)
 add_tests(packs_tests
-  build_test.cpp formats_test.cpp install_test.cpp policy_test.cpp refusal_test.cpp run_test.cpp targets.cpp team.cpp
+  build_test.cpp files_test.cpp formats_test.cpp install_test.cpp policy_test.cpp refusal_test.cpp run_test.cpp
+  targets.cpp team.cpp
   LINK test_support core_packs transfer_objects LibArchive::LibArchive rapidcheck)
 add_dependencies(packs_tests product test_hooks ${hooks})
 

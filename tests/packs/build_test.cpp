@@ -21,6 +21,7 @@ TEST_F(PackBuild, RecordsWhatItVettedAndGivesTheSameBytesAgain) {
   ASSERT_THAT(build("a/b/two", options + Words{"grad_clip", "elsewhere/renamed.so"}), Exits(0));
   EXPECT_EQ(tree("one"), tree("a/b/two"));
   EXPECT_THAT(read("one/pack.yaml"), testing::Not(testing::HasSubstr("hush")));
+  EXPECT_THAT(read("one/pack.yaml"), testing::StartsWith("format: 1\n"));
 
   const support::Json facts = support::Json::parse(user({"inspect", "./one", "--json"}).out);
   const support::Json& marker = facts.at("hooks").at(1);

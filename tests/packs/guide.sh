@@ -85,6 +85,19 @@ test_a_publisher_and_a_user_go_through_the_guide() {
   expect_status 0 ssl_run pack verify $pack
 }
 
+test_a_recipe_and_its_weights_are_shared_as_the_guide_says() {
+  pretend_checkout
+  cp -r "$here/../../examples" .
+  ssl_run pack keygen runs/publisher/platform --no-password
+  ssl_run configs/quickstart.yaml --no-rehearsal
+  section 'Share a recipe' >share
+  expect_status 0 env PATH="$build/bin:$PATH" bash -e share
+  { block 'extends: ' && cat configs/tiny.yaml; } >configs/student.yaml
+  expect_status 0 ssl_run configs/student.yaml
+  expect_in runs/student/config.yaml "grad_clip:" \
+    "weights: recipes@1.0.0@sha256:$(sha256sum <runs/publisher/recipes-1.0.0/pack.yaml | cut -c 1-64)/teacher.safetensors"
+}
+
 test_the_keys_and_signatures_of_minisign_are_ours() {
   need minisign
   [[ $(uname -m) == x86_64 ]] || skip "the frozen pack is for x86-64"

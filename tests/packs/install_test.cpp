@@ -120,6 +120,7 @@ TEST_F(PackInstall, AHostileArchiveIsRefusedAndWritesNothing) {
       {{{"deep/extra.so"}}, "does not list"},
       {{{std::string(2000, 'a')}}, "past the limit of 1024 bytes"},
       {{{.path = ".hole", .hole = packs::kMaxPackBytes}}, "past the limit of 256 MiB"},
+      {{{.path = ".files/hole", .hole = packs::kMaxDataBytes}}, "past the limit of 8 GiB"},
       {std::vector<Member>(1100, {"folder", "", AE_IFDIR}), "past the limit of 1024 entries"}};
   for (const auto& [members, text] : archives) {
     write_tar(members);

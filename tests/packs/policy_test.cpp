@@ -85,6 +85,59 @@ TEST_F(SitePolicy, ARequiredHookCannotBeDroppedReplacedOrMuted) {
               Exits(2, "team@1.0 is not installed", "the policy requires"));
 }
 
+TEST_F(SitePolicy, NothingChangesAFixedOption) {
+  const Words watch_nothing = {"--set", "plugins.nan_check.watch=[]"};
+  set_site_policy("required: [nan_check]");
+  EXPECT_THAT(check(watch_nothing), Exits(0));
+
+  set_site_policy("required: [nan_check]\nfixed: [nan_check]");
+  EXPECT_THAT(check({"--set", "plugins.nan_check.watch=[outputs.*, loss]"}), Exits(0));
+  EXPECT_THAT(check(watch_nothing),
+              Exits(2, "policy.yaml:1: the policy requires hook 'nan_check' with watch: [outputs.*, loss], and this run has []",
+                    "--set plugins.nan_check.watch: asks for that", "ask the policy's owner"));
+  for (const std::string wiring : {"rehearse=false", "after=[progress]", "before=[progress]", "on_failure=warn", "bind.checkpoint_model=checkpoint"}) {
+    EXPECT_THAT(check({"--set", "plugins.nan_check.wiring." + wiring}),
+                Exits(2, "with wiring." + wiring.substr(0, wiring.find('='))));
+  }
+  write("home/policy.yaml", "required: {nan_check: {watch: []}}");
+  EXPECT_THAT(check({}), Exits(2, "with watch: [outputs.*, loss]", "home/policy.yaml:1: asks for that"));
+  fs::remove(path("home/policy.yaml"));
+  publish_and_install({.hooks = {}, .files = {{"lax.yaml", "plugins: {nan_check: {watch_each_epoch: []}}"}}});
+  write("lax.yaml", "extends: team/lax.yaml\n" + read("run.yaml"));
+  EXPECT_THAT(user({"check", "lax.yaml"}), Exits(2, "with watch_each_epoch", "team@1.0/lax.yaml:1: asks for that"));
+
+  ASSERT_THAT(brief({"--out", "out"}), Exits(0));
+  EXPECT_THAT(user({"check", "out/config.yaml"}), Exits(0));
+  EXPECT_THAT(user({"trust", "list"}), Exits(0, "fixed options: all"));
+}
+
+TEST_F(SitePolicy, ItFixesSomeOptionsOrAllButSomeAndAPacksDefaultIsNoWayRound) {
+  publish_and_install();
+  for (const char* fixed : {"[scale, token]", "{except: [metric, wiring]}"}) {
+    set_site_policy(signers() + "required: [team/marker]\nfixed: {marker: " + fixed + "}");
+    EXPECT_THAT(check({"--set", "plugins.marker.metric=mine", "--set", "plugins.marker.wiring.after=progress"}), Exits(0));
+    EXPECT_THAT(check({"--set", "plugins.marker.scale=0"}), Exits(2, "with scale: 1, and this run has 0"));
+    EXPECT_THAT(check({"--set", "plugins.marker.token=hush"}), Exits(2, "with token: a fixed secret, and this run has another"));
+  }
+  publish_and_install({.version = "2", .edit = [](packs::Index& index) { index.hooks[0].options.set("scale", core::Node::scalar("0")); }});
+  EXPECT_THAT(check({}), Exits(2, "with scale: 1, and pack team@2 sets 0", "set scale under required.marker"));
+  set_site_policy(signers() + "required: {marker: {use: team/marker, scale: 3}}\nfixed: [marker]");
+  EXPECT_THAT(check({"--json"}), Exits(0, "scale: 3"));
+}
+
+TEST_F(SitePolicy, AFileThatItGivesARequiredHookIsTheSitesToo) {
+  const Recipe tables{.name = "tables", .hooks = {}, .files = {{"a.txt", "1"}, {"b.txt", "2"}}};
+  publish_and_install(tables);
+  publish_and_install({.hooks = {"lookup"}});
+  set_site_policy("required: {lookup: {use: team/lookup, table: tables/a.txt}}");
+  write("site/etc/ssl-run/trust.yaml", signers());
+  EXPECT_THAT(check({"--set", "plugins.lookup.table=tables@1.0/a.txt"}), Exits(0));
+  EXPECT_THAT(check({"--set", "plugins.lookup.table=tables/b.txt"}), Exits(2, "requires hook 'lookup' with table"));
+  EXPECT_THAT(user({"trust", "add", "other.pub"}), Exits(0));
+  publish("mine", tables, other_key_);
+  EXPECT_THAT(check({"--plugins", "./mine"}), Exits(2, "does not allow other"));
+}
+
 TEST_F(SitePolicy, AUsersOwnKeyCannotSupplyARequiredPack) {
   publish("site/etc/ssl-run/packs/team@1.0");
   set_site_policy("required: [team/marker]");
@@ -146,6 +199,9 @@ TEST_F(SitePolicy, AFaultInItStopsEveryRun) {
                                           {"required: [nan_chek]", "no stock hook named"},
                                           {"required: {nan_check: {wach: a}}", "wach is not a key"},
                                           {"required: {nan_check: off}", "a mapping of its options"},
+                                          {"fixed: [nan_check]", "a hook that this policy requires"},
+ {"{required: [nan_check], fixed: {nan_check: [wach]}}", "closest: watch"},
+ {"{required: [nan_check], fixed: {nan_check: {watch: loss}}}", "expected all, a list of options"},
                                           {"revoked: {team: old}", "NAME@VERSION"},
                                           {"require_signed: maybe", "true or false"},
                                           {"[", "not valid YAML"}}) {

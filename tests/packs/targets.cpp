@@ -38,7 +38,7 @@ std::string with_checksums(std::string tar) {
 void read_archive(const std::string& bytes) {
   packs::Files files;
   try {
-    files = packs::untar(with_checksums(bytes));
+    files = packs::untar(with_checksums(bytes), [](const std::string&) { return [](std::string_view) {}; });
   } catch (const std::runtime_error& error) {
     throw core::Refusal(core::Problem{error.what(), "get another"});
   }
@@ -58,8 +58,12 @@ void read_index(const std::string& text) {
   for (const packs::IndexEntry& entry : index.hooks) names.push_back(entry.file());
   for (const std::string& name : names)
     require(name.find('/') == std::string::npos && !name.starts_with('.'), "a name leads outside the store");
+  for (const packs::DataEntry& entry : index.files)
+    require(!entry.name.starts_with('/') && ("/" + entry.name).find("/.") == std::string::npos, "a file leads outside");
   const packs::Index again = packs::parse_index(packs::to_text(index), "pack.yaml");
-  require(again.label() == index.label() && again.hooks.size() == index.hooks.size(), "an index does not read back");
+  require(again.label() == index.label() && again.hooks.size() == index.hooks.size() &&
+              again.files.size() == index.files.size(),
+          "an index does not read back");
 }
 
 void read_rules(const packs::Rules& rules) {

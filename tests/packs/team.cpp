@@ -21,6 +21,10 @@ std::string Team::publish(const std::string& folder, const Recipe& recipe, const
         {name, "1.0.0", std::ssize(bytes), core::digest_of({bytes}), {}, core::Node::map(), core::Node::map()});
     write(fs::path(folder) / (name + ".so"), bytes);
   }
+  for (const auto& [name, bytes] : recipe.files) {
+    index.files.push_back({name, std::ssize(bytes), core::digest_of({bytes}), name.ends_with(".yaml")});
+    write(fs::path(folder) / packs::kDataFolder / name, bytes);
+  }
   recipe.edit(index);
   const std::string text = packs::to_text(index);
   write(folder + "/pack.yaml", text);

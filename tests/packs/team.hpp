@@ -18,6 +18,7 @@ struct Recipe {
   std::string name = "team";
   std::string version = "1.0";
   Words hooks = {"marker", "second"};
+  std::map<std::string, std::string> files{};  // those that end in .yaml are configs
   std::function<void(packs::Index&)> edit = [](packs::Index&) {};
 };
 

@@ -75,10 +75,11 @@ class Chooser {
     });
   }
 
-  // `rule` is like an entry of `plugins`. What it says holds, and whatever says otherwise is refused.
-  void require(const Node& rule, const Names& dropped) {
+  // What the policy says holds, and whatever says otherwise is refused.
+  void require(const RequiredHook& hook, const Names& dropped) {
+    const Node& rule = hook.entry;
     const std::string fix = "remove what asks for that, or ask the policy's owner";
-    const std::string demand = fmt::format("{}the policy requires hook '{}'", rule.origin.prefix(), rule.key);
+    const std::string demand = hook.demand();
     PendingInstance& pending = pending_for(rule.key);
     if (pending.off || std::ranges::count(dropped, rule.key) > 0)
       problems_.push_back({demand + ", and this run drops it", fix});
@@ -90,10 +91,8 @@ class Chooser {
             fmt::format("{} from {}, and this run puts {} in its place", demand, shown(file.path), shown(given.path)),
             fix});
       }
-      for (const Difference& change : impose(rule, file, pending)) {
-        problems_.push_back(
-            {fmt::format("{} with {}: {}, and this run has {}", demand, change.key, change.before, change.after), fix});
-      }
+      pending.file = file;
+      pending.node = impose(hook, file, pending.node, packs_, problems_);
     });
     if (!pending.off) return;
     choice_.is_whole = false;
@@ -130,7 +129,7 @@ class Chooser {
         turn_off(pending);
       } else {
         choice_.is_whole &= collect(problems_, [&] {
-          choice_.instances.push_back(make_instance(pending.name, file_of(pending), pending.node, problems_));
+          choice_.instances.push_back(packs_.instance_of(pending.name, file_of(pending), pending.node, problems_));
         });
       }
     }
@@ -198,22 +197,6 @@ class Chooser {
     return file;
   }
 
-  // Gives the wish the rule's file and options, and tells where it had others. Values are compared as they are read, so
-  // 1e-3 is 0.001.
-  static std::vector<Difference> impose(const Node& rule, const HookFile& file, PendingInstance& pending) {
-    Node demanded = Node::map();
-    demanded.set("wiring", Node::map()).set("on_failure", Node::scalar("fail"));
-    overlay(demanded, rule);
-    pending.file = file;
-    if (!pending.node.is_map() && !pending.node.is_null()) return {};  // which is refused as it is
-    const Node asked = laid_over(demanded, pending.node);
-    pending.node = laid_over(asked, demanded);
-    pending.node.origin = asked.origin.source ? asked.origin : rule.origin;
-    Problems told_later;
-    return differences(make_instance(pending.name, file, pending.node, told_later).written,
-                       make_instance(pending.name, file, asked, told_later).written);
-  }
-
   // A config may turn off any name, since it may come from a file that it extends. A near miss of a default hook is
   // surely a slip, and would leave that hook on.
   void turn_off(const PendingInstance& pending) {
@@ -236,7 +219,9 @@ class Chooser {
   bool lacks_a_pack_ = false;
 };
 
-std::vector<Mention> whole_packs(const Node& packs, Problems& problems) {
+// The whole packs of the config, and then all that --plugins names.
+std::vector<Mention> additions(const HookRequest& wanted, Problems& problems) {
+  const Node& packs = wanted.packs;
   std::vector<Mention> mentions;
   for (const Node& pack : packs.is_list() || packs.is_null() ? packs.children : std::vector{packs}) {
     if (pack.is_scalar()) {
@@ -247,28 +232,29 @@ std::vector<Mention> whole_packs(const Node& packs, Problems& problems) {
            "write it as in packs: [team@1.2.0], and the hooks' options under plugins"});
     }
   }
+  std::ranges::transform(wanted.added, std::back_inserter(mentions), from_flag);
   return mentions;
 }
 
-void tell_uses(const std::vector<Node>& entries, Mention::By by, PackSource& packs) {
-  for (const Node& entry : entries) {
-    if (const Node& use = entry["use"]; use.is_scalar()) packs.hear({use.text, use.origin, Mention::kHook, by});
-  }
+void tell_use(const Node& entry, Mention::By by, PackSource& packs) {
+  if (const Node& use = entry["use"]; use.is_scalar()) packs.hear({use.text, use.origin, Mention::kHook, by});
 }
 
 }  // namespace
 
-Choice choose_hooks(const HookRequest& wanted, PackSource& packs, Problems& problems) {
-  std::vector<Mention> added = whole_packs(wanted.packs, problems);
-  std::ranges::transform(wanted.added, std::back_inserter(added), from_flag);
-  for (const Mention& mention : added) packs.hear(mention);
-  tell_uses(wanted.plugins.children, Mention::kConfig, packs);
-  tell_uses(wanted.required, Mention::kPolicy, packs);
+void announce(const HookRequest& wanted, PackSource& packs) {
+  Problems told_by_choose;
+  for (const Mention& mention : additions(wanted, told_by_choose)) packs.hear(mention);
+  for (const Node& entry : wanted.plugins.children) tell_use(entry, Mention::kConfig, packs);
+  for (const RequiredHook& hook : wanted.required) tell_use(hook.entry, Mention::kPolicy, packs);
+}
 
+Choice choose_hooks(const HookRequest& wanted, PackSource& packs, Problems& problems) {
+  announce(wanted, packs);
   Chooser chooser(packs, problems);
   chooser.read_config(wanted.plugins);
-  for (const Mention& mention : added) chooser.add(mention);
-  for (const Node& rule : wanted.required) chooser.require(rule, wanted.dropped);
+  for (const Mention& mention : additions(wanted, problems)) chooser.add(mention);
+  for (const RequiredHook& hook : wanted.required) chooser.require(hook, wanted.dropped);
   for (const std::string& name : wanted.dropped) chooser.drop(name);
   return chooser.choose();
 }

@@ -2,7 +2,7 @@
 // and what a policy requires.
 #pragma once
 
-#include "core/hooks/link/pack_source.hpp"
+#include "core/hooks/link/required_hook.hpp"
 
 namespace core {
 
@@ -13,7 +13,7 @@ struct HookRequest {
   Node packs;
   Names added;
   Names dropped;
-  std::vector<Node> required;  // each like an entry of `plugins`, and with `use`
+  std::vector<RequiredHook> required;
 };
 
 struct Choice {
@@ -22,6 +22,9 @@ struct Choice {
   bool is_whole = true;  // false if some hook's file could not be read, so that what it provides is unknown
   Names warnings{};
 };
+
+// Lets `packs` hear every hook and pack that is named. choose_hooks does so too.
+void announce(const HookRequest& wanted, PackSource& packs);
 
 Choice choose_hooks(const HookRequest& wanted, PackSource& packs, Problems& problems);
 

@@ -33,6 +33,10 @@ class PackSource {
 
   // Of the installed packs, for the hint to a name that is no hook's.
   virtual Names names() const = 0;
+
+  // As make_instance, but a path option may name a file of a pack, and a packed hook's defaults start in its pack.
+  virtual Instance instance_of(const std::string& name, const HookFile& file, const Node& given,
+                               Problems& problems) = 0;
 };
 
 }  // namespace core

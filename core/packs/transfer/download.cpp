@@ -38,16 +38,28 @@ const char* certificates() {
   return nullptr;
 }
 
-size_t append(const char* data, size_t /*one*/, size_t count, void* body) {
-  auto& bytes = *static_cast<std::string*>(body);
-  if (count > kMaxPackBytes - bytes.size()) return 0;
-  bytes.append(data, count);
+struct ResponseBody {
+  const TakeBytes& take;
+  size_t room = kMaxArchiveBytes;
+  std::exception_ptr failure{};  // which must not pass through libcurl
+};
+
+size_t append(const char* data, size_t /*one*/, size_t count, void* response) {
+  auto& body = *static_cast<ResponseBody*>(response);
+  if (count > body.room) return 0;
+  body.room -= count;
+  try {
+    body.take({data, count});
+  } catch (const std::exception&) {
+    body.failure = std::current_exception();
+    return 0;
+  }
   return count;
 }
 
 }  // namespace
 
-std::string download(const std::string& url) {
+void download(const std::string& url, const TakeBytes& take) {
   const bool is_local = is_on_this_machine(url);
   if (!is_local && !url.starts_with("https://"))
     throw std::runtime_error("it is not https, and its host is not localhost");
@@ -57,7 +69,7 @@ std::string download(const std::string& url) {
     if (const CURLcode code = curl_easy_setopt(curl.get(), option, value); code != CURLE_OK)
       throw std::runtime_error(curl_easy_strerror(code));
   };
-  std::string body;
+  ResponseBody body{take};
   char why[CURL_ERROR_SIZE] = "";
   set(CURLOPT_URL, url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "https,http");
@@ -69,7 +81,7 @@ std::string download(const std::string& url) {
   set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
-  set(CURLOPT_MAXFILESIZE_LARGE, static_cast<curl_off_t>(kMaxPackBytes));
+  set(CURLOPT_MAXFILESIZE_LARGE, static_cast<curl_off_t>(kMaxArchiveBytes));
   set(CURLOPT_WRITEFUNCTION, append);
   set(CURLOPT_WRITEDATA, &body);
   set(CURLOPT_ERRORBUFFER, +why);
@@ -77,10 +89,10 @@ std::string download(const std::string& url) {
   if (const char* file = certificates()) set(CURLOPT_CAINFO, file);
 
   const CURLcode code = curl_easy_perform(curl.get());
+  if (body.failure) std::rethrow_exception(body.failure);
   if (code == CURLE_FILESIZE_EXCEEDED || code == CURLE_WRITE_ERROR)
-    throw std::runtime_error(fmt::format("it is past the limit of {} MiB", kMaxPackBytes >> 20));
+    throw std::runtime_error(fmt::format("it is past the limit of {} MiB", kMaxArchiveBytes >> 20));
   if (code != CURLE_OK) throw std::runtime_error(*why != '\0' ? why : curl_easy_strerror(code));
-  return body;
 }
 
 }  // namespace core::packs

@@ -27,7 +27,7 @@ class ArchiveReader {
     }
   }
 
-  Files read_all() {
+  Files read_all(const TakeDataFile& take) {
     Files files;
     for (size_t count = 0; archive_entry* entry = next(); ++count) {
       if (count == kMaxPackEntries) throw std::runtime_error(fmt::format("it is past the limit of {} entries", count));
@@ -35,11 +35,16 @@ class ArchiveReader {
       if (archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) == AE_IFLNK)
         throw std::runtime_error(fmt::format("its entry '{}' is a link, expected a file", path));
       if (archive_entry_filetype(entry) == AE_IFDIR) {
-        read_data(entry);
+        read_data(entry, [](std::string_view) {});
       } else if (archive_entry_filetype(entry) != AE_IFREG || path.empty()) {
         throw std::runtime_error(fmt::format("its entry '{}' is neither a file nor a folder", path));
-      } else if (!files.emplace(path, read_data(entry)).second) {
+      } else if (!files.emplace(path, "").second) {
         throw std::runtime_error(fmt::format("it holds '{}' twice", path));
+      } else if (("/" + path).find(fmt::format("/{}/", kDataFolder)) != std::string::npos) {
+        make_room_for_data(entry);
+        read_data(entry, take(path));
+      } else {
+        read_data(entry, [&bytes = files[path]](std::string_view part) { bytes += part; });
       }
     }
     return files;
@@ -51,7 +56,7 @@ class ArchiveReader {
     throw std::runtime_error(fmt::format("it is cut off or damaged: {}", why != nullptr ? why : "it ends too early"));
   }
 
-  static void check_size(int64_t bytes, size_t most = kMaxPackBytes) {
+  static void check_size(int64_t bytes, size_t most) {
     if (bytes < 0 || static_cast<size_t>(bytes) > most)
       throw std::runtime_error(fmt::format("unpacked, it is past the limit of {} MiB", kMaxPackBytes >> 20));
   }
@@ -61,7 +66,7 @@ class ArchiveReader {
     // The warning is of a name that the locale cannot spell, as an owner's can be.
     const int status = archive_read_next_header(tar_.get(), &entry);
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN && status != ARCHIVE_EOF) fail();
-    check_size(archive_filter_bytes(tar_.get(), 0));
+    check_size(archive_filter_bytes(tar_.get(), 0), kMaxPackBytes + data_bytes_);
     return status == ARCHIVE_EOF ? nullptr : entry;
   }
 
@@ -79,26 +84,35 @@ class ArchiveReader {
     return path;
   }
 
-  // The stated size counts before anything is read, and covers the holes of a sparse file.
-  std::string read_data(archive_entry* entry) {
-    check_size(archive_entry_size(entry), room_);
+  // Data files have a limit of their own, and take nothing from that of the others.
+  void make_room_for_data(archive_entry* entry) {
     const auto size = static_cast<size_t>(archive_entry_size(entry));
-    room_ -= size;
-    std::string bytes;
+    if (size > kMaxDataBytes - data_bytes_)
+      throw std::runtime_error(fmt::format("its data files are past the limit of {} GiB", kMaxDataBytes >> 30));
+    data_bytes_ += size;
+    room_ += size;
+  }
+
+  // The stated size counts before anything is read, and covers the holes of a sparse file.
+  void read_data(archive_entry* entry, const TakeBytes& take) {
+    check_size(archive_entry_size(entry), room_);
+    auto left = static_cast<size_t>(archive_entry_size(entry));
+    room_ -= left;
     char block[1 << 16];
     while (const la_ssize_t count = archive_read_data(tar_.get(), block, sizeof block)) {
-      if (count < 0 || static_cast<size_t>(count) > size - bytes.size()) fail();
-      bytes.append(block, static_cast<size_t>(count));
+      if (count < 0 || static_cast<size_t>(count) > left) fail();
+      take({block, static_cast<size_t>(count)});
+      left -= static_cast<size_t>(count);
     }
-    return bytes;
   }
 
   std::unique_ptr<archive, decltype(&archive_read_free)> tar_{archive_read_new(), archive_read_free};
   size_t room_ = kMaxPackBytes;
+  size_t data_bytes_ = 0;
 };
 
 }  // namespace
 
-Files untar(std::string_view archive) { return ArchiveReader(archive).read_all(); }
+Files untar(std::string_view archive, const TakeDataFile& take) { return ArchiveReader(archive).read_all(take); }
 
 }  // namespace core::packs

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/config/layers.hpp"
 #include "core/data/doubts.hpp"
+#include "core/packs/run_packs.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
@@ -16,9 +16,8 @@ int preview_data(const Arguments& arguments) {
   std::unique_ptr<core::Dataset> data;
   core::InputFormat format;
   core::collect(problems, [&] {
-    core::Node config = core::load_config(arguments.subject(), problems);
-    for (const std::string& assignment : arguments.all("set")) core::apply_set(config, assignment, problems);
-    settings = core::read_settings(config, problems);
+    core::packs::RunPacks packs;
+    settings = packs.read(packs.load(arguments.subject(), arguments.all("set"), problems), problems);
     if (!settings.data.has("train")) return;
     data = core::open_split(settings.data, "train");
     format = core::input_format(settings.data, *data);

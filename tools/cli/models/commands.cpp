@@ -4,12 +4,15 @@
 #include <unistd.h>
 
 #include "core/base/signals.hpp"
+#include "core/packs/run_packs.hpp"
 
 namespace cli {
 
-core::TrunkRequest trunk_request(const Arguments& arguments) {
-  return {core::resolve_path(arguments.subject(), {}), arguments.one("from"), arguments.all("set"),
-          arguments.one("data")};
+core::FrozenTrunk open_trunk(const Arguments& arguments) {
+  core::packs::RunPacks packs;
+  return core::open_trunk(
+      {core::resolve_path(arguments.subject(), {}), arguments.one("from"), arguments.all("set"), arguments.one("data")},
+      packs);
 }
 
 int run_to_end(const std::function<void()>& work, bool tells) {

@@ -10,7 +10,7 @@ int export_trunk(const Arguments& arguments);
 int evaluate(const Arguments& arguments);
 int embed(const Arguments& arguments);
 
-core::TrunkRequest trunk_request(const Arguments& arguments);
+core::FrozenTrunk open_trunk(const Arguments& arguments);
 
 // For the part of a command that follows its checks: what `work` throws gives status 1, and is told if `tells`.
 int run_to_end(const std::function<void()>& work, bool tells = true);

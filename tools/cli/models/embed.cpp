@@ -32,7 +32,7 @@ Order read_order(const Arguments& arguments) {
   core::Problems problems;
   order.array = output_file(arguments, {"a .npy file"}, problems);
   if (problems.empty()) check_free(arguments, names_beside(order.array), {"a text file"}, problems);
-  const bool has_trunk = collect(problems, [&] { order.trunk = core::open_trunk(trunk_request(arguments)); });
+  const bool has_trunk = collect(problems, [&] { order.trunk = open_trunk(arguments); });
   const core::Options options = has_trunk ? order.trunk.settings.data : core::source_options({});
   if (!arguments.has("data")) {
     problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});

@@ -118,7 +118,7 @@ Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Splits&
 }  // namespace
 
 int evaluate(const Arguments& arguments) {
-  const core::FrozenTrunk trunk = core::open_trunk(trunk_request(arguments));
+  const core::FrozenTrunk trunk = open_trunk(arguments);
   const Splits splits = open_splits(trunk);
   const std::unique_ptr<core::Encoder> encoder = trunk.load();
   return run_to_end([&] {

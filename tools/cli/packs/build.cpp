@@ -1,14 +1,16 @@
-// pack build: vets hooks together, and writes them with their index.
+// pack build: vets hooks together, and writes them, with any data files and configs, and their index.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "core/base/digest.hpp"
 #include "core/config/layers.hpp"
+#include "core/config/yaml.hpp"
 #include "core/hooks/link/catalog.hpp"
 #include "core/packs/libraries.hpp"
+#include "core/packs/source.hpp"
 #include "core/rehearsal/validate.hpp"
-#include "tools/cli/packs/commands.hpp"
+#include "tools/cli/packs/build_data.hpp"
 
 namespace cli {
 namespace {
@@ -19,6 +21,40 @@ using core::Node;
 using core::Problem;
 using core::Refusal;
 using core::shown;
+
+// The folder in which a pack is put together. Unless it has been moved away by then, it goes with this object.
+class DraftFolder {
+ public:
+  explicit DraftFolder(const fs::path& to) : path_(core::draft_of(to)) {
+    fs::remove_all(path_);
+    core::make_folder(path_);
+  }
+  DraftFolder(const DraftFolder&) = delete;
+  DraftFolder& operator=(const DraftFolder&) = delete;
+  ~DraftFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// Hooks are vetted as loose files, so they are told where the pack's files are that their options name.
+core::Names sets_for_packed_files(const core::Instances& hooks) {
+  core::Names sets;
+  for (const core::Instance& hook : hooks) {
+    for (const core::Difference& each : core::differences(hook.written, hook.options.written())) {
+      const Node value = hook.options.written()[each.key];
+      if (!value.is_null())
+        sets.push_back(
+            fmt::format("plugins.{}.{}={}", hook.name, each.key, value.is_list() ? to_yaml(value) : value.text));
+    }
+  }
+  return sets;
+}
 
 class Builder {
  public:
@@ -33,13 +69,42 @@ class Builder {
     for (const std::string& hook : arguments.subjects)
       has_all &= core::collect(problems_, [&] { add(core::find_hook(hook, {})); });
     if (has_all) read_defaults();
+    sources_ = find_data_sources(arguments, problems_);
+    if (arguments.subjects.empty() && !arguments.has("file") && !arguments.has("config")) {
+      problems_.push_back({"found nothing to pack, expected a hook's name or path, --file or --config",
+                           "name at least one; ssl-run pack build --help says more"});
+    }
     core::refuse_if_any(problems_);
   }
 
+  void build() {
+    const DraftFolder draft(to_);
+    for (const auto& [name, hook] : hooks_) core::write_file(draft.path() / hook.entry.file(), {hook.bytes});
+    index_.files = copy_data(sources_, draft.path());
+    const core::Instances packed = sources_.empty() ? core::Instances{} : check_configs(write_index(draft), arguments_);
+    vet(sets_for_packed_files(packed));
+    const std::string digest = write_index(draft).digest;
+
+    check_folder();
+    core::refuse_if_any(problems_);
+    core::put_in_place(draft.path(), to_);
+    print(fmt::format("built {}@{} in {}", index_.label(), digest, shown(to_)));
+    print(fmt::format("to sign it: {} pack sign {} --key NAME.key", core::shell_word(arguments_.program),
+                      core::shell_word(shown(to_))));
+  }
+
+ private:
+  struct Hook {
+    core::HookFile file;
+    std::string bytes;
+    packs::IndexEntry entry;
+  };
+
   // Each hook is validated with all the others loaded, which links them against each other and the default hooks.
-  void vet() {
+  void vet(const core::Names& further_sets) {
     core::Request request = arguments_.request;
     std::ranges::copy(arguments_.all("vet-with"), std::back_inserter(request.sets));
+    std::ranges::copy(further_sets, std::back_inserter(request.sets));
     for (const auto& [name, hook] : hooks_) request.plugins.push_back(hook.file.path);
     for (auto& [name, hook] : hooks_) {
       Node& vetting = hook.entry.vetting;
@@ -63,33 +128,13 @@ class Builder {
     core::refuse_if_any(problems_);
   }
 
-  void write() {
-    packs::RawPack raw{"pack " + shown(to_), to_, {}};
-    for (const auto& [name, hook] : hooks_) {
-      index_.hooks.push_back(hook.entry);
-      raw.files[hook.entry.file()] = hook.bytes;
-    }
-    raw.files[packs::kIndexFile] = packs::to_text(index_);
-    const packs::Pack pack = packs::check_files(std::move(raw));
-
-    check_folder();
-    core::refuse_if_any(problems_);
-    const fs::path draft = core::draft_of(to_);
-    fs::remove_all(draft);
-    core::make_folder(draft);
-    for (const auto& [name, bytes] : pack.files) core::write_file(draft / name, {bytes});
-    core::put_in_place(draft, to_);
-    print(fmt::format("built {}@{} in {}", index_.label(), pack.digest, shown(to_)));
-    print(fmt::format("to sign it: {} pack sign {} --key NAME.key", core::shell_word(arguments_.program),
-                      core::shell_word(shown(to_))));
+  // Gives the pack as it then reads back.
+  packs::Pack write_index(const DraftFolder& draft) {
+    index_.hooks.clear();
+    for (const auto& [name, hook] : hooks_) index_.hooks.push_back(hook.entry);
+    core::write_file(draft.path() / packs::kIndexFile, {packs::to_text(index_)});
+    return packs::check_files(packs::read_raw_pack(draft.path(), shown(to_)));
   }
-
- private:
-  struct Hook {
-    core::HookFile file;
-    std::string bytes;
-    packs::IndexEntry entry;
-  };
 
   std::string flag(const char* name, bool is_sound, std::string_view expected) {
     if (!is_sound) {
@@ -122,6 +167,10 @@ class Builder {
       const packs::Index earlier =
           packs::parse_index(core::read_file(to_ / packs::kIndexFile, packs::kMaxPackBytes), "");
       for (const packs::IndexEntry& entry : earlier.hooks) own.push_back(entry.file());
+      if (!earlier.files.empty()) own.emplace_back(packs::kDataFolder);
+      for (const auto& [name, file] : packs::open_data_files(to_ / packs::kDataFolder)) {
+        if (earlier.find(name) == nullptr) return false;
+      }
     } catch (const std::exception&) {
       return false;
     }
@@ -189,14 +238,13 @@ class Builder {
   packs::Index index_;
   std::map<std::string, Hook> hooks_;  // by name, so that the order of the arguments does not show in the bytes
   size_t total_bytes_ = 0;
+  DataSources sources_;
 };
 
 }  // namespace
 
 int pack_build(const Arguments& arguments) {
-  Builder builder(arguments);
-  builder.vet();
-  builder.write();
+  Builder(arguments).build();
   return kDone;
 }
 

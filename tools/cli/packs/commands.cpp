@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/base/byte_sizes.hpp"
+
 namespace cli {
 
 using core::Json;
@@ -11,17 +13,19 @@ Commands pack_commands() {
                                "take the password from its first line, or set SSLRUN_KEY_PASSWORD"};
   return {{"pack build",
            pack_build,
-           "--name NAME --version VERSION --to DIR HOOK...",
-           "vet hooks together, and make a pack of them",
+           "--name NAME --version VERSION --to DIR [HOOK...]",
+           "vet hooks, configs and data files together, and make a pack of them",
            {{"name", "NAME", "the pack's name"},
             {"version", "VERSION", "the pack's version, such as 1.2.0"},
             {"to", "DIR", "the folder that becomes the pack"},
+            {"config", "PATH", "a config that runs can extend, or a folder of them; NAME=PATH renames it", true},
+            {"file", "PATH", "a data file that paths can name, or a folder of them; NAME=PATH renames it", true},
             {"set", "KEY=VALUE", "a default that the pack carries, as in plugins.audit.every=10", true},
             {"vet-with", "KEY=VALUE", "a setting for the vetting only", true},
             {"plugins", "A,B", "hooks that these need, and that stay out of the pack", true},
             {"without", "A,B", "default hooks to vet without", true},
             {"overwrite", nullptr, "replace a pack that is in DIR"}},
-           "a hook's name or path",
+           nullptr,
            core::packs::kMaxHooksInPack},
           {"pack keygen",
            pack_keygen,
@@ -77,6 +81,11 @@ Json describe_pack(const core::packs::Pack& pack) {
   if (pack.signer)
     signer = {
         {"name", pack.signer->name}, {"id", core::packs::spelt(pack.signer->key.id)}, {"key", pack.signer->key.line()}};
+  Json configs = Json::array();
+  Json files = Json::array();
+  for (const core::packs::DataEntry& entry : index.files)
+    (entry.is_config ? configs : files)
+        .push_back({{"name", entry.name}, {"size", entry.size}, {"digest", entry.digest}});
   return {{"name", index.name},
           {"version", index.version},
           {"path", pack.place.string()},
@@ -86,7 +95,9 @@ Json describe_pack(const core::packs::Pack& pack) {
           {"abi", index.abi},
           {"glibc", index.glibc.empty() ? Json() : Json(index.glibc)},
           {"vetted_by", index.vetted_by},
-          {"hooks", core::names_of(index.hooks, &core::packs::IndexEntry::name)}};
+          {"hooks", core::names_of(index.hooks, &core::packs::IndexEntry::name)},
+          {"configs", configs},
+          {"files", files}};
 }
 
 void print_pack(const core::packs::Pack& pack) {
@@ -94,9 +105,14 @@ void print_pack(const core::packs::Pack& pack) {
   print(fmt::format("pack {}, {}", index.label(),
                     pack.signer ? "signed by " + pack.signer->described() : "with no trusted signature"));
   print(fmt::format("  {:<10}{}", "digest", pack.digest));
-  print(fmt::format("  {:<10}{}, hook ABI {}{}", "needs", index.platform, index.abi,
-                    index.glibc.empty() ? "" : ", glibc " + index.glibc));
-  print(fmt::format("  {:<10}{}", "hooks", core::listed(core::names_of(index.hooks, &core::packs::IndexEntry::name))));
+  if (!index.hooks.empty()) {
+    print(fmt::format("  {:<10}{}, hook ABI {}{}", "needs", index.platform, index.abi,
+                      index.glibc.empty() ? "" : ", glibc " + index.glibc));
+    print(
+        fmt::format("  {:<10}{}", "hooks", core::listed(core::names_of(index.hooks, &core::packs::IndexEntry::name))));
+  }
+  for (const core::packs::DataEntry& entry : index.files)
+    print(fmt::format("  {:<10}{}, {}", entry.is_config ? "config" : "file", entry.name, core::in_bytes(entry.size)));
 }
 
 std::string read_key_file(const std::string& path) {

@@ -20,8 +20,14 @@ packs::Reference by_name(const std::string& text) {
       Problem{fmt::format("found {}, expected a pack's name", core::in_quotes(text)), "write it as in team@1.2.0"});
 }
 
+std::string first_use(const packs::Index& index) {
+  if (!index.hooks.empty()) return "--plugins " + index.label();
+  const packs::DataEntry& first = index.files.front();
+  return fmt::format("{} {}/{}", first.is_config ? "extends:" : "a path such as", index.label(), first.name);
+}
+
 // Shows every installed pack, and gives the problems of all.
-core::Problems survey(bool as_json) {
+core::Problems survey(bool as_json, bool hashes_large_files) {
   const packs::Trust trust = packs::Trust::load();
   core::Problems all;
   Json rows = Json::array();
@@ -30,6 +36,7 @@ core::Problems survey(bool as_json) {
     Json facts = {{"name", installed.name}, {"version", installed.version}, {"path", installed.folder.string()}};
     core::collect(problems, [&] {
       const packs::Pack pack = packs::open_pack(installed, trust);
+      if (hashes_large_files) packs::check_large_files(pack);
       facts = describe_pack(pack);
       if (!as_json) print_pack(pack);
     });
@@ -58,7 +65,7 @@ int pack_install(const Arguments& arguments) {
   packs::expect(pack, expected);
   const bool is_new = packs::install(pack, trust);
   print_pack(pack);
-  print(fmt::format("{}; use it with --plugins {}", is_new ? "installed" : "already installed", pack.index.label()));
+  print(fmt::format("{}; use it with {}", is_new ? "installed" : "already installed", first_use(pack.index)));
   return kDone;
 }
 
@@ -66,7 +73,7 @@ int pack_verify(const Arguments& arguments) {
   const bool as_json = arguments.has("json");
   core::Problems problems;
   if (arguments.subject().empty()) {
-    problems = survey(as_json);
+    problems = survey(as_json, true);
   } else {
     Json facts = Json::object();
     core::collect(problems, [&] {
@@ -75,6 +82,7 @@ int pack_verify(const Arguments& arguments) {
       if (!packs::is_installed(reference.name) && core::fs::is_directory(arguments.subject()))
         reference = {.path = core::resolve_path(arguments.subject(), {})};
       const packs::Pack pack = packs::open_pack(reference, packs::Trust::load());
+      packs::check_large_files(pack);
       facts = describe_pack(pack);
       if (!as_json) print_pack(pack);
       if (!as_json) print(fmt::format("verified {}", core::shown(pack.place)));
@@ -86,7 +94,7 @@ int pack_verify(const Arguments& arguments) {
 }
 
 int pack_list(const Arguments& arguments) {
-  survey(arguments.has("json"));
+  survey(arguments.has("json"), false);
   return kDone;
 }
 

@@ -100,7 +100,10 @@ int pack_sign(const Arguments& arguments) {
     problems.push_back(
         {shown(folder) + " is a file, expected a pack's folder", "sign the folder, and then make a tar of it"});
   } else {
-    core::collect(problems, [&] { pack = packs::check_files(packs::read_raw_pack(folder)); });
+    core::collect(problems, [&] {
+      pack = packs::check_files(packs::read_raw_pack(folder));
+      packs::check_large_files(pack);
+    });
   }
   if (arguments.has("key")) {
     core::collect(problems, [&] { key_text = read_key_file(arguments.one("key")); });

@@ -68,12 +68,18 @@ Json describe(const packs::Rules& rules) {
   Json revoked = Json::array();
   for (const packs::Revocation& each : rules.revoked) revoked.push_back({{"what", each.what}, {"reason", each.reason}});
   Json required = Json::object();
-  for (const core::Node& hook : rules.required.children) required[hook.key] = hook["use"].text;
+  Json fixed = Json::object();
+  for (const auto& [entry, options] : rules.required) {
+    required[entry.key] = entry["use"].text;
+    if (!options.described().empty())
+      fixed[entry.key] = {{options.is_all_but_these ? "except" : "only", options.names}};
+  }
   return {{"file", rules.file.string()},
           {"signers", signers},
           {"only_these_signers", rules.has_all_signers},
           {"require_signed", rules.require_signed},
           {"required", required},
+          {"fixed", fixed},
           {"revoked", revoked}};
 }
 
@@ -87,8 +93,10 @@ void print_rules(const packs::Rules& rules, const packs::Trust& trust) {
   }
   if (rules.has_all_signers) row("forbids", "any other signer");
   if (rules.require_signed) row("forbids", "unsigned hooks");
-  for (const core::Node& hook : rules.required.children)
-    row("requires", fmt::format("{}, from {}", hook.key, hook["use"].text));
+  for (const auto& [entry, options] : rules.required) {
+    row("requires", fmt::format("{}, from {}", entry.key, entry["use"].text));
+    if (!options.described().empty()) row("", "fixed options: " + options.described());
+  }
   for (const packs::Revocation& each : rules.revoked)
     row("revokes", fmt::format("{}: {}", each.described(), each.reason));
 }
