@@ -29,6 +29,7 @@ nav:
   - Guides:
       - Install: guides/install.md
       - Coming from Lightning: guides/lightning.md
+      - Lightning's callbacks and VISSL's hooks: guides/callbacks.md
       - Train on your own images: guides/train.md
       - Export, evaluate and reuse a model: guides/weights.md
       - Stop and resume a run: guides/resume.md
