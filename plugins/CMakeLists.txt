@@ -8,16 +8,21 @@ foreach(hook IN ITEMS
     ema
     freeze
     grad_clip
+    layer_stats
+    lr_find
     lr_schedule
     metrics
     model_summary
     nan_check
+    notify
+    online_probe
     plateau
     profile
     progress
     report
     rollback
     schedule
+    system_stats
     tensorboard
     time_limit)
   file(GLOB sources ${hook}/*.c ${hook}/*.cpp)
@@ -30,6 +35,9 @@ endforeach()
 
 # These are all headers alone, so that each hook can go into a pack, where it may need only the system's libraries.
 target_link_libraries(collapse_check PRIVATE Eigen3::Eigen)
+target_link_libraries(lr_find PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(notify PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(online_probe PRIVATE Eigen3::Eigen)
 target_link_libraries(profile PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(report PRIVATE Boost::headers stb)
 target_link_libraries(tensorboard PRIVATE Boost::headers)

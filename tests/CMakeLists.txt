@@ -29,6 +29,7 @@ if(SSLRUN_ENGINE)
   add_subdirectory(model)
   add_subdirectory(packs)
   add_subdirectory(ranks)
+  add_subdirectory(steering)
   add_tests(product_tests
     cli/commands_test.cpp cli/completion_test.cpp
     config/config_test.cpp

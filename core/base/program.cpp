@@ -11,7 +11,7 @@
 
 namespace core {
 
-ProgramOutput run_program(const Names& words, size_t most_bytes) {
+int run_program(const Names& words, const std::function<void(std::string_view)>& take) {
   Names command = {"env"};
   command.insert(command.end(), words.begin(), words.end());
   std::vector<char*> pointers(command.size() + 1);
@@ -28,15 +28,20 @@ ProgramOutput run_program(const Names& words, size_t most_bytes) {
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
 
-  std::string text;
-  char block[1 << 16];
-  for (ssize_t count = 0; text.size() <= most_bytes && (count = read(ends[0], block, sizeof block)) > 0;)
-    text.append(block, static_cast<size_t>(count));
+  std::exception_ptr failure;
+  try {
+    char block[1 << 16];
+    for (ssize_t count = 0; (count = read(ends[0], block, sizeof block)) > 0;)
+      take({block, static_cast<size_t>(count)});
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
   close(ends[0]);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start a program");
   int end = 0;
   waitpid(child, &end, 0);
-  return {std::move(text), WIFEXITED(end) ? WEXITSTATUS(end) : 128 + WTERMSIG(end)};
+  if (failure) std::rethrow_exception(failure);
+  return WIFEXITED(end) ? WEXITSTATUS(end) : 128 + WTERMSIG(end);
 }
 
 }  // namespace core

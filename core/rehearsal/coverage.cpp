@@ -64,11 +64,14 @@ LineCoverage::LineCoverage(fs::path library) : library_(std::move(library)) {
   // By way of the parent, since a packed hook is a descriptor that objdump would not inherit.
   const std::string file = std::regex_replace(fs::absolute(library_).string(), std::regex("^/proc/self/"),
                                               fmt::format("/proc/{}/", getpid()));
-  const ProgramOutput listing = run_program(
-      {"LC_ALL=C", "objdump", "--disassemble", "--line-numbers", "--no-show-raw-insn", file}, kMostListingBytes);
-  if (listing.status != 0)
+  std::string listing;
+  const auto take = [&](std::string_view bytes) {
+    if ((listing += bytes).size() > kMostListingBytes)
+      throw Refusal(Problem{"--coverage: the hook has too much code to list", "leave it out"});
+  };
+  if (run_program({"LC_ALL=C", "objdump", "--disassemble", "--line-numbers", "--no-show-raw-insn", file}, take) != 0)
     throw Refusal(Problem{"--coverage: objdump could not list the hook's lines", "install binutils, which has it"});
-  read_listing(listing.text);
+  read_listing(listing);
   if (!lines_.empty()) return;
   throw Refusal(Problem{"--coverage: the hook has no debugging information on a source file under the current folder",
                         "build it with -g -O0, or without --release, and run this where its source is"});

@@ -7,9 +7,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iomanip>
+#include <map>
 #include <sstream>
 
 #include <sslrun/hook.hpp>
+
+#include "../metric_groups.hpp"
 
 namespace {
 
@@ -67,7 +70,15 @@ struct Progress {
   void on_eval(const sslrun::Run& run) const {
     std::ostringstream text;
     text << "epoch " << run.epoch << '/' << run.epochs << std::setprecision(4);
-    for (const auto& metric : metrics()) text << "  " << metric[0].as<std::string>() << ' ' << metric[1].as<double>();
+    constexpr int kMostOfAGroup = 4;
+    const auto all = metrics();
+    std::map<std::string, int> sizes;
+    for (const auto& metric : all) ++sizes[std::string(group_of(metric[0].as<std::string>()))];
+    for (const auto& metric : all) {
+      const auto name = metric[0].as<std::string>();
+      const std::string group(group_of(name));
+      if (group.empty() || sizes[group] <= kMostOfAGroup) text << "  " << name << ' ' << metric[1].as<double>();
+    }
     print(text.str());
   }
 

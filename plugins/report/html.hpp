@@ -54,13 +54,14 @@ mark.finished { color: var(--good) } mark.failed, .error { color: var(--bad) }
 .tiles b { display: block; color: var(--ink); font-size: 22px }
 .charts { grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }
 figcaption { display: flex; justify-content: space-between; gap: 12px }
-svg { display: block; width: 100% } svg line { stroke: var(--rule) } svg circle { fill: var(--line) }
+svg { display: block; width: 100% } svg line { stroke: var(--rule) } svg circle, svg rect { fill: var(--line) }
 svg text { fill: var(--faint); font-size: 11px }
 svg polyline { fill: none; stroke: var(--line); stroke-width: 1.6; stroke-linejoin: round }
 .pictures { display: flex; flex-wrap: wrap; gap: 10px 40px; justify-content: space-between }
 .pair { display: grid; gap: 6px } .views { gap: 14px 6px } .row { display: flex; gap: 6px }
 .row img:first-child { margin-right: 12px }
 img { width: 64px; min-width: 0; aspect-ratio: 1; border-radius: 4px; image-rendering: pixelated }
+img.whole { width: 100%; aspect-ratio: auto }
 img.other { outline: 3px solid var(--bad); outline-offset: -2px }
 table { width: 100%; border-collapse: collapse; text-align: left; white-space: nowrap }
 th { color: var(--faint); font-weight: normal } td { border-top: 1px solid var(--rule) }

@@ -16,7 +16,10 @@ std::string png_url(std::span<const uint8_t> pixels, int width, int height, int 
     static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), static_cast<size_t>(size));
   };
   if (stbi_write_png_to_func(append, &png, width, height, channels, pixels.data(), 0) == 0) throw std::bad_alloc();
+  return png_url(png);
+}
 
+std::string png_url(const std::string& png) {
   namespace iterators = boost::archive::iterators;
   using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
   const std::string digits(Base64(png.data()), Base64(png.data() + png.size()));

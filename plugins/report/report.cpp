@@ -3,8 +3,10 @@
 
 #include <sslrun/hook.hpp>
 
+#include "../metric_groups.hpp"
 #include "../whole_file.hpp"
 #include "chart.hpp"
+#include "gallery.hpp"
 #include "picture.hpp"
 
 namespace {
@@ -29,12 +31,15 @@ struct Report {
   sslrun::Tensors neighbor_labels;
   sslrun::host::Metrics metrics;
   sslrun::host::Hooks hooks;
+  sslrun::host::Media media;
+  sslrun::host::AddResult add_result;
 
   std::vector<std::string> names;  // of the curves
   std::vector<Curve> curves;
   std::string views_html;
   std::string neighbors_html;
 
+  Gallery gallery;
   double seconds = 0;  // of this process's steps; saved state must not depend on the clock
   double images = 0;
   std::string error;
@@ -43,6 +48,7 @@ struct Report {
   void on_start(const sslrun::Run& run) {
     if (title.empty()) title = std::filesystem::path(run.out_dir).filename();
     write(run, "running");
+    add_result("report.html");
   }
 
   void on_batch(const sslrun::Run& /*run*/) {
@@ -98,16 +104,23 @@ struct Report {
   }
 
   void record(const sslrun::Run& run) {
+    for (const sslrun::MediaItem& item : media()) gallery.add(item);
     for (const auto& metric : metrics()) {
       const auto name = metric[0].as<std::string>();
       if (name == "images_per_s") continue;
       const auto index = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
       if (index == names.size()) {
+        if (!has_room_for(group_of(name))) continue;
         names.push_back(name);
         curves.emplace_back();
       }
       curves[index].add(run.step, metric[1].as<double>());
     }
+  }
+
+  bool has_room_for(std::string_view group) const {
+    constexpr int kMostCurves = 12;
+    return group.empty() || std::ranges::count(names, group, group_of) < kMostCurves;
   }
 
   void write(const sslrun::Run& run, const std::string& status) {
@@ -126,6 +139,8 @@ struct Report {
           "A test image, then the training images nearest to it at the last evaluation. A frame marks another class.",
           element("div", neighbors_html, R"(class="card pictures")"));
     }
+    if (const std::string figures = gallery.html(); !figures.empty())
+      body += section("Logged by hooks", "The newest under each name.", element("div", figures, R"(class="charts")"));
     body += section("Hooks", "", element("div", hook_table(), R"(class="card")"));
     body += section("Config", "", element("pre", escaped(run.config), R"(class="card")"));
     write_whole_file(run, "report.html", page(title, body));
@@ -171,7 +186,7 @@ SSLRUN_HOOK(Report, "report", "1.0.0", "Writes one self-contained HTML page abou
             SSLRUN_OPTION(views, "inputs.*", "The images to show from the first batch."),
             SSLRUN_OPTION(neighbors, "eval.neighbors", "Test images with their nearest training images."),
             SSLRUN_OPTION(neighbor_labels, "eval.neighbor_labels", "The classes of those images."),
-            SSLRUN_REQUIRES(metrics), SSLRUN_REQUIRES(hooks),
+            SSLRUN_REQUIRES(metrics), SSLRUN_REQUIRES(hooks), SSLRUN_REQUIRES(media), SSLRUN_REQUIRES(add_result),
             SSLRUN_SAVED(names), SSLRUN_SAVED(curves), SSLRUN_SAVED(views_html), SSLRUN_SAVED(neighbors_html),
             SSLRUN_OUTPUT("report.html"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_safe_point),

@@ -1,16 +1,19 @@
-// Writes every metric for TensorBoard. Each process writes a file of its own, and no step appears twice among them.
+// Writes the metrics, the media and the config for TensorBoard. Each process writes a file of its own, and no step
+// appears twice among them.
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
 #include <sslrun/hook.hpp>
 
-#include "event_file.hpp"
+#include "summaries.hpp"
 
 namespace {
 
 struct Tensorboard {
   sslrun::host::Metrics metrics;
+  sslrun::host::Media media;
+  sslrun::host::Config config;
 
   std::filesystem::path folder;
   std::ofstream file;
@@ -23,17 +26,22 @@ struct Tensorboard {
 
   // The event waits for the safe point, since an evaluation may still add to it.
   void on_step(const sslrun::Run& /*run*/) { event_due = true; }
+  void on_eval(const sslrun::Run& /*run*/) { event_due = true; }
   void on_epoch_end(const sslrun::Run& /*run*/) { event_due = true; }
   void on_safe_point(const sslrun::Run& run) { write_event(run); }
   void on_end(const sslrun::Run& run) { write_event(run); }
 
   void write_event(const sslrun::Run& run) {
-    if (!std::exchange(event_due, false)) return;
-    if (!file.is_open()) take_over_from(run.step);
-    std::string values;
-    for (const auto& metric : metrics()) values += scalar(metric[0].as<std::string>(), metric[1].as<double>());
-    file << event_record(run.step, summary(values)) << std::flush;
-    if (!file) throw sslrun::Error("cannot write to " + folder.string() + ": " + std::strerror(errno));
+    if (std::exchange(event_due, false)) {
+      if (!file.is_open()) take_over_from(run.step);
+      std::string values;
+      for (const auto& metric : metrics()) values += scalar(metric[0].as<std::string>(), metric[1].as<double>());
+      file << event_record(run.step, summary(values));
+    }
+    if (!file.is_open()) return;
+    // After the step's scalars, so that a resume which cuts those cuts these too.
+    for (const sslrun::MediaItem& item : media()) file << event_record(item.step, summary(media_value(item)));
+    if (!file.flush()) throw sslrun::Error("cannot write to " + folder.string() + ": " + std::strerror(errno));
   }
 
   // Only the first event says where this process takes over: a resume may repeat the saved step's evaluation. Earlier
@@ -43,7 +51,8 @@ struct Tensorboard {
     int number = 1;
     for (; std::filesystem::exists(path_of(number)); ++number) cut_from_step(path_of(number), step);
     file.open(path_of(number), std::ios::binary);
-    file << event_record(0, file_version()) << event_record(step, session_start());
+    file << event_record(0, file_version()) << event_record(step, session_start())
+         << event_record(step, summary(hyperparameters(config())));
   }
 
   // TensorBoard reads files in the order of their names, and a count keeps that order where clocks differ.
@@ -55,9 +64,9 @@ struct Tensorboard {
 }  // namespace
 
 // clang-format off
-SSLRUN_HOOK(Tensorboard, "tensorboard", "1.0.0", "Writes every metric to event files for TensorBoard.",
-            SSLRUN_REQUIRES(metrics),
+SSLRUN_HOOK(Tensorboard, "tensorboard", "1.0.0", "Writes metrics, media and the config for TensorBoard.",
+            SSLRUN_REQUIRES(metrics), SSLRUN_REQUIRES(media), SSLRUN_REQUIRES(config),
             SSLRUN_OUTPUT("tensorboard"),
-            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point),
-            SSLRUN_ON(on_end))
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_epoch_end),
+            SSLRUN_ON(on_safe_point), SSLRUN_ON(on_end))
 // clang-format on

@@ -34,10 +34,7 @@ TEST_P(RunningEach, ItsNameAloneTrains) {
 // The loss scale doubles until it overflows. Step 1 lies within the warm-up, step 4 ends an epoch, and the plateau has
 // cut the rate before step 9.
 TEST_P(RunningEach, ResumesBitForBitWithEveryStockHook) {
-  Words flags;
-  for (const auto& entry : fs::directory_iterator(SSLRUN_SOURCE_DIR "/plugins")) {
-    if (entry.is_directory()) flags = flags + Words{"--plugins", entry.path().filename()};
-  }
+  Words flags = repeatable_stock_hooks();
   const bool is_vit = GetParam() == "mae" || GetParam() == "dino";
   const bool is_large = GetParam() == "barlow_twins" || GetParam() == "vicreg";
   write("run.yaml", "method: " + core::tiny_method(GetParam()) +
@@ -81,6 +78,13 @@ TEST_F(Scripts, TiedAndUnusedParametersTrainAlikeOnOneRankAndShardedOverThree) {
   expect_same_state("three", "one");
   EXPECT_EQ(tensor("one", "parameters.trunk.first.weight").size(), 25);
   EXPECT_THROW(tensor("one", "parameters.trunk.second.weight"), std::out_of_range);
+}
+
+TEST_F(Scripts, ASelectionThatCanNeverGiveATensorIsRefused) {
+  write("tied.pt", core::reference_text("scripts/tied"));
+  EXPECT_THAT(
+      train(sets({"trunk=torchscript", "trunk.file=tied.pt", "plugins.nan_check.watch=activations.trunk.first"})),
+      Exits(2, "can never give a tensor"));
 }
 
 // oneDNN crashes on such a layer in channels-last, and most readily with AVX2.

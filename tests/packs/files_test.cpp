@@ -97,7 +97,8 @@ TEST_F(PackFiles, ARunHasOneVersionForItsHooksConfigsAndFiles) {
     EXPECT_THAT(resolved(words), AllOf(HasSubstr("seed: 1"), Not(HasSubstr("team@2.0"))));
   extend("team@1.0/recipes/full.yaml");
   EXPECT_THAT(resolved({"--plugins", "team@2.0"}), AllOf(HasSubstr("seed: 2"), Not(HasSubstr("team@1.0"))));
-  EXPECT_THAT(check({"--set", "trunk.weights=team@2.0/weights/tiny.safetensors"}), Exits(2, "one version of each pack"));
+  EXPECT_THAT(check({"--set", "trunk.weights=team@2.0/weights/tiny.safetensors"}),
+              Exits(2, "one version of each pack"));
 }
 
 TEST_F(PackFiles, AHooksPathComesFromItsManifestThenItsPackThenTheConfig) {
@@ -138,7 +139,8 @@ TEST_F(PackFiles, ImagesAreReadFromThePacksFolder) {
 TEST_F(PackFiles, AResumeKeepsItsVersionAfterAnUpgradeAndAMoveOfTheStore) {
   publish_and_install(team("1"));
   // Nothing but the seed is left of this one in the resolved config.
-  publish_and_install({.name = "seeds", .hooks = {}, .files = {{"seed.yaml", "extends: team/recipes/full.yaml\nseed: 5"}}});
+  publish_and_install(
+      {.name = "seeds", .hooks = {}, .files = {{"seed.yaml", "extends: team/recipes/full.yaml\nseed: 5"}}});
   extend("seeds/seed.yaml");
   const Words same = {"--out", "out", "--set", "plugins.marker.interrupt_at=2"};
   ASSERT_THAT(brief(same), Exits(75));
@@ -161,8 +163,10 @@ TEST_F(PackFiles, MistakesInNamingOneAreExplained) {
   publish_and_install(recipe);
   EXPECT_THAT(check({"--set", "trunk.weights=team/weights/tny.safetensors", "--set", "train.epochs=0"}),
               Exits(2, "pack team@1.0 has no file named", "closest: weights/tiny.safetensors", "2 problems"));
-  EXPECT_THAT(check({"--set", "trunk.weights=team/table.txt"}), Exits(2, "team@1.0/table.txt", "not a whole safetensors"));
-  EXPECT_THAT(check({"--plugins", "team", "--set", "plugins.lookup.table=team/../pack.yaml"}), Exits(2, "no file named"));
+  EXPECT_THAT(check({"--set", "trunk.weights=team/table.txt"}),
+              Exits(2, "team@1.0/table.txt", "not a whole safetensors"));
+  EXPECT_THAT(check({"--plugins", "team", "--set", "plugins.lookup.table=team/../pack.yaml"}),
+              Exits(2, "no file named"));
   for (const auto& [config, text] :
        std::map<std::string, std::string>{{"team/table.txt", "packed as data, expected a config"},
                                           {"team@3/typo.yaml", "team@3 is not installed"},
@@ -215,10 +219,11 @@ TEST_F(PackFiles, ALargeFileIsHashedByWhoeverUsesIt) {
   publish_and_install(recipe);
   write("home/packs/team@1.0/.files/large.txt", large("3"));
   EXPECT_THAT(check({"--plugins", "team"}), Exits(0));
-  for (const Words& words : {Words{"check", "run.yaml", "--plugins", "team", "--set", "plugins.lookup.table=team/large.txt"},
-                             {"check", "run.yaml", "--set", "data.test=team/table.txt"},
-                             {"pack", "verify", "team"},
-                             {"pack", "verify"}})
+  for (const Words& words :
+       {Words{"check", "run.yaml", "--plugins", "team", "--set", "plugins.lookup.table=team/large.txt"},
+        {"check", "run.yaml", "--set", "data.test=team/table.txt"},
+        {"pack", "verify", "team"},
+        {"pack", "verify"}})
     EXPECT_THAT(user(words), Exits(2, "large.txt has been changed"));
   EXPECT_THAT(user({"pack", "install", "dist/team-1.0"}), Exits(0, "\ninstalled"));
 
@@ -260,7 +265,8 @@ TEST_F(PackFiles, ASignedNameCannotLeadOutOfThePackOrHideAnother) {
   for (const auto& [name, text] : std::map<std::string, std::string>{{"../../out", "is not a file's name"},
                                                                      {"/tmp", "is not a file's name"},
                                                                      {"a/b", "takes the name of another"}}) {
-    publish("pack", {.files = {{"a", "1"}, {"b", "2"}}, .edit = [&](packs::Index& index) { index.files[1].name = name; }});
+    publish("pack",
+            {.files = {{"a", "1"}, {"b", "2"}}, .edit = [&](packs::Index& index) { index.files[1].name = name; }});
     EXPECT_THAT(user({"pack", "install", "pack"}), Exits(2, text));
   }
 }
@@ -270,11 +276,13 @@ TEST_F(PackFiles, BuildGathersFilesVetsHooksWithThemAndListsThem) {
   write("recipes/.swap", "an editor's");
   write("epoch=9.safetensors", weights());
   write("tables/one.txt", "1\n");
-  const Words build = {"pack", "build", "--name", "team", "--version", "1", "--to", "pack", "--config", "recipes", "--file",
-                       "teacher.safetensors=epoch=9.safetensors"};
-  ASSERT_THAT(user(build + Words{test_hook("lookup"), "--file", "tables", "--set", "plugins.lookup.table=tables/one.txt"}),
-              Exits(0, "lookup 1.0.0: passed"));
-  EXPECT_THAT(user({"inspect", "./pack"}), Exits(0, "config    recipes/base.yaml", "file      tables/one.txt, 2 bytes"));
+  const Words build = {"pack", "build", "--name",   "team",    "--version", "1",
+                       "--to", "pack",  "--config", "recipes", "--file",    "teacher.safetensors=epoch=9.safetensors"};
+  ASSERT_THAT(
+      user(build + Words{test_hook("lookup"), "--file", "tables", "--set", "plugins.lookup.table=tables/one.txt"}),
+      Exits(0, "lookup 1.0.0: passed"));
+  EXPECT_THAT(user({"inspect", "./pack"}),
+              Exits(0, "config    recipes/base.yaml", "file      tables/one.txt, 2 bytes"));
 
   ASSERT_THAT(user(build + Words{"--overwrite"}), Exits(0));
   EXPECT_EQ(list("pack/.files"), (Words{"recipes", "teacher.safetensors"}));
@@ -296,12 +304,13 @@ TEST_F(PackFiles, BuildRefusesMistakesInFilesAndConfigs) {
   write("a b.txt", "");
   write("huge", "");
   fs::resize_file(path("huge"), packs::kMaxDataBytes + 1);
-  EXPECT_THAT(build({"--file", "absent", "--file", "a b.txt", "--file", "huge", "--file", "run.yaml", "--file", "run.yaml/x=other.pub"}),
+  EXPECT_THAT(build({"--file", "absent", "--file", "a b.txt", "--file", "huge", "--file", "run.yaml", "--file",
+                     "run.yaml/x=other.pub"}),
               Exits(2, "absent is missing", "would be named 'a b.txt'", "8 GiB", "both need the name 'run.yaml'"));
   write("recipe.yaml", "sed: 1\ntrunk: {weights: left-out.safetensors}\nplugins: {marker: {token: hush, scal: 2}}\n");
   EXPECT_THAT(build({"--config", "recipe.yaml", test_hook("marker")}),
-              Exits(2, "team@1/recipe.yaml:1: sed is not a key", "no file named 'left-out.safetensors'", "gives a secret",
-                    "closest: scale"));
+              Exits(2, "team@1/recipe.yaml:1: sed is not a key", "no file named 'left-out.safetensors'",
+                    "gives a secret", "closest: scale"));
   EXPECT_THAT(build({"--file", "other.pub", test_hook("lookup"), "--set", "plugins.lookup.table=left-out.txt"}),
               Exits(2, "no file named 'left-out.txt'"));
   EXPECT_EQ(list("made"), Words{});
@@ -314,11 +323,14 @@ TEST_F(PackFiles, NoCommandHoldsALargeFileInMemory) {
   const auto in_32_mib = [&](const Words& arguments) {
     return support::run(Words{"sh", "-c", "ulimit -d 32768; exec \"$@\"", "sh"} + command(arguments), path());
   };
-  ASSERT_THAT(in_32_mib({"pack", "build", "--name", "team", "--version", "1", "--to", "pack", "--file", "weights.bin"}), Exits(0));
+  ASSERT_THAT(in_32_mib({"pack", "build", "--name", "team", "--version", "1", "--to", "pack", "--file", "weights.bin"}),
+              Exits(0));
   ASSERT_THAT(in_32_mib({"pack", "sign", "pack", "--key", "team.key"}), Exits(0));
   ASSERT_THAT(support::run({"tar", "-cf", "pack.tar", "pack"}, path()), Exits(0));
   ASSERT_THAT(in_32_mib({"pack", "install", "pack.tar"}), Exits(0));
-  EXPECT_THAT(in_32_mib({"check", "run.yaml", "--plugins", test_hook("lookup"), "--set", "plugins.lookup.table=team/weights.bin"}), Exits(0));
+  EXPECT_THAT(in_32_mib({"check", "run.yaml", "--plugins", test_hook("lookup"), "--set",
+                         "plugins.lookup.table=team/weights.bin"}),
+              Exits(0));
 }
 
 }  // namespace

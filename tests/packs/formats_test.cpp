@@ -63,7 +63,8 @@ TEST_F(PackFormat, AnyBytesAreASignatureOrAKeyOrAreRefused) {
 TEST_F(PackFormat, AnyBytesAreAnIndexOrAPolicyOrAreRefused) {
   fuzz::survives_mutation(fuzz::pack, "i" + read(frozen_ + "/pack.yaml"));
   fuzz::survives_mutation(fuzz::pack, "i" + read(SSLRUN_SOURCE_DIR "/tests/packs/v2/recipes/pack.yaml"));
-  fuzz::survives_mutation(fuzz::pack, "p" + read("home/trust.yaml") + "required: [team/audit]\nfixed: {audit: {except: [a]}}\n");
+  fuzz::survives_mutation(fuzz::pack,
+                          "p" + read("home/trust.yaml") + "required: [team/audit]\nfixed: {audit: {except: [a]}}\n");
 }
 
 TEST_F(PackFormat, AnyBytesAreTheSignedPackOrAreRefused) {

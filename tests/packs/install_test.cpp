@@ -1,17 +1,18 @@
 // Installing from archives and servers that are not to be trusted, beside other jobs, and under kills.
 #include <archive.h>
 #include <archive_entry.h>
-#include <arpa/inet.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <list>
 
 #include "tests/packs/team.hpp"
+#include "tests/support/listener.hpp"
 
 namespace pack_tests {
 namespace {
+
+using support::Listener;
 
 struct Member {
   std::string path;
@@ -19,40 +20,6 @@ struct Member {
   unsigned type = AE_IFREG;
   std::string link{};  // of a regular file, a hard one
   int64_t hole = 0;    // after its bytes
-};
-
-// A server that answers when the test says so.
-class Listener {
- public:
-  explicit Listener(const std::string& host) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    sockaddr_in address{AF_INET, 0, {inet_addr(host.c_str())}, {}};
-    socklen_t size = sizeof address;
-    auto* any = reinterpret_cast<sockaddr*>(&address);
-    if (bind(socket_, any, size) != 0 || listen(socket_, 4) != 0 || getsockname(socket_, any, &size) != 0)
-      throw std::system_error(errno, std::generic_category(), "cannot listen on " + host);
-    place = host + ":" + std::to_string(ntohs(address.sin_port));
-  }
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener() { close(socket_); }
-
-  bool has_caller() const {
-    pollfd waiting{socket_, POLLIN, 0};
-    return poll(&waiting, 1, 0) > 0;
-  }
-
-  void answer(const std::string& response) const {
-    const int caller = accept(socket_, nullptr, nullptr);
-    char request[4096];
-    EXPECT_GT(recv(caller, request, sizeof request, 0), 0);
-    send(caller, response.data(), response.size(), MSG_NOSIGNAL);
-    close(caller);
-  }
-
-  std::string place;
-
- private:
-  int socket_;
 };
 
 class PackInstall : public Team {

@@ -92,10 +92,12 @@ TEST_F(SitePolicy, NothingChangesAFixedOption) {
 
   set_site_policy("required: [nan_check]\nfixed: [nan_check]");
   EXPECT_THAT(check({"--set", "plugins.nan_check.watch=[outputs.*, loss]"}), Exits(0));
-  EXPECT_THAT(check(watch_nothing),
-              Exits(2, "policy.yaml:1: the policy requires hook 'nan_check' with watch: [outputs.*, loss], and this run has []",
-                    "--set plugins.nan_check.watch: asks for that", "ask the policy's owner"));
-  for (const std::string wiring : {"rehearse=false", "after=[progress]", "before=[progress]", "on_failure=warn", "bind.checkpoint_model=checkpoint"}) {
+  EXPECT_THAT(
+      check(watch_nothing),
+      Exits(2, "policy.yaml:1: the policy requires hook 'nan_check' with watch: [outputs.*, loss], and this run has []",
+            "--set plugins.nan_check.watch: asks for that", "ask the policy's owner"));
+  for (const std::string wiring : {"rehearse=false", "after=[progress]", "before=[progress]", "on_failure=warn",
+                                   "bind.checkpoint_model=checkpoint"}) {
     EXPECT_THAT(check({"--set", "plugins.nan_check.wiring." + wiring}),
                 Exits(2, "with wiring." + wiring.substr(0, wiring.find('='))));
   }
@@ -115,11 +117,15 @@ TEST_F(SitePolicy, ItFixesSomeOptionsOrAllButSomeAndAPacksDefaultIsNoWayRound) {
   publish_and_install();
   for (const char* fixed : {"[scale, token]", "{except: [metric, wiring]}"}) {
     set_site_policy(signers() + "required: [team/marker]\nfixed: {marker: " + fixed + "}");
-    EXPECT_THAT(check({"--set", "plugins.marker.metric=mine", "--set", "plugins.marker.wiring.after=progress"}), Exits(0));
+    EXPECT_THAT(check({"--set", "plugins.marker.metric=mine", "--set", "plugins.marker.wiring.after=progress"}),
+                Exits(0));
     EXPECT_THAT(check({"--set", "plugins.marker.scale=0"}), Exits(2, "with scale: 1, and this run has 0"));
-    EXPECT_THAT(check({"--set", "plugins.marker.token=hush"}), Exits(2, "with token: a fixed secret, and this run has another"));
+    EXPECT_THAT(check({"--set", "plugins.marker.token=hush"}),
+                Exits(2, "with token: a fixed secret, and this run has another"));
   }
-  publish_and_install({.version = "2", .edit = [](packs::Index& index) { index.hooks[0].options.set("scale", core::Node::scalar("0")); }});
+  publish_and_install({.version = "2", .edit = [](packs::Index& index) {
+                         index.hooks[0].options.set("scale", core::Node::scalar("0"));
+                       }});
   EXPECT_THAT(check({}), Exits(2, "with scale: 1, and pack team@2 sets 0", "set scale under required.marker"));
   set_site_policy(signers() + "required: {marker: {use: team/marker, scale: 3}}\nfixed: [marker]");
   EXPECT_THAT(check({"--json"}), Exits(0, "scale: 3"));
@@ -191,20 +197,20 @@ TEST_F(SitePolicy, ItsRevocationsAndNamesAreNotTheUsersToLift) {
 
 TEST_F(SitePolicy, AFaultInItStopsEveryRun) {
   const std::string id = packs::spelt(key_.public_key().id);
-  for (const auto& [text, words] :
-       std::map<std::string, std::string>{{"requird: [nan_check]", "closest: required"},
-                                          {"signers: {a: " + id + "}", "ID is not enough"},
-                                          {"signers: {a: {key: b, pack: c}}", "signers.a.pack is not a key"},
-                                          {"signers: [a]", "expected a mapping"},
-                                          {"required: [nan_chek]", "no stock hook named"},
-                                          {"required: {nan_check: {wach: a}}", "wach is not a key"},
-                                          {"required: {nan_check: off}", "a mapping of its options"},
-                                          {"fixed: [nan_check]", "a hook that this policy requires"},
- {"{required: [nan_check], fixed: {nan_check: [wach]}}", "closest: watch"},
- {"{required: [nan_check], fixed: {nan_check: {watch: loss}}}", "expected all, a list of options"},
-                                          {"revoked: {team: old}", "NAME@VERSION"},
-                                          {"require_signed: maybe", "true or false"},
-                                          {"[", "not valid YAML"}}) {
+  for (const auto& [text, words] : std::map<std::string, std::string>{
+           {"requird: [nan_check]", "closest: required"},
+           {"signers: {a: " + id + "}", "ID is not enough"},
+           {"signers: {a: {key: b, pack: c}}", "signers.a.pack is not a key"},
+           {"signers: [a]", "expected a mapping"},
+           {"required: [nan_chek]", "no stock hook named"},
+           {"required: {nan_check: {wach: a}}", "wach is not a key"},
+           {"required: {nan_check: off}", "a mapping of its options"},
+           {"fixed: [nan_check]", "a hook that this policy requires"},
+           {"{required: [nan_check], fixed: {nan_check: [wach]}}", "closest: watch"},
+           {"{required: [nan_check], fixed: {nan_check: {watch: loss}}}", "expected all, a list of options"},
+           {"revoked: {team: old}", "NAME@VERSION"},
+           {"require_signed: maybe", "true or false"},
+           {"[", "not valid YAML"}}) {
     set_site_policy(text);
     EXPECT_THAT(check({}), Exits(2, "policy.yaml:1", words));
   }

@@ -33,11 +33,9 @@ inline std::multimap<int, std::string> fields_of(std::string_view message) {
   return fields;
 }
 
-using Scalars = std::vector<std::pair<int64_t, float>>;
-
 // Every step and value of one tag, in the order in which TensorBoard would meet them.
-inline Scalars scalars_in(const std::filesystem::path& folder, std::string_view tag) {
-  Scalars scalars;
+inline auto values_in(const std::filesystem::path& folder, std::string_view tag) {
+  std::vector<std::pair<int64_t, std::multimap<int, std::string>>> values;
   for (const auto& path : std::set<std::filesystem::path>(std::filesystem::directory_iterator(folder), {})) {
     const std::string bytes = core::read_file(path, 1 << 24);
     for (uint64_t at = 0, size = 0; at < bytes.size(); at += size + 16) {
@@ -46,11 +44,18 @@ inline Scalars scalars_in(const std::filesystem::path& folder, std::string_view 
       if (!event.contains(5)) continue;
       for (const auto& [number, encoded] : fields_of(event.find(5)->second)) {
         const auto value = fields_of(encoded);
-        if (value.find(1)->second != tag) continue;
-        float& scalar = scalars.emplace_back(std::stoll(event.find(2)->second), 0).second;
-        std::memcpy(&scalar, value.find(2)->second.data(), 4);
+        if (value.find(1)->second == tag) values.emplace_back(std::stoll(event.find(2)->second), value);
       }
     }
   }
+  return values;
+}
+
+using Scalars = std::vector<std::pair<int64_t, float>>;
+
+inline Scalars scalars_in(const std::filesystem::path& folder, std::string_view tag) {
+  Scalars scalars;
+  for (const auto& [step, value] : values_in(folder, tag))
+    std::memcpy(&scalars.emplace_back(step, 0).second, value.find(2)->second.data(), 4);
   return scalars;
 }

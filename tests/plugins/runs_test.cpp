@@ -4,7 +4,7 @@
 #include "core/store/checkpoint.hpp"
 #include "tests/plugins/events.hpp"
 #include "tests/support/build.hpp"
-#include "tests/support/workspace.hpp"
+#include "tests/support/cues.hpp"
 
 namespace {
 
@@ -20,10 +20,11 @@ using Tensors = std::map<std::string, std::string>;
 class StockRun : public support::Workspace {
  protected:
   // Two steps per epoch, and no evaluation. `plugins` is the indented lines of that section.
-  support::Finished train_with(const std::string& out, const std::string& plugins, const Names& sets) const {
+  support::Finished train_with(const std::string& out, const std::string& plugins, const Names& sets,
+                               Names arguments = {}) const {
     write("stock.yaml",
           "extends: run.yaml\ntrain: {batch_size: 32}\neval: {knn: off, linear: off}\nplugins:\n" + plugins);
-    Names arguments = {"stock.yaml", "--out", out};
+    arguments.insert(arguments.begin(), {"stock.yaml", "--out", out});
     for (const std::string& set : sets) arguments.insert(arguments.end(), {"--set", set});
     return ssl_run(arguments);
   }
@@ -229,15 +230,17 @@ Names stock_hooks() {
 }
 
 TEST_F(StockRun, EveryStockHookPassesValidate) {
-  ASSERT_GE(stock_hooks().size(), 18);
+  ASSERT_GE(stock_hooks().size(), 23);
   for (const std::string& name : stock_hooks()) {
-    EXPECT_THAT(ssl_run({"validate", support::build_path("lib/sslrun/plugins/" + name + ".so")}), Exits(0)) << name;
+    Names command = {"validate", support::build_path("lib/sslrun/plugins/" + name + ".so")};
+    if (name == "notify") command.insert(command.end(), {"--set", "plugins.notify.url=http://localhost/"});
+    EXPECT_THAT(ssl_run(command), Exits(0)) << name;
   }
 }
 
 TEST_F(StockRun, AllStockHooksTogetherResumeBitForBit) {
-  std::string plugins = kScripted + "    nan_steps: [7]\n";
-  for (const std::string& name : stock_hooks()) plugins += "  " + name + ": {}\n";
+  const std::string plugins = kScripted + "    nan_steps: [7]\n";
+  const Names all = support::repeatable_stock_hooks();
   Names sets = {"train.epochs=4",
                 "train.batch_size=20",
                 "plugins.checkpoint={every_steps: 2, monitor: knn/top1, mode: max}",
@@ -247,9 +250,10 @@ TEST_F(StockRun, AllStockHooksTogetherResumeBitForBit) {
                 "plugins.rollback.every_steps=4",
                 "plugins.collapse_check.every_steps=2",
                 "eval.knn={k: 3}"};
-  ASSERT_THAT(train_with("whole", plugins, sets), Exits(0));
+  ASSERT_THAT(train_with("whole", plugins, sets, all), Exits(0));
   sets.emplace_back("plugins.scripted={term_steps: [1, 6], kill_steps: [5, 8, 11]}");
-  for (const int status : {75, 137, 75, 137, 137, 0}) ASSERT_THAT(train_with("broken", plugins, sets), Exits(status));
+  for (const int status : {75, 137, 75, 137, 137, 0})
+    ASSERT_THAT(train_with("broken", plugins, sets, all), Exits(status));
 
   EXPECT_EQ(fingerprint("broken"), fingerprint("whole"));
   EXPECT_EQ(saved("broken", "best").record.position.step, saved("whole", "best").record.position.step);

@@ -4,6 +4,7 @@
 
 #include "tests/ranks/rig.hpp"
 #include "tests/support/build.hpp"
+#include "tests/support/cues.hpp"
 
 namespace {
 
@@ -101,9 +102,8 @@ TEST_F(SameRun, WithAHookThatAddsToTheLossAndChangesWeights) {
 }
 
 TEST_F(SameRun, WithEveryStockHook) {
-  Words flags = on_rank("on_batch 6 0 poison") + sets({"plugins.on_rank.inputs=inputs.view0"});
-  for (const fs::path& file : fs::directory_iterator(support::build_path("lib/sslrun/plugins")))
-    flags = flags + Words{"--plugins", file.stem()};
+  const Words flags =
+      on_rank("on_batch 6 0 poison") + sets({"plugins.on_rank.inputs=inputs.view0"}) + repeatable_stock_hooks();
   expect_alike(
       flags + sets({"train.epochs=3", "optimizer.lr=0.002", "plugins.checkpoint={every_steps: 2, monitor: knn/top1}",
                     "plugins.plateau={patience: 0, min_delta: 9}", "plugins.freeze.until_step=3",

@@ -78,3 +78,18 @@ test_rust_gives_what_c_gives() {
   compile_rust rust.so "$here/hooks/surface.rs" -D warnings
   expect_same_as_c rust
 }
+
+test_rust_steers_as_c_does() {
+  need gcc objcopy rustc
+  compile gcc c.so "$here/hooks/steering.c"
+  compile_rust rust.so "$here/hooks/steering.rs" -D warnings
+  diff <(manifest_of c.so) <(manifest_of rust.so)
+  write_tiny_config
+  local name
+  for name in c rust; do
+    expect_status 0 ssl_run tiny.yaml --out "$name" --plugins "./$name.so"
+    { grep -o 'told of .*' output && sed -E 's/,"images_per_s":[^,}]*//' "$name/metrics.jsonl"; } >"$name.txt"
+  done
+  expect_in c.txt "told of 3 text " " { 1" '"depth/trunk.layer2":'
+  diff c.txt rust.txt
+}

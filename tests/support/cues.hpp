@@ -14,4 +14,15 @@ inline Words misbehave(const std::string& options) {
   return {"--plugins", test_hook("misbehave"), "--set", "plugins.misbehave={" + options + "}"};
 }
 
+// The stock hooks, but for two that cannot be part of a repeatable run: one takes over the rate and stops the run, and
+// one logs the machine's state.
+inline Words repeatable_stock_hooks() {
+  Words flags = {"--set", "plugins.notify={url: 'http://localhost/', when: []}"};
+  for (const fs::directory_entry& entry : fs::directory_iterator(SSLRUN_SOURCE_DIR "/plugins")) {
+    const std::string name = entry.path().filename();
+    if (entry.is_directory() && name != "lr_find" && name != "system_stats") flags = flags + Words{"--plugins", name};
+  }
+  return flags;
+}
+
 }  // namespace support

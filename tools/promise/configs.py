@@ -14,6 +14,17 @@ Config = dict[str, Any]
 # Their small values would only test this machine's speed.
 TIMEOUTS = ("train.timeout_s", "rehearsal.timeout_s")
 
+# The knobs that are no key.
+MULTIPLIERS = (
+    "loss_weight",
+    "image_size",
+    "views.strength",
+    "views.resized_crop.range",
+    "views.color_jitter.p",
+    "modules.trunk.lr_scale",
+    "modules.head.weight_decay",
+)
+
 
 @dataclass
 class Catalog:
@@ -79,11 +90,17 @@ def draw_hooks(catalog: Catalog, knobs: list[str], random: Random) -> Config:
     for name in random.sample(sorted(catalog.hooks), random.randint(0, 4)):
         plugins[name] = {}
         for option in catalog.hooks[name]:
-            value = random.choice(knobs) if option["type"] == "knob" else draw_value(option, random)
+            value = (
+                random.choice(knobs)
+                if option["type"] == "knob" and not option["choices"]
+                else draw_value(option, random)
+            )
             if value is not None and random.random() < 0.4:
                 plugins[name][option["name"]] = value
     if "time_limit" in plugins:
         plugins["time_limit"]["limit"] = "1h"
+    if "notify" in plugins:
+        plugins["notify"] = {"url": "http://localhost/", "when": []}  # so nothing is sent
     return plugins
 
 
@@ -117,5 +134,6 @@ def draw_config(catalog: Catalog, has_test: bool, random: Random) -> Config:
                 attribute["name"].split(".")[-1]: draw_value(attribute, random)
             }
         }
-    config["plugins"] = draw_hooks(catalog, [key["name"].split(".")[-1] for key in keys if key["knob"]], random)
+    knobs = [key["name"].split(".")[-1] for key in keys if key["knob"]]
+    config["plugins"] = draw_hooks(catalog, [*knobs, *random.sample(MULTIPLIERS, 3)], random)
     return config

@@ -1,11 +1,10 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 
+#include "core/http/certificates.hpp"
 #include "core/packs/transfer.hpp"
 
 namespace core::packs {
@@ -24,18 +23,6 @@ bool is_on_this_machine(const std::string& url) {
   const std::string host = part;
   curl_free(part);
   return host == "localhost" || host == "127.0.0.1" || host == "[::1]";
-}
-
-// A bundled libcurl looks for certificates where it was built, so the machine's own are named.
-const char* certificates() {
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const char* file = std::getenv(variable); file != nullptr && *file != '\0') return file;
-  }
-  for (const char* file :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-    if (access(file, R_OK) == 0) return file;
-  }
-  return nullptr;
 }
 
 struct ResponseBody {

@@ -95,10 +95,15 @@ void offer_media(const Host& host) {
   for (const Instance& hook : host.plan.hooks) {
     if (host.world.is_first() && hook.manifest().needs("host.media")) (*loggers)[hook.name];
   }
+  const auto is_lost = std::make_shared<bool>(host.world.is_first() && loggers->empty() && !host.state.run.rehearsal);
   for (const auto& [name, make] :
        {std::pair{"log_image", image_item}, {"log_histogram", histogram_item}, {"log_text", text_item}}) {
-    runtime.offer_action(name, [&scalars = runtime.scalars, loggers, make](Arguments arguments) {
+    runtime.offer_action(name, [&scalars = runtime.scalars, &log = host.log, loggers, is_lost,
+                                make](Arguments arguments) {
       check_media_name(arguments[0].as.str);
+      if (std::exchange(*is_lost, false))
+        log.warn(
+            "a hook logs images, histograms or text, and no hook keeps them; add tensorboard or report to --plugins");
       const auto item = std::make_shared<MediaItem>(make(arguments));
       item->name = arguments[0].as.str;
       item->step = scalars.step;
