@@ -4,8 +4,9 @@
 #define PROGRESSIVE_RESIZING(X)                                                                                    \
   X(OPTION, f64, start, "0.5", "The first epoch's side, as a share of the full one.")                              \
   X(MIN, "0")                                                                                                      \
-  X(MAX, "1") X(OPTION, f64, full_at, "0.75", "When the full size is reached, as a share of the run.") X(MIN, "0") \
-      X(MAX, "1") X(OPTION, knob, size, "image_size", "The knob to turn.") X(ON, on_epoch_start)
+  X(MAX, "1")                                                                                                      \
+  X(OPTION, f64, full_at, "0.75", "When the full size is reached, as a share of the run.") X(MIN, "0") X(MAX, "1") \
+      X(OPTION, knob, size, "image_size", "The knob to turn.") X(ON, on_epoch_start)
 
 SSLRUN_HOOK(PROGRESSIVE_RESIZING, "progressive_resizing", "1.0.0", "Grows the images as the run goes.")
 

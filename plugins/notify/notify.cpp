@@ -34,7 +34,7 @@ struct Notify {
   }
 
   std::string message(const sslrun::Run& run) const {
-    nlohmann::json facts = nlohmann::json::parse(summary());
+    auto facts = nlohmann::ordered_json::parse(summary());
     facts.erase("history");
     std::ostringstream text;
     text.precision(4);
@@ -44,8 +44,8 @@ struct Notify {
       if (value.is_number() && (name == "loss" || name.ends_with("/top1")))
         text << '\n' << name << ' ' << value.get<double>();
     }
-    return nlohmann::json{{"text", escaped(text.str())}, {"summary", facts}}.dump(
-        -1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return nlohmann::ordered_json{{"text", escaped(text.str())}, {"summary", facts}}.dump(
+        -1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
   }
 };
 

@@ -47,7 +47,7 @@ class PackFiles : public Team {
 TEST_F(PackFiles, AFrozenPackOfFormatTwoAndItsPolicyStillApply) {
   fs::copy(kFrozenFolder, path("frozen"), fs::copy_options::recursive);
   fs::copy(path("frozen/policy.yaml"), path("home"));
-  const std::string pinned = "recipes@1.0.0@sha256:FROZEN_DIGEST";
+  const std::string pinned = "recipes@1.0.0@sha256:8369441dc04ffc334dbd44d0a9d068ce1b9f0bc60ed182323f35e6b7ea0e2db8";
   ASSERT_THAT(user({"pack", "install", "frozen/recipes", "--expect", pinned}),
               Exits(0, "use it with extends: recipes@1.0.0/base.yaml"));
   extend("recipes/base.yaml");

@@ -20,8 +20,9 @@ TEST_F(SteeringData, AKnobOnAViewIsTheSameAsItsKeyInTheConfig) {
   int number = 0;
   for (const auto& [knob, configured, turned] :
        {std::array<std::string, 3>{"views.solarize.p", "solarize: {p: 0.8}", "solarize: {p: 0.4}"},
-        {"views.rotate.range", "rotate: {degrees: 40}", "rotate: {degrees: 20}"},
-        {"views.strength", "rotate: {degrees: 40}, solarize: {p: 0.8}", "rotate: {degrees: 20}, solarize: {p: 0.4}"}}) {
+        {"views.rotate.range", "rotate: {degrees: [-40, 40]}", "rotate: {degrees: [-20, 20]}"},
+        {"views.strength", "rotate: {degrees: [-40, 40]}, solarize: {p: 0.8}",
+         "rotate: {degrees: [-20, 20]}, solarize: {p: 0.4}"}}) {
     const std::string out = std::to_string(++number);
     const Words flags = kQuick + sets({"train.max_steps=2"});
     ASSERT_THAT(train(flags + views(configured) + hook("steer", watch + ", factors: [1, 0.5], knob: " + knob), out),

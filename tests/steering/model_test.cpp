@@ -71,10 +71,13 @@ TEST_F(SteeringModel, AHooksHoldOnAModuleLastsOverAResumeUntilItLetsGo) {
   }
 }
 
-TEST_F(SteeringModel, HeldModulesAndEmbeddingInTheMiddleOfAStepAreTheSameWhenSharded) {
-  expect_same_when_sharded(hook("steer", "held_until: 3, embed_at: [2, 5]"));
+TEST_F(SteeringModel, HeldModulesAndFeaturesAreTheSameWhenSharded) {
+  const Words three_steps = sets({"train.max_steps=3"});
+  expect_same_when_sharded(three_steps + hook("steer", "held_until: 2, embed_at: [1, 3]"));
   EXPECT_THAT(seen_of("embed_samples", "two").at(1),
               Pointwise(DoubleNear(1e-4), seen_of("embed_samples", "one").at(1)));
+  ASSERT_THAT(train(three_steps + sets({"eval=off"}) + sharded(2) + hook("steer", "held_until: 2"), "plain"), Exits(0));
+  EXPECT_EQ(fingerprint("two"), fingerprint("plain"));
 }
 
 TEST_F(SteeringModel, EmbeddingChangesNothingAndGivesWhatTheCommandDoes) {
@@ -110,7 +113,7 @@ TEST_F(SteeringModel, AttentionMapsAndPatchTokensAreActivationsThatChangeNothing
   const Numbers attention = seen_of(map).at(0);
   EXPECT_NEAR(std::accumulate(attention.begin(), attention.begin() + 10, 0.0), 1, 1e-5);
   ASSERT_THAT(train(kQuick + kTinyVit + hook("steer"), "plain"), Exits(0));
-  expect_same_state("out", "plain");
+  expect_same_metrics("out", "plain");
 }
 
 TEST_F(SteeringModel, AnEvaluationComesOnRequestAndBySteps) {

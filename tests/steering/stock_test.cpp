@@ -55,8 +55,9 @@ TEST_F(Measuring, LayerStatsAreThoseOfTheCheckpoints) {
 }
 
 TEST_F(Measuring, TheOnlineProbeLearnsAndLeavesTheRunAlone) {
-  const Words flags = kQuick + sets({"train={epochs: 15, accumulate: 2}", "method.views=[[], []]"});
-  ASSERT_THAT(train(flags + stock("online_probe") + sets({"modules={hooks: {lr_scale: 30}}"})), Exits(0));
+  const Words flags = kQuick + sets({"train={epochs: 30, batch_size: 32, accumulate: 2}", "method.views=[[], []]",
+                                     "modules={trunk: {lr_scale: 0}}"});
+  ASSERT_THAT(train(flags + stock("online_probe") + sets({"modules={hooks: {lr_scale: 100}}"})), Exits(0));
   ASSERT_THAT(train(flags, "plain"), Exits(0));
   EXPECT_EQ(column("loss"), column("loss", "plain"));
   EXPECT_NEAR(column("online_probe/loss").front(), std::log(4), 0.3);
@@ -91,9 +92,8 @@ TEST_F(Measuring, SystemStatsAreInTheirUnits) {
 }
 
 TEST_F(Measuring, LrFindSweepsOverTheScheduleStopsAndSuggestsARate) {
-  ASSERT_THAT(
-      train(stock("lr_find", "steps: 41, min_lr: 1e-4") + sets({"train.epochs=20"}) + sets({"method.views=[[], []]"})),
-      Exits(0, "fell fastest near optimizer.lr=", "lr_find.json"));
+  ASSERT_THAT(train(stock("lr_find", "steps: 41, min_lr: 1e-4") + sets({"train={epochs: 50, batch_size: 64}"})),
+              Exits(0, "fell fastest near optimizer.lr=", "lr_find.json"));
   const Numbers rates = column("lr");
   ASSERT_EQ(rates.size(), 41);
   for (size_t i = 0; i < rates.size(); ++i)

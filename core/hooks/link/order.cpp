@@ -14,6 +14,17 @@ class Graph {
 
   void add(size_t first, size_t then, std::string reason) { edges_[then].emplace(first, std::move(reason)); }
 
+  // Gives way to the edges that there are, if it would close a cycle.
+  void prefer(size_t first, size_t then) {
+    std::vector<size_t> before = {first};
+    for (size_t i = 0; i < before.size(); ++i) {
+      for (const auto& [earlier, reason] : edges_[before[i]]) {
+        if (std::ranges::count(before, earlier) == 0) before.push_back(earlier);
+      }
+    }
+    if (std::ranges::count(before, then) == 0) add(first, then, "");
+  }
+
   // Keeps the listed order where no edge says otherwise. `cycle` gets the reasons that make up the first cycle.
   std::vector<size_t> sorted(Names& cycle) {
     for (size_t node = 0; node < edges_.size(); ++node) visit(node, cycle);
@@ -60,10 +71,7 @@ void add_service_edges(const Instances& instances, const Names& giving, const st
     const auto gives = [&](const std::string& service) { return manifest.needs(service); };
     if (manifest.needs(taking) || std::ranges::none_of(giving, gives)) continue;
     for (size_t taker = 0; taker < instances.size(); ++taker) {
-      if (!instances[taker].manifest().needs(taking)) continue;
-      graph.add(
-          giver, taker,
-          fmt::format("'{}' requires {}, to which '{}' adds", instances[taker].name, taking, instances[giver].name));
+      if (instances[taker].manifest().needs(taking)) graph.prefer(giver, taker);
     }
   }
 }
@@ -146,11 +154,11 @@ void refuse_circular_requirements(const Instances& instances, Problems& problems
 void put_in_order(Instances& instances, Problems& problems) {
   Graph graph(instances.size());
   add_metric_edges(instances, graph);
-  add_service_edges(instances, {"host.log_image", "host.log_histogram", "host.log_text"}, "host.media", graph);
-  add_service_edges(instances, {"host.add_result"}, "host.results", graph);
   for (size_t i = 0; i < instances.size(); ++i) {
     for (const bool before : {true, false}) add_stated_edges(instances, i, before, graph, problems);
   }
+  add_service_edges(instances, {"host.log_image", "host.log_histogram", "host.log_text"}, "host.media", graph);
+  add_service_edges(instances, {"host.add_result"}, "host.results", graph);
   Names cycle;
   Instances sorted;
   for (const size_t i : graph.sorted(cycle)) sorted.push_back(std::move(instances[i]));

@@ -1,0 +1,2 @@
+seed: 7
+trunk: {weights: weights/tiny.safetensors}
