@@ -44,8 +44,11 @@ using Layout = std::map<std::string, Shape>;
 // Each function may be left out.
 struct TrunkSpec : ComponentSpec {
   std::string family{};  // its line in the list
-  bool is_vit = false;   // then it has the key `patch_size`
   CheckKeys check_keys = nullptr;
+
+  // What a vision transformer's key `patch_size` means.
+  int64_t (*patch_size)(const Options& trunk, int64_t image_size) = nullptr;
+  bool is_vit() const { return patch_size != nullptr; }
 
   // Refuses what can be known to fail once the images' size is known.
   void (*check_inputs)(const Settings& settings, int64_t image_size) = nullptr;

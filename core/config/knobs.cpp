@@ -5,7 +5,6 @@
 #include <set>
 
 #include "core/config/components.hpp"
-#include "core/config/trunks/vit.hpp"
 
 namespace core {
 namespace {
@@ -40,8 +39,8 @@ Options steered(const Component& operation, double chance, double range) {
 }
 
 int64_t shrunk(const Settings& settings, int64_t image_size, int64_t side, double factor) {
-  const int64_t patch =
-      find_spec(trunks(), settings.trunk.name)->is_vit ? patch_size(settings.trunk.options, image_size) : 1;
+  const TrunkSpec& trunk = *find_spec(trunks(), settings.trunk.name);
+  const int64_t patch = trunk.is_vit() ? trunk.patch_size(settings.trunk.options, image_size) : 1;
   const int64_t least =
       std::max(find_spec(methods(), settings.method.name)->least_patches, (kLeastSide + patch - 1) / patch);
   const int64_t patches = std::llround(factor * static_cast<double>(side) / static_cast<double>(patch));

@@ -77,7 +77,7 @@ Spec read_one_of(const std::vector<Spec>& known, const Reading& reading, const s
 Problem needs_a_vit(const Settings& settings) {
   Names vits;
   for (const TrunkSpec& spec : trunks()) {
-    if (spec.is_vit) vits.push_back(spec.name);
+    if (spec.is_vit()) vits.push_back(spec.name);
   }
   return {fmt::format("{}trunk.name is {}, and method {} needs a vision transformer, whose patches it can hide",
                       settings.trunk.options["name"].origin.prefix(), settings.trunk.name, settings.method.name),
@@ -95,7 +95,7 @@ void read_model(const Reading& reading) {
   if (method.check_keys != nullptr) method.check_keys(settings.method, reading.problems);
   if (trunk.check_keys != nullptr) trunk.check_keys(settings.trunk, reading.problems);
   const Options& options = settings.trunk.options;
-  if (trunk.is_vit) {
+  if (trunk.is_vit()) {
     for (View& view : settings.views) view.multiple = options.integer_if_given("patch_size").value_or(1);
   } else if (method.least_patches > 0 && options["name"].origin.source) {
     reading.problems.push_back(needs_a_vit(settings));

@@ -26,7 +26,7 @@ Node config_of(const Checkpoint& checkpoint, const Weights& weights, Problems& p
   if (record.image_size > 0) put(config, "data", "image_size", std::to_string(record.image_size));
   const TrunkSpec* spec = find_spec(trunks(), config["trunk"]["name"].text);
   if (const auto found = weights.tensors.find("patch_embed.proj.weight");
-      found != weights.tensors.end() && spec != nullptr && spec->is_vit) {
+      found != weights.tensors.end() && spec != nullptr && spec->is_vit()) {
     put(config, "trunk", "patch_size", std::to_string(found->second.shape.back()));
   }
   for (const char* key : {"weights", "weights_prefix"}) put(config, "trunk", key, "");

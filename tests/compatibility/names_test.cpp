@@ -1,4 +1,4 @@
-// Every name that version 1 gave to users is still there, with the same type and default.
+// Every name that a release gave to users is still there, with the same type and default.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -23,7 +23,7 @@ class Names : public Version1 {
  protected:
   // The file's lines must all be among today's, which a failure prints. More may have come.
   void expect_all_of(const std::string& file) const {
-    const Words promised = lines_of(read("names/" + file));
+    const Words promised = lines_of(read("names/" + file) + read("v2/names/" + file));
     EXPECT_FALSE(promised.empty());
     for (const std::string& line : promised) EXPECT_TRUE(today_.contains(line)) << "lost from " << file << ": " << line;
     if (!HasFailure()) return;

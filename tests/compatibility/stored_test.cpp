@@ -62,6 +62,14 @@ TEST_F(Stored, AnInterruptedRunGoesOnWithEveryStockHooksState) {
   EXPECT_TRUE(exists("run/checkpoints/best/model.safetensors"));
 }
 
+TEST_F(Stored, ASteeredRunGoesOnWithWhatItsHooksHeldWeightedAndOwned) {
+  const Finished resumed = user({"v2/steered.yaml", "--plugins", test_hook("steer"), "--out", "out", "--resume",
+                                 "v2/checkpoints/steered", "--no-rehearsal"});
+  ASSERT_THAT(resumed, Exits(0, "resuming after step 3", "finished after 8 steps"));
+  const Json then = Json::parse(read("v2/steered.json"));
+  for (const auto& [metric, values] : then.items()) expect_near(column(metric), values, 0.01);
+}
+
 TEST_F(Stored, ARunIsScoredAndItsAverageIsExported) {
   const Json then = expected("run");
   const Json scores = Json::parse(user(Words{"eval", "run", "--json"} + kMovedData).out);

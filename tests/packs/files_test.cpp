@@ -122,8 +122,9 @@ TEST_F(PackFiles, AHooksPathComesFromItsManifestThenItsPackThenTheConfig) {
   recipe.version = "1.2";
   recipe.files.clear();
   publish_and_install(recipe);
-  EXPECT_THAT(resolved({"--out", "new"}), AllOf(HasSubstr("table: " + path("other.txt").string()),
-                                                HasSubstr("table: " + path("team/table.txt").string())));
+  fs::remove_all(path("out"));
+  EXPECT_THAT(resolved(), AllOf(HasSubstr("table: " + path("other.txt").string()),
+                                HasSubstr("table: " + path("team/table.txt").string())));
 }
 
 TEST_F(PackFiles, ImagesAreReadFromThePacksFolder) {

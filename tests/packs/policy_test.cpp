@@ -117,7 +117,7 @@ TEST_F(SitePolicy, ItFixesSomeOptionsOrAllButSomeAndAPacksDefaultIsNoWayRound) {
   publish_and_install();
   for (const char* fixed : {"[scale, token]", "{except: [metric, wiring]}"}) {
     set_site_policy(signers() + "required: [team/marker]\nfixed: {marker: " + fixed + "}");
-    EXPECT_THAT(check({"--set", "plugins.marker.metric=mine", "--set", "plugins.marker.wiring.after=progress"}),
+    EXPECT_THAT(check({"--set", "plugins.marker.metric=mine", "--set", "plugins.marker.wiring.before=progress"}),
                 Exits(0));
     EXPECT_THAT(check({"--set", "plugins.marker.scale=0"}), Exits(2, "with scale: 1, and this run has 0"));
     EXPECT_THAT(check({"--set", "plugins.marker.token=hush"}),

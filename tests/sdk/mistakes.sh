@@ -18,7 +18,7 @@ mistakes_in_c() {
   refused 's/^static int32_t on_batch/static void on_batch/' "conflicting types for 'on_batch'"
   refused 's/on_batch/on_bacth/' known_event_on_bacth
   refused 's/X\(OPTION, f64,/X(OPTION, double,/' use_a_type_such_as_f64_i64_or_str_and_not_double
-  refused 's/X\(HOST, norm\)/X(HOST, norms)/' the_host_has_no_service_norms
+  refused 's/X\(HOST, norm\)/X(HOST, nrom)/' the_host_has_no_service_nrom
 }
 
 test_gcc_names_each_mistake_in_c() { mistakes_in_c gcc declared_but_not_written_scaled_sum; }

@@ -72,7 +72,8 @@ TEST_F(SteeringModel, AHooksHoldOnAModuleLastsOverAResumeUntilItLetsGo) {
 }
 
 TEST_F(SteeringModel, HeldModulesAndFeaturesAreTheSameWhenSharded) {
-  const Words three_steps = sets({"train.max_steps=3"});
+  // With seed 0, an input of the third ReLU is within rounding of zero.
+  const Words three_steps = sets({"train.max_steps=3", "seed=1"});
   expect_same_when_sharded(three_steps + hook("steer", "held_until: 2, embed_at: [1, 3]"));
   EXPECT_THAT(seen_of("embed_samples", "two").at(1),
               Pointwise(DoubleNear(1e-4), seen_of("embed_samples", "one").at(1)));

@@ -18,9 +18,9 @@ TEST_F(Loop, FiresEventsInTheDocumentedOrder) {
               Exits(0));
   EXPECT_EQ(read("out/events.txt"),
             "on_start 0\non_epoch_start 0\n"
-            "on_batch 1\non_forward 1\non_loss 1\non_batch 1\non_forward 1\non_loss 1\non_backward 1\n"
+            "on_pixels 1\non_batch 1\non_forward 1\non_loss 1\non_batch 1\non_forward 1\non_loss 1\non_backward 1\n"
             "on_skip 1 script: on cue\non_step 1\non_safe_point 1\n"
-            "on_batch 2\non_forward 2\non_loss 2\non_batch 2\non_forward 2\non_loss 2\non_backward 2\n"
+            "on_pixels 2\non_batch 2\non_forward 2\non_loss 2\non_batch 2\non_forward 2\non_loss 2\non_backward 2\n"
             "on_update 2\non_step 2\non_eval 2\non_epoch_end 2\non_safe_point 2\non_checkpoint 2\non_end 2 finished\n");
 }
 

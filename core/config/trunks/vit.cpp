@@ -83,7 +83,7 @@ TrunkSpec vit_spec(std::string name, std::string token_width, std::string heads)
       fixed(choice("pool", {"token", "mean"}),
             "Whether the features are the class token or the mean of the patch tokens."),
       checkpointing_key()};
-  spec.is_vit = true;
+  spec.patch_size = patch_size;
   spec.check_keys = [](const Component& vit, Problems& problems) { check_heads(vit, "trunk", "", problems); };
   spec.check_inputs = check_patches;
   spec.layout = vit_layout;

@@ -20,7 +20,7 @@
   X(HOST, fail) X(HOST, norm) X(MEMBER, bool, has_stepped) X(MEMBER, int64_t, last_step)                    \
   X(ON, on_start) X(ON, on_epoch_start) X(ON, on_batch) X(ON, on_forward) X(ON, on_loss) X(ON, on_backward) \
   X(ON, on_update) X(ON, on_skip) X(ON, on_step) X(ON, on_eval) X(ON, on_epoch_end) X(ON, on_safe_point)    \
-  X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end)
+  X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end) X(ON, on_pixels)
 /* clang-format on */
 
 SSLRUN_HOOK(MISBEHAVE, "misbehave", "1.0.0", "Breaks on request.")
