@@ -31,6 +31,7 @@ nav:
       - Coming from Lightning: guides/lightning.md
       - Lightning's callbacks and VISSL's hooks: guides/callbacks.md
       - Train on your own images: guides/train.md
+      - Start from a public model: guides/pretrained.md
       - Export, evaluate and reuse a model: guides/weights.md
       - Stop and resume a run: guides/resume.md
       - Train on several processes: guides/distributed.md
@@ -46,6 +47,7 @@ nav:
       - Views and augmentations: reference/views.md
       - Methods: reference/methods.md
       - Trunks: reference/trunks.md
+      - Weights: reference/weights.md
       - Optimizers: reference/optimizers.md
       - Stock hooks: reference/stock-hooks.md
       - Hook API: reference/hooks.md

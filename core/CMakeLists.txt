@@ -11,7 +11,7 @@ set(stand_in_hooks
   hooks/runtime/tensor_services.cpp hooks/runtime/tensor_table.cpp hooks/runtime/values.cpp)
 
 add_core_library(core_base ${stand_in_base}
-  base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/program.cpp
+  base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/program.cpp base/progress.cpp
   base/shared_library.cpp base/signals.cpp)
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
 target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
@@ -20,7 +20,7 @@ target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
 
 list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
 add_core_library(core_config ${stand_in_config} ${specs}
-  config/components.cpp config/data_section.cpp config/knobs.cpp config/layers.cpp config/model_section.cpp
+  config/components.cpp config/data_section.cpp config/eval_section.cpp config/knobs.cpp config/layers.cpp config/model_section.cpp
   config/settings.cpp config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
@@ -34,8 +34,18 @@ target_link_libraries(core_ranks PUBLIC core_config Threads::Threads)
 
 add_core_library(core_store
   store/checkpoint.cpp store/checkpoint_store.cpp store/export.cpp store/record.cpp store/run_folder.cpp
-  store/safetensors.cpp)
+  store/pickle.cpp store/safetensors.cpp store/torch_file.cpp)
 target_link_libraries(core_store PUBLIC core_base Threads::Threads)
+
+# store/zip.hpp says why this is not part of the program.
+find_package(LibArchive REQUIRED)
+add_library(zip MODULE store/libarchive/zip.cpp)
+target_include_directories(zip PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(zip PRIVATE LibArchive::LibArchive)
+target_link_options(zip PRIVATE LINKER:--no-undefined)
+set_target_properties(zip PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
+add_dependencies(product zip)
+install(TARGETS zip DESTINATION lib/sslrun)
 
 add_core_library(core_hooks ${stand_in_hooks}
   hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
@@ -43,24 +53,28 @@ add_core_library(core_hooks ${stand_in_hooks}
   hooks/manifest/host_services.cpp hooks/manifest/instance.cpp hooks/native/elf.cpp hooks/native/load.cpp)
 target_link_libraries(core_hooks PUBLIC core_config sslrun::sdk)
 
-add_core_library(core_model model/check.cpp model/engine_library.cpp model/weights.cpp)
-target_link_libraries(core_model PUBLIC core_config core_store)
+add_core_library(core_model
+  model/check.cpp model/engine_library.cpp model/run_weights.cpp model/scores.cpp model/told_by_weights.cpp
+  model/trunk_keys.cpp model/weight_names.cpp model/weights.cpp model/weights_fit.cpp)
+target_link_libraries(core_model PUBLIC core_config core_http core_store)
 target_compile_definitions(core_model PRIVATE SSLRUN_LIBTORCH_VERSION="${LibTorch_VERSION}" SSLRUN_HAS_CUDA=$<BOOL:${SSLRUN_CUDA}>)
 
 add_subdirectory(packs)
 add_subdirectory(testing)
 
 add_core_library(core_inference
-  inference/feature_writer.cpp inference/frozen_trunk.cpp inference/loading_code.cpp inference/progress.cpp)
+  inference/feature_writer.cpp inference/frozen_trunk.cpp inference/loading_code.cpp
+  inference/exported_trunk.cpp inference/onnx_export.cpp inference/onnx_graph.cpp inference/transformers_export.cpp)
 target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
 
 add_core_library(core_startup
-  startup/doubts.cpp startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
+  startup/doubts.cpp startup/earlier_config.cpp startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
   startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
 target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
 
 add_core_library(core_train ${service_sources}
-  train/batches.cpp train/module_holds.cpp train/sampler.cpp
+  train/batches.cpp train/eval_pictures.cpp train/media_log.cpp train/module_holds.cpp train/sampler.cpp
+  train/score_changes.cpp
   train/checkpoint_writer.cpp train/crash_guard.cpp train/disk_space.cpp train/ending.cpp train/eval_features.cpp
   train/evaluator.cpp train/inputs.cpp train/loop.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
   train/run_tensors.cpp train/save_scheduler.cpp train/session.cpp train/state_dict.cpp train/summary.cpp

@@ -11,7 +11,7 @@
 inline void settle_mode(std::string& mode, const sslrun::Reads& metric) {
   const std::string name = metric.name();
   if (mode != "auto" || name.empty()) return;
-  if (!name.ends_with("loss") && !name.ends_with("top1")) {
+  if (!name.ends_with("loss") && !name.ends_with("top1") && name != "retrieval/map" && name != "rank_me") {
     throw sslrun::Error("mode is auto, which cannot tell whether a higher " + name +
                         " is better; set it to min or max");
   }

@@ -1,4 +1,5 @@
-# What the CIFAR-10 configs share. They follow solo-learn's recipes, and have not been trained here.
+# What the CIFAR-10 configs share. They follow solo-learn's recipes unless they say otherwise, and have not been
+# trained here.
 data:
   train: ~/data/cifar-10-batches-bin
   test: ~/data/cifar-10-batches-bin/test_batch.bin
@@ -8,12 +9,12 @@ data:
 # BYOL's views, which most methods use.
 method:
   views:
-    - - resized_crop: {scale: [0.08, 1]}
+    - - resized_crop: {scale: [0.08, 1], interpolation: bicubic}
       - flip
       - color_jitter: {saturation: 0.2}
       - grayscale
       - normalize: {mean: [0.4914, 0.4822, 0.4465], std: [0.247, 0.243, 0.261]}
-    - - resized_crop: {scale: [0.08, 1]}
+    - - resized_crop: {scale: [0.08, 1], interpolation: bicubic}
       - flip
       - color_jitter: {saturation: 0.2}
       - grayscale

@@ -4,10 +4,11 @@ method:
   temperature: 0.2
   hidden_size: 2048
   output_size: 256
+  batch_norm: false
   views:
     - repeat: 2
       operations:
-        - resized_crop: {scale: [0.08, 1]}
+        - resized_crop: {scale: [0.08, 1], interpolation: bicubic}
         - flip
         - color_jitter: {brightness: 0.8, contrast: 0.8, saturation: 0.8, hue: 0.2}
         - grayscale

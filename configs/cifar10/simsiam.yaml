@@ -7,10 +7,11 @@ method:
   views:
     - repeat: 2
       operations:
-        - resized_crop: {scale: [0.08, 1]}
+        - resized_crop: {scale: [0.08, 1], interpolation: bicubic}
         - flip
         - color_jitter
         - grayscale
         - blur
         - normalize: {mean: [0.4914, 0.4822, 0.4465], std: [0.247, 0.243, 0.261]}
-optimizer: {name: sgd, lr: 0.5, weight_decay: 1e-5}
+optimizer: {name: sgd, lr: 0.5, weight_decay: 1e-5, decay_biases_and_norms: true}
+modules: {predictor: {constant_lr: true}}

@@ -5,10 +5,12 @@ method:
   prototypes: 3000
   hidden_size: 2048
   output_size: 128
+  queue_size: 3840
+  queue_start: 9750   # 50 epochs
   views:
     - repeat: 2
       operations:
-        - resized_crop: {scale: [0.08, 1]}
+        - resized_crop: {scale: [0.08, 1], interpolation: bicubic}
         - flip
         - color_jitter: {brightness: 0.8, contrast: 0.8, saturation: 0.8, hue: 0.2}
         - grayscale

@@ -3,10 +3,11 @@ method:
   name: vicreg
   hidden_size: 2048
   output_size: 2048
+  variance_weight: 50   # 25 on the sum of the two views' terms
   views:
     - repeat: 2
       operations:
-        - resized_crop: {scale: [0.2, 1]}
+        - resized_crop: {scale: [0.2, 1], interpolation: bicubic}
         - flip
         - color_jitter: {saturation: 0.2}
         - grayscale

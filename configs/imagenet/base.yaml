@@ -1,8 +1,8 @@
-# What the ImageNet configs share. They follow lightly's 100-epoch benchmarks, and have not been trained here.
-# Each folder has a folder for each class.
+# What the ImageNet configs share. They follow lightly's 100-epoch benchmarks unless they say otherwise, and have not
+# been trained here. Each folder has a folder for each class.
 data: {train: ~/data/imagenet/train, test: ~/data/imagenet/val, image_size: 224, channels: 3, eval_crop: 0.875}
 
-# BYOL's views, which Barlow Twins and VICReg use too.
+# BYOL's views, which Barlow Twins uses too.
 method:
   views:
     - - resized_crop: {scale: [0.08, 1]}
@@ -23,4 +23,4 @@ trunk: {name: resnet50}
 train: {epochs: 100, batch_size: 256}
 eval: {knn: {every_epochs: 10}}
 plugins:
-  lr_schedule: {warmup: 0.1}   # 10 epochs
+  lr_schedule: {warmup: 0.1, end_factor: 0.001}   # 10 epochs

@@ -1,11 +1,12 @@
 extends: base.yaml
 method:
   name: mae
+  normalize_pixels: false
   decoder_width: 512
   decoder_depth: 8
   decoder_heads: 16
   views:
-    - - resized_crop: {scale: [0.2, 1]}
+    - - resized_crop: {scale: [0.2, 1], interpolation: bicubic}
       - flip
       - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
 trunk: {name: vit_base, patch_size: 16}

@@ -16,5 +16,6 @@ method:
         - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
 trunk: {zero_init_residual: true}
 optimizer: {name: sgd, lr: 0.05, weight_decay: 1e-4}
+modules: {predictor: {constant_lr: true}}
 plugins:
-  lr_schedule: {warmup: 0}
+  lr_schedule: {warmup: 0, end_factor: 0}

@@ -5,6 +5,8 @@ method:
   prototypes: 3000
   hidden_size: 2048
   output_size: 128
+  queue_size: 3840
+  queue_start: 75060   # 15 epochs
   views:
     - repeat: 2
       operations:
@@ -25,4 +27,5 @@ method:
         - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
 optimizer: {name: lars, lr: 0.6, weight_decay: 1e-6}
 plugins:
+  lr_schedule: {end_factor: 0.0006}
   freeze: {parameters: parameters.prototypes.*, until_step: 5004}   # 1 epoch

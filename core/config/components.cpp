@@ -26,10 +26,15 @@ struct Catalog {
     for (TrunkSpec& spec : specs) {
       spec.family = family;
       spec.keys.push_back(with_help({.name = "weights", .type = Type::kPath, .fallback = "", .optional = true},
-                                    "Weights to start from: a safetensors file, an output folder or a checkpoint."));
+                                    "Weights to start from: `hf:ORG/NAME`, a file, a model's folder, or a run."));
       spec.keys.push_back(with_help(
           {.name = "weights_prefix", .type = Type::kText, .fallback = "", .optional = true},
           "A prefix to strip from the names in `weights`, such as `backbone.`. Tensors without it are ignored."));
+      spec.keys.push_back(
+          with_help({.name = "weights_digest", .type = Type::kText, .fallback = "", .optional = true},
+                    "The `sha256:` that `weights` must have. A run records that of a model of the hub."));
+      spec.keys.push_back(with_help(flag("adapt_channels", false),
+                                    "Whether the first layer of `weights` is adapted to another number of channels."));
       trunks.push_back(std::move(spec));
     }
   }
@@ -38,6 +43,8 @@ struct Catalog {
     spec.name = name;
     spec.keys.push_back(with_help(flag("decay_biases_and_norms", false),
                                   "Whether weight decay also applies to biases and to the weights of norm layers."));
+    spec.keys.push_back(with_help(number("layer_decay", "1", 0, 1),
+                                  "Each block or stage of the trunk has this share of the next one's rate."));
     optimizers.push_back(std::move(spec));
   }
 
@@ -69,6 +76,7 @@ const std::vector<Key>& module_attributes() {
   static const std::vector<Key> all = {
       {.name = "lr_scale", .type = Type::kFloat, .fallback = "", .min = 0, .max = 1e6, .optional = true},
       {.name = "weight_decay", .type = Type::kFloat, .fallback = "", .min = 0, .max = kLargestFloat, .optional = true},
+      {.name = "constant_lr", .type = Type::kBool, .fallback = "", .optional = true},
       {.name = "frozen", .type = Type::kBool, .fallback = "", .optional = true},
       {.name = "eval_mode", .type = Type::kBool, .fallback = "", .optional = true},
       {.name = "shard", .type = Type::kBool, .fallback = "", .optional = true},
@@ -76,14 +84,14 @@ const std::vector<Key>& module_attributes() {
   return all;
 }
 
-void check_heads(const Component& component, const std::string& section, const std::string& stem, Problems& problems) {
+void check_heads(const Component& component, const std::string& stem, Problems& problems) {
   const Setting& heads = component.options[stem + "heads"];
   const int64_t width = component.options.integer(stem + "width");
   const int64_t count = component.options.integer(heads.name);
   if (width % count == 0) return;
   const Origin& origin = heads.origin.source ? heads.origin : component.options[stem + "width"].origin;
   problems.push_back({fmt::format("{0}{1}.{2}heads is {3}, expected it to divide {1}.{2}width, {4}", origin.prefix(),
-                                  section, stem, count, width),
+                                  component.section, stem, count, width),
                       fmt::format("change one of them, as in {}width: {}", stem, (width + count - 1) / count * count)});
 }
 

@@ -36,6 +36,19 @@ struct MethodSpec : ComponentSpec {
   std::vector<TensorName> tensors{};
 
   CheckKeys check_keys = nullptr;
+  bool needs_mask_token = false;
+  bool needs_labels = false;
+  bool has_frozen_teacher = false;  // then `method.teacher` is a trunk
+  size_t global_views = 0;          // so many of the first views must have one size
+};
+
+// What a trunk is to be given.
+struct TrunkUse {
+  int64_t channels;
+  int64_t image_size;
+  std::vector<int64_t> view_sizes;
+  std::string method;
+  std::string size_key = "data.image_size";
 };
 
 // The shape of each parameter and buffer, under its name in a state_dict.
@@ -51,7 +64,10 @@ struct TrunkSpec : ComponentSpec {
   bool is_vit() const { return patch_size != nullptr; }
 
   // Refuses what can be known to fail once the images' size is known.
-  void (*check_inputs)(const Settings& settings, int64_t image_size) = nullptr;
+  void (*check_inputs)(const Component& trunk, const TrunkUse& use) = nullptr;
+
+  // Whether its own keys hold a parameter still, which `modules` can undo.
+  bool (*is_frozen)(const Options& trunk, const std::string& parameter) = nullptr;
 
   // With it, start-up checks `trunk.weights` without LibTorch.
   Layout (*layout)(const Component& trunk, int64_t channels, int64_t image_size) = nullptr;
@@ -84,6 +100,6 @@ const Spec* find_spec(const std::vector<Spec>& specs, std::string_view name) {
 }
 
 // A CheckKeys for a transformer, whose key STEMheads must divide STEMwidth.
-void check_heads(const Component& component, const std::string& section, const std::string& stem, Problems& problems);
+void check_heads(const Component& component, const std::string& stem, Problems& problems);
 
 }  // namespace core

@@ -95,6 +95,10 @@ Options source_options(const Names& assignments) {
 const std::vector<Key>& data_keys() {
   static const std::vector<Key> all = {{.name = "train", .type = Type::kPath, .fallback = "", .required = true},
                                        {.name = "test", .type = Type::kPath, .fallback = "", .optional = true},
+                                       {.name = "eval_train", .type = Type::kPath, .fallback = "", .optional = true},
+                                       unset_by_default(number("holdout", "", 0.001, 0.9), ""),
+                                       unset_by_default(numbers("normalize.mean", "", -1e6, 1e6, 0), ""),
+                                       unset_by_default(numbers("normalize.std", "", 1e-6, 1e6, 0), ""),
                                        count("image_size", "auto", 1, kMaxViewSize, {"auto"}),
                                        count("channels", "auto", 1, 1024, {"auto"}),
                                        count("workers", "auto", 0, 256, {"auto"}),

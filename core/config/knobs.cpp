@@ -31,7 +31,7 @@ Options steered(const Component& operation, double chance, double range) {
   for (const Key& key : find_spec(view_operations(), operation.name)->keys) {
     const double factor = key.name == "p" ? chance : range;
     Setting& setting = settings.emplace_back(operation.options[key.name]);
-    if (factor == 1) continue;
+    if (factor == 1 || key.type != Type::kFloat) continue;
     for (Scalar& item : setting.items)
       item = std::clamp(widened(key.name, std::get<double>(item), factor), key.min, key.max);
   }

@@ -11,14 +11,16 @@
 namespace core {
 namespace {
 
+constexpr const char* kTeacherSection = "method.teacher";
+
 // The section as written, over what the method gives it by default.
 Node with_defaults(const Reading& reading, const std::string& path, const std::string& first_name) {
-  Node given = reading.config[path];
+  Node given = path == kTeacherSection ? reading.config["method"]["teacher"] : reading.config[path];
   if (given.is_scalar()) given.set("name", given);
   // An empty value means the default, and is how --set takes away a key that another name had.
   if (given.is_map()) std::erase_if(given.children, [](const Node& child) { return child.is_null(); });
   const MethodSpec* method = find_spec(methods(), reading.settings.method.name);
-  if (method == nullptr || method->defaults.empty() || given.is_list()) return given;
+  if (method == nullptr || method->defaults.empty() || given.is_list() || path == kTeacherSection) return given;
   Node section = parse_yaml(method->defaults, std::make_shared<const Source>("the defaults"), reading.problems)[path];
   const std::string& name = section["name"].is_null() ? first_name : section["name"].text;
   if (given.is_null()) return section;
@@ -54,6 +56,10 @@ Component read_component(const Reading& reading, const std::string& path, const 
   Node node = with_defaults(reading, path, known.front().name);
   const ComponentSpec* found = find_spec(known, node["name"].text);
   const ComponentSpec& spec = found != nullptr ? *found : known.front();
+  const MethodSpec* method = find_spec(methods(), reading.settings.method.name);
+  if (path == "trunk" && method->needs_mask_token && find_spec(trunks(), spec.name)->is_vit())
+    node.set("mask_token", Node::scalar("true"));
+  if (path == "method" && find_spec(methods(), spec.name)->has_frozen_teacher) read_elsewhere.emplace_back("teacher");
   Section section{path, spec.keys, std::move(read_elsewhere), reading.paths};
   section.keys.insert(section.keys.begin(), choice("name", names_of(known, &ComponentSpec::name)));
   if (found == nullptr && !node["name"].is_null()) {  // nothing can be said about the keys of an unknown one
@@ -61,9 +67,9 @@ Component read_component(const Reading& reading, const std::string& path, const 
   }
   take_out_keys_of_others(node, section, known, spec.name, reading.problems);
   std::erase_if(section.other_paths, [&](const std::string& other) { return other.starts_with(section.path + "."); });
-  Component component{spec.name, read_section(section, node, reading.problems), node.origin};
+  Component component{spec.name, read_section(section, node, reading.problems), node.origin, path};
   for (const std::string& name : spec.knobs()) reading.settings.knobs[name] = component.options.number(name);
-  reading.settings.written.set(path, component.options.written());
+  if (path != kTeacherSection) reading.settings.written.set(path, component.options.written());
   return component;
 }
 
@@ -72,6 +78,47 @@ Spec read_one_of(const std::vector<Spec>& known, const Reading& reading, const s
                  Names read_elsewhere = {}) {
   component = read_component(reading, path, {known.begin(), known.end()}, std::move(read_elsewhere));
   return *find_spec(known, component.name);
+}
+
+void check_prefix(const Component& trunk, Problems& problems) {
+  const Options& options = trunk.options;
+  if (!options.has("weights_prefix") || options.has("weights")) return;
+  problems.push_back({fmt::format("{0}{1}.weights_prefix needs {1}.weights, which is not set",
+                                  options["weights_prefix"].origin.prefix(), trunk.section),
+                      "name the file, or remove the prefix"});
+}
+
+// It has a trunk's keys, and those that say how it sees the student's views.
+void read_teacher(const Reading& reading) {
+  std::vector<TrunkSpec> known = trunks();
+  std::vector<Key> own = {count("image_size", "", 1, kMaxViewSize), numbers("mean", "", -1e6, 1e6, 0),
+                          numbers("std", "", 1e-6, 1e6, 0)};
+  for (Key& key : own) key.optional = true;
+  for (TrunkSpec& spec : known) spec.keys.insert(spec.keys.end(), own.begin(), own.end());
+  Settings& settings = reading.settings;
+  Component& teacher = settings.teacher.emplace();
+  const TrunkSpec spec = read_one_of(known, reading, kTeacherSection, teacher);
+  if (spec.check_keys != nullptr) spec.check_keys(teacher, reading.problems);
+  check_prefix(teacher, reading.problems);
+  Node method = settings.written["method"];
+  method.set("teacher", teacher.options.written());
+  settings.written.set("method", method);
+  if (settings.knobs.at("patch_weight") == 0 || (teacher.name != "torchscript" && settings.trunk.name != "torchscript"))
+    return;
+  reading.problems.push_back({settings.method.origin.prefix() +
+                                  "method.patch_weight needs the features of patches, and a TorchScript trunk has none",
+                              "set method.patch_weight to 0"});
+}
+
+void check_global_views(const MethodSpec& method, const Settings& settings, Problems& problems) {
+  for (size_t i = 1; i < std::min(method.global_views, settings.views.size()); ++i) {
+    const View& first = settings.views.front();
+    if (settings.views[i].pixels == first.pixels && settings.views[i].share == first.share) continue;
+    problems.push_back(
+        {fmt::format("{}method.views has first views of different sizes, and {} needs its first {} of one size",
+                     settings.method.origin.prefix(), method.name, method.global_views),
+         "give them the same size, and put smaller views after them"});
+  }
 }
 
 Problem needs_a_vit(const Settings& settings) {
@@ -100,13 +147,10 @@ void read_model(const Reading& reading) {
   } else if (method.least_patches > 0 && options["name"].origin.source) {
     reading.problems.push_back(needs_a_vit(settings));
   }
-  if (options.has("weights_prefix") && !options.has("weights")) {
-    reading.problems.push_back(
-        {options["weights_prefix"].origin.prefix() + "trunk.weights_prefix needs trunk.weights, which is not set",
-         "name the file, or remove the prefix"});
-  }
+  check_prefix(settings.trunk, reading.problems);
+  check_global_views(method, settings, reading.problems);
+  if (method.has_frozen_teacher) read_teacher(reading);
   read_one_of(optimizers(), reading, "optimizer", settings.optimizer);
-  settings.knobs["loss_weight"] = 1;
   for (const std::string& knob : view_knobs(settings.views)) settings.knobs[knob] = 1;
 }
 

@@ -19,6 +19,10 @@ void read_data(const Reading& reading);
 // `method`, `trunk` and `optimizer`.
 void read_model(const Reading& reading);
 
+// The keys of `eval` and of each mapping in it, by their section.
+const std::map<std::string, std::vector<Key>>& eval_keys();
+void read_eval(const Reading& reading);
+
 // `method.views`. The default is YAML.
 void read_views(const Reading& reading, const std::string& default_views, size_t least, size_t most);
 

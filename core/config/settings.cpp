@@ -20,6 +20,7 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         {.name = "max_steps", .type = Type::kInt, .fallback = "", .min = 1, .optional = true},
         count("batch_size", "256", 2, 65536),
         count("accumulate", "1", 1, 32768),
+        number("loss_weight", "1", 0, kLargestFloat),
         choice("precision", {"auto", "fp32", "bf16", "fp16"}),
         {"loss_scale", Type::kFloat, "65536", 1, 1e38},
         count("loss_scale_growth_steps", "2000", 1, 1e9),
@@ -27,12 +28,6 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         choice("parallel", {"replicate", "shard"}),
         {"timeout_s", Type::kFloat, "600", 1, 604800},
         count("threads", "auto", 1, 1024, {"auto"})}},
-      {"eval.knn",
-       {count("every_epochs", "1", 1, 1e6),
-        {.name = "every_steps", .type = Type::kInt, .fallback = "", .min = 1, .optional = true},
-        count("k", "20", 1, 1e6),
-        {"temperature", Type::kFloat, "0.1", 1e-6}}},
-      {"eval.linear", {count("iterations", "100", 1, 1e6), {"weight_decay", Type::kFloat, "1e-4", 0}}},
       {"rehearsal", {{"timeout_s", Type::kFloat, "20", 0.01, 86400}}},
   };
   return all;
@@ -48,6 +43,7 @@ Names every_path() {
   add("trunk", trunks().front().keys);
   add("data", data_keys());
   for (const auto& [section, keys] : fixed_sections()) add(section, keys);
+  for (const auto& [section, keys] : eval_keys()) add(section, keys);
   return paths;
 }
 
@@ -64,20 +60,13 @@ class SettingsReader {
     read_data(reading_);
     read_model(reading_);
     read_train();
-    read_section({"eval", {}, {"knn", "linear"}, paths_}, is_off(config_["eval"]) ? Node{} : config_["eval"],
-                 problems_);
-    Node eval = Node::map();
-    settings_.knn = read_evaluation("knn", eval);
-    settings_.linear = read_evaluation("linear", eval);
-    settings_.written.set("eval", eval);
+    read_eval(reading_);
     read_modules();
     settings_.rehearsal = read_written("rehearsal");
     return std::move(settings_);
   }
 
  private:
-  static bool is_off(const Node& node) { return parse_bool(node.text) == false; }
-
   Options read_fixed(const std::string& path, const Node& node, Names read_elsewhere = {}) {
     return read_section({path, fixed_sections().at(path), std::move(read_elsewhere), paths_}, node, problems_);
   }
@@ -90,6 +79,7 @@ class SettingsReader {
 
   void read_train() {
     const Options& train = settings_.train = read_written("train");
+    settings_.knobs["loss_weight"] = train.number("loss_weight");
     const int64_t batch = train.integer("batch_size");
     const int64_t micro_batches = train.integer("accumulate");
     if (batch % micro_batches == 0 && batch / micro_batches >= 2) return;
@@ -121,22 +111,6 @@ class SettingsReader {
     settings_.written.set("modules", written);
   }
 
-  // With data.test each evaluation is on unless it is turned off. Without it, none may be asked for.
-  std::optional<Options> read_evaluation(const std::string& name, Node& written) {
-    const Node& node = config_["eval"][name];
-    const std::string path = "eval." + name;
-    const bool has_test = settings_.data.has("test");
-    written.set(name, Node::scalar("off"));
-    if (is_off(config_["eval"]) || is_off(node) || (node.is_null() && !has_test)) return std::nullopt;
-    if (!has_test) {
-      problems_.push_back({fmt::format("{}{} needs data.test, which is not set", node.origin.prefix(), path),
-                           fmt::format("set data.test, or set {} to off", path)});
-    }
-    Options options = read_fixed(path, parse_bool(node.text) ? Node{} : node);
-    written.set(name, options.written());
-    return options;
-  }
-
   const Node& config_;
   Problems& problems_;
   Names paths_ = every_path();
@@ -152,6 +126,7 @@ std::vector<ListedKey> every_key() {
     for (const Key& key : keys) all.push_back({section.empty() ? key.name : section + "." + key.name, key, owner});
   };
   for (const auto& [section, keys] : fixed_sections()) add(section, keys);
+  for (const auto& [section, keys] : eval_keys()) add(section, keys);
   add("data", data_keys());
   add("data", source_keys());
   const auto add_specs = [&](const std::string& section, const auto& specs) {
@@ -169,8 +144,8 @@ std::vector<ListedKey> every_key() {
 Names Settings::metrics() const {
   Names names = {"loss", "lr", "images_per_s"};
   if (train.text("precision") == "fp16") names.emplace_back("loss_scale");
-  if (knn) names.emplace_back("knn/top1");
-  if (linear) names.emplace_back("linear/top1");
+  for (const std::string& score : eval.scores()) names.push_back(score);
+  for (const std::string& score : eval.baseline ? eval.scores() : Names{}) names.push_back("baseline/" + score);
   return names;
 }
 

@@ -27,8 +27,12 @@ std::optional<Component> read_operation(const Reading& reading, const Node& item
     return std::nullopt;
   }
   const std::string path = "method.views." + name;
-  Component operation{name, read_section({path, found->keys}, with_keys ? item.children[0] : Node{}, reading.problems),
-                      item.origin};
+  Node keys = with_keys ? item.children[0] : Node{};
+  for (const char* key : {"mean", "std"}) {
+    const Setting& everywhere = reading.settings.data[std::string("normalize.") + key];
+    if (name == "normalize" && !everywhere.items.empty()) keys.set(key, everywhere.written);
+  }
+  Component operation{name, read_section({path, found->keys}, keys, reading.problems), item.origin};
   for (const Key& key : found->keys) {
     if (key.length != 2 || std::ranges::is_sorted(operation.options.numbers(key.name))) continue;
     reading.problems.push_back(
@@ -39,7 +43,13 @@ std::optional<Component> read_operation(const Reading& reading, const Node& item
 }
 
 // Gives them as they are written back.
-Node read_operations(const Reading& reading, const Node& list, View& view) {
+Node read_operations(const Reading& reading, Node list, View& view) {
+  const auto normalizes = [](const Node& item) {
+    return item.text == "normalize" || item.find("normalize") != nullptr;
+  };
+  const Options& data = reading.settings.data;
+  if ((data.has("normalize.mean") || data.has("normalize.std")) && std::ranges::none_of(list.children, normalizes))
+    list.children.push_back(Node::scalar("normalize", list.origin));
   Node written = Node::list();
   for (const Node& item : list.children) {
     const std::optional<Component> operation = read_operation(reading, item);
@@ -112,7 +122,7 @@ const std::vector<ComponentSpec>& view_operations() {
   static const std::vector<ComponentSpec> all = {
       {"resized_crop",
        {probability("1"), numbers("scale", "0.3, 1", 1e-4, 1, 2),
-        numbers("ratio", "0.75, 1.3333333333333333", 0.01, 100, 2)}},
+        numbers("ratio", "0.75, 1.3333333333333333", 0.01, 100, 2), choice("interpolation", {"bilinear", "bicubic"})}},
       {"flip", {probability("0.5")}},
       {"vertical_flip", {probability("0.5")}},
       {"rotate", {probability("0.5"), numbers("degrees", "-30, 30", -360, 360, 2)}},

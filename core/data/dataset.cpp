@@ -64,7 +64,48 @@ ImageShape typical_of(std::vector<ImageShape> shapes) {
   return typical;
 }
 
+class SubsetSource : public ImageSource {
+ public:
+  SubsetSource(std::shared_ptr<Dataset> whole, std::vector<int64_t> indices)
+      : whole_(std::move(whole)), indices_(std::move(indices)) {
+    const Contents& all = whole_->contents();
+    contents = all;
+    rules = whole_->rules();
+    contents.images = std::ssize(indices_);
+    contents.suspects.clear();
+    contents.labels.of_images.clear();
+    for (int64_t index = 0; const int64_t outer : indices_) {
+      if (std::ranges::binary_search(all.suspects, outer)) contents.suspects.push_back(index);
+      if (!all.labels.of_images.empty()) contents.labels.of_images.push_back(all.labels.of_images[outer]);
+      ++index;
+    }
+    const std::vector<int32_t>& labels = contents.labels.of_images;
+    if (!labels.empty() && std::ranges::count(labels, kNoLabel) == 0) contents.labels.why_missing.clear();
+  }
+
+  void load() override { whole_->load(); }
+  bool needs_load() const override { return whole_->needs_load(); }
+  StoredImage read(int64_t index, Buffer& buffer) const override { return whole_->read(indices_[index], buffer); }
+  std::string place(int64_t index) const override { return whole_->place(indices_[index]); }
+  std::string name(int64_t index) const override { return whole_->name(indices_[index]); }
+
+  uint32_t checksum() const override {
+    return crc_of({reinterpret_cast<const char*>(indices_.data()), indices_.size() * sizeof(int64_t)},
+                  whole_->checksum());
+  }
+
+ private:
+  std::shared_ptr<Dataset> whole_;
+  std::vector<int64_t> indices_;
+};
+
 }  // namespace
+
+Dataset::Dataset(const std::shared_ptr<Dataset>& whole, std::vector<int64_t> indices)
+    : source_(std::make_unique<SubsetSource>(whole, std::move(indices))),
+      subject_(whole->subject_),
+      shape_(whole->shape_),
+      holds_files_(whole->holds_files_) {}
 
 Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
     : source_(std::move(source)), subject_(std::move(subject)) {
@@ -191,7 +232,7 @@ void Dataset::match_labels_to(const Dataset& other) {
 }
 
 void Dataset::load() {
-  under_subject(subject_, [&] { source_->load(); });
+  if (!std::exchange(is_loaded_, true)) under_subject(subject_, [&] { source_->load(); });
 }
 
 int64_t Dataset::label(int64_t index) const {

@@ -16,6 +16,9 @@ class Dataset {
   // `subject` starts each refusal.
   Dataset(std::unique_ptr<ImageSource> source, std::string subject);
 
+  // Some of another's images. `indices` rise. Loading it loads the other.
+  Dataset(const std::shared_ptr<Dataset>& whole, std::vector<int64_t> indices);
+
   const std::string& subject() const { return subject_; }
   const Contents& contents() const { return source_->contents; }
   int64_t size() const { return contents().images; }
@@ -79,6 +82,7 @@ class Dataset {
   ImageShape shape_;
   bool holds_files_ = false;
   Problems flaws_;
+  bool is_loaded_ = false;
 
   mutable std::mutex mutex_;
   mutable std::string identity_;
@@ -92,7 +96,7 @@ class Dataset {
 std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject,
                                       const Options& options = source_options({}));
 
-// `key` is "train" or "test".
+// `key` is "train", "eval_train" or "test".
 std::unique_ptr<Dataset> open_split(const Options& data_section, std::string_view key);
 
 // Grey becomes any number of channels, and colour becomes grey.

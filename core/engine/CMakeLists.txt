@@ -3,7 +3,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
   cpu/attention.cpp cpu/batch_norm.cpp cpu/convolution.cpp cpu/convolution_weight.cpp cpu/lbfgs.cpp
-  cpu/linear.cpp cpu/max_pool.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
+  cpu/linear.cpp cpu/max_pool.cpp cpu/softmax.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
   cpu/winograd.cpp cpu/winograd_points.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
@@ -14,13 +14,15 @@ target_compile_options(engine_kernels PRIVATE -fno-trapping-math -fno-math-errno
 
 add_library(engine_objects OBJECT
   base/autograd.cpp base/precision.cpp base/registry.cpp
-  nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/transformer.cpp
+  nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/positions.cpp
+  nn/transformer.cpp
   parallel/c10d.cpp parallel/collectives.cpp parallel/data_parallel.cpp parallel/gradient_buckets.cpp
   parallel/sharded_weights.cpp
   cuda/prefetcher.cpp eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp step.cpp
-  methods/losses.cpp methods/networks.cpp optim/optimizer.cpp trunks/load_weights.cpp ${component_sources})
+  methods/losses.cpp methods/masks.cpp methods/networks.cpp methods/prototype_loss.cpp methods/self_distillation.cpp
+  optim/optimizer.cpp trunks/load_weights.cpp trunks/trunk.cpp ${component_sources})
 target_link_libraries(engine_objects PUBLIC core_model engine_kernels LibTorch::cpu)
-compile_in_batches(engine_objects 14)
+compile_in_batches(engine_objects 18)
 optimize_lightly(engine_objects)
 # pip's torch has fmt's headers among its own, of another version than the library that the rest links.
 target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)

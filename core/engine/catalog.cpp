@@ -7,7 +7,8 @@
 
 namespace core {
 
-using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, const Trunk& trunk);
+using MakeMethod = std::unique_ptr<Method>(const Options& options, const Scope& head, const Trunk& trunk,
+                                           const Task& task);
 using MakeTrunk = Trunk(const Component& trunk, const Scope& scope, const TrunkInput& input);
 using MakeUpdateRule = UpdateRule(const Options& options, Collectives& collectives);
 
@@ -50,18 +51,18 @@ void check_against_spec(const MethodSpec& spec, const Registry& registry) {
 
 }  // namespace
 
-Trunk build_trunk(const Component& trunk, const Scope& scope, const TrunkInput& input) {
+Trunk build_trunk(const Component& trunk, const Scope& scope, const TrunkInput& input, bool reads_weights) {
   MakeTrunk* const make = Factories().trunks.at(find_spec(trunks(), trunk.name)->family);
   Trunk built = make(trunk, scope, input);
   built.input = input;
   built.id = scope.id;
-  built.build_again = [=](const Scope& other) { return make(trunk, other, input).layers; };
-  if (trunk.options.has("weights")) load_weights(read_weights(trunk.options), scope);
+  built.build_again = [=](const Scope& other) { return make(trunk, other, input); };
+  if (reads_weights && trunk.options.has("weights")) load_weights(read_weights(trunk), trunk, scope);
   return built;
 }
 
-std::unique_ptr<Method> build_method(const Component& method, const Scope& head, const Trunk& trunk) {
-  std::unique_ptr<Method> built = Factories().methods.at(method.name)(method.options, head, trunk);
+std::unique_ptr<Method> build_method(const Component& method, const Scope& head, const Trunk& trunk, const Task& task) {
+  std::unique_ptr<Method> built = Factories().methods.at(method.name)(method.options, head, trunk, task);
   check_against_spec(*find_spec(methods(), method.name), head.registry);
   return built;
 }

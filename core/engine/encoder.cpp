@@ -20,9 +20,9 @@ class TorchEncoder : public Scoring<Encoder> {
         type_(type_of(chosen_precision(settings.train, chosen_.has_fast_bf16))),
         registry_(settings.seed, {chosen_.device}),
         scope_(registry_.add_module("trunk")),
-        trunk_(build_trunk(settings.trunk, scope_, {spec.channels, spec.image_size, type_})),
+        trunk_(build_trunk(settings.trunk, scope_, {spec.channels, spec.image_size, type_}, true)),
         parallel_(registry_, collectives_of(nullptr)) {
-    if (weights) load_weights(*weights, scope_);
+    if (weights) load_weights(*weights, settings.trunk, scope_);
   }
 
   int64_t feature_size() const override { return trunk_.features; }
@@ -33,6 +33,13 @@ class TorchEncoder : public Scoring<Encoder> {
     Pass pass(parallel_, Statistics::kRunning);
     const Tensor result = (*trunk_.layers)(as_input(tensor_of(images).to(chosen_.device), type_), pass);
     at::from_blob(features, result.sizes()).copy_(result);
+  }
+
+  PatchFeatures embed_patches(const TensorView& images, bool with_attention) override {
+    const at::NoGradGuard no_gradients;
+    parallel_.begin_pass(false);
+    Pass pass(parallel_, Statistics::kRunning);
+    return patch_features(trunk_, as_input(tensor_of(images).to(chosen_.device), type_), with_attention, pass);
   }
 
  private:

@@ -45,7 +45,7 @@ class TorchEngine : public Scoring<Engine> {
         precision_(chosen_precision(settings.train, chosen_.has_fast_bf16)),
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
-               placement_of(settings, chosen_.device, collectives_), spec.hook_parameters),
+               placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
         parallel_(model_.registry(), collectives_),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
@@ -79,8 +79,12 @@ class TorchEngine : public Scoring<Engine> {
   void begin_step(const StepInput& input) override {
     prefetcher_.begin(input);
     const int64_t images = input.views.at(0).shape.at(0);
-    StepSpec spec{input.keys, input.whole == 0 ? images : input.whole, micro_batches_, loss_scale_.factor()};
+    StepSpec spec{input.keys,     input.whole == 0 ? images : input.whole,
+                  micro_batches_, loss_scale_.factor(),
+                  input.indices,  input.labels};
     spec.keys.resize(images);
+    spec.indices.resize(images);
+    spec.labels.resize(images, -1);
     const auto rows = [this](int64_t first, int64_t count) { return prefetcher_.rows(first, count); };
     step_ = std::make_unique<Step>(model_, parallel_, rows, std::move(spec));
   }
@@ -123,17 +127,36 @@ class TorchEngine : public Scoring<Engine> {
   void embed(const TensorView& images, float* features) override { embed_with(model_.trunk(), images, features); }
 
   void embed_with_teacher(const TensorView& images, float* features) override {
-    if (model_.teachers_trunk() == nullptr) throw std::invalid_argument("this method has no teacher");
-    embed_with(*model_.teachers_trunk(), images, features);
+    embed_with(teacher(), images, features);
+  }
+
+  PatchFeatures embed_patches(const TensorView& images, bool with_attention) override {
+    return patches_with(model_.trunk(), images, with_attention);
+  }
+  PatchFeatures embed_patches_with_teacher(const TensorView& images) override {
+    return patches_with(teacher(), images, true);
   }
 
  private:
-  void embed_with(const Module& trunk, const TensorView& images, float* features) {
+  const Trunk& teacher() const {
+    const std::optional<Trunk>& trunk = model_.teachers_trunk();
+    if (!trunk) throw std::invalid_argument("this method has no teacher");
+    return *trunk;
+  }
+
+  PatchFeatures patches_with(const Trunk& trunk, const TensorView& images, bool with_attention) {
+    const at::NoGradGuard no_gradients;
+    parallel_.begin_inference();
+    Pass pass(parallel_, Statistics::kRunning);
+    return patch_features(trunk, model_.as_input(tensor_of(images).to(chosen_.device)), with_attention, pass);
+  }
+
+  void embed_with(const Trunk& trunk, const TensorView& images, float* features) {
     if (images.count() == 0) return;
     const at::NoGradGuard no_gradients;
     parallel_.begin_inference();
     Pass pass(parallel_, Statistics::kRunning);
-    const Tensor result = trunk(model_.as_input(tensor_of(images).to(chosen_.device)), pass);
+    const Tensor result = (*trunk.layers)(model_.as_input(tensor_of(images).to(chosen_.device)), pass);
     at::from_blob(features, {images.shape[0], feature_size()}).copy_(collectives_.read(result));
   }
 
@@ -159,7 +182,8 @@ class TorchEngine : public Scoring<Engine> {
       add("parameters." + weights[id].name, {Kind::kParameter, id, weights[id].tensor, sharding_of(&weights[id])});
     for (const auto& [name, tensor] : registry.buffers()) add("buffers." + name, {Kind::kOtherState, 0, tensor});
     for (const StoredWeight& weight : weights) {
-      if (weight.follows) add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, sharding_of(&weight)});
+      if (!weight.is_parameter)
+        add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, sharding_of(&weight)});
     }
     for (const auto& [name, tensor, shaped_as] : optimizer_->state())
       add("optimizer." + name, {Kind::kOtherState, 0, tensor, sharding_of(shaped_as)});

@@ -24,13 +24,13 @@ inline Tensor as_input(const Tensor& images, at::ScalarType type) {
 class Model {
  public:
   Model(const Settings& settings, int64_t channels, int64_t image_size, at::ScalarType type, Placement placement,
-        const std::vector<HookParameter>& hook_parameters = {})
+        const std::vector<HookParameter>& hook_parameters = {}, const DataFacts& data = {})
       : type_(type),
         registry_(settings.seed, std::move(placement)),
         trunk_scope_(registry_.add_module("trunk")),
-        trunk_(build_trunk(settings.trunk, trunk_scope_, {channels, image_size, type})),
+        trunk_(build_trunk(settings.trunk, trunk_scope_, {channels, image_size, type}, settings.reads_weights)),
         head_scope_(registry_.add_module("head")),
-        method_(build_method(settings.method, head_scope_, noting_teacher(trunk_))) {
+        method_(build_method(settings.method, head_scope_, noting_teacher(trunk_), task_of(settings, data))) {
     add(hook_parameters);
   }
   Model(const Model&) = delete;
@@ -47,12 +47,22 @@ class Model {
   Tensor as_input(const Tensor& images) const { return core::as_input(images, type_); }
 
   // For evaluation.
-  const Module& trunk() const { return *trunk_.layers; }
-  const Module* teachers_trunk() const { return teacher_.get(); }
+  const Trunk& trunk() const { return trunk_; }
+  const std::optional<Trunk>& teachers_trunk() const { return teacher_; }
 
  private:
+  Task task_of(const Settings& settings, const DataFacts& data) const {
+    return {settings, data, [&settings, input = trunk_.input](const Scope& scope) {
+              const Component& teacher = settings.teacher.value();
+              const int64_t size = teacher.options.integer_if_given("image_size").value_or(input.image_size);
+              return build_trunk(teacher, scope, {input.channels, size, input.type}, settings.reads_weights);
+            }};
+  }
+
   Trunk noting_teacher(Trunk trunk) {
-    trunk.build_again = [this, build = trunk.build_again](const Scope& scope) { return teacher_ = build(scope); };
+    trunk.build_again = [this, build = trunk.build_again](const Scope& scope) {
+      return teacher_.emplace(build(scope));
+    };
     return trunk;
   }
 
@@ -76,7 +86,7 @@ class Model {
   Scope trunk_scope_;
   Trunk trunk_;
   Scope head_scope_;
-  Layer teacher_;
+  std::optional<Trunk> teacher_;
   std::unique_ptr<Method> method_;
 };
 

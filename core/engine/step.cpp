@@ -53,6 +53,8 @@ Step::Step(const Model& model, DataParallel& parallel, Images images, StepSpec s
 Pass Step::pass_for(int64_t micro_batch, Statistics statistics) const {
   Pass pass(parallel_, statistics, std::span(spec_.keys).subspan(micro_batch * own_.count, own_.count));
   pass.eval_modes = eval_modes_;
+  pass.indices = std::span(spec_.indices).subspan(micro_batch * own_.count, own_.count);
+  pass.labels = std::span(spec_.labels).subspan(micro_batch * own_.count, own_.count);
   return pass;
 }
 
@@ -63,20 +65,24 @@ Outputs Step::run(int64_t micro_batch, Pass& pass) const {
 }
 
 Outputs Step::whole_micro_batch(const Outputs& own) const {
-  return split(collectives_.join_rows(values_of(own), micro_batch_size_), own.trained.size());
+  Outputs whole = split(collectives_.join_rows(values_of(own), micro_batch_size_), own.trained.size());
+  for (const Tensor& output : own.shared_trained) whole.shared_trained.push_back(output.detach());
+  whole.shared_fixed = own.shared_fixed;
+  return whole;
 }
 
 Outputs Step::run_all_micro_batches() const {
   const at::NoGradGuard no_gradients;
   std::vector<Tensors> trained;
   std::vector<Tensors> fixed;
+  Outputs outputs;
   for (int64_t micro_batch = 0; micro_batch < spec_.micro_batches; ++micro_batch) {
     Pass pass = pass_for(micro_batch, Statistics::kBatch);
-    const Outputs outputs = whole_micro_batch(run(micro_batch, pass));
+    outputs = whole_micro_batch(run(micro_batch, pass));
     append(trained, outputs.trained);
     append(fixed, outputs.fixed);
   }
-  return {joined(trained), joined(fixed)};
+  return {joined(trained), joined(fixed), outputs.shared_trained, outputs.shared_fixed};
 }
 
 void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::vector<bool>& eval_modes,
@@ -148,6 +154,10 @@ double Step::compute_loss(const Knobs& knobs) {
   for (size_t i = 0; i < loss.gradients.size(); ++i) {
     if (loss.gradients[i].defined())
       start_from(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count) * factor);
+  }
+  for (size_t i = 0; i < loss.shared_gradients.size(); ++i) {
+    const double share = factor / static_cast<double>(spec_.micro_batches);
+    start_from(outputs_.shared_trained[i], share == 1 ? loss.shared_gradients[i] : loss.shared_gradients[i] * share);
   }
   sample_losses_ = loss.samples.narrow(0, first, own_.count);
   // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.

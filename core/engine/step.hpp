@@ -17,6 +17,8 @@ struct StepSpec {
   int64_t whole;               // the images of all ranks and micro-batches
   int64_t micro_batches;
   double loss_scale;  // gradients are so many times their size until finish_backward
+  std::vector<int64_t> indices;
+  std::vector<int64_t> labels;
 };
 
 // Calls come in the order that Engine gives. Tensors are float32 and row-major, or undefined while they do not exist.

@@ -1,6 +1,6 @@
 find_package(CURL 7.85 REQUIRED)
 
-add_core_library(core_http client.cpp)
+add_core_library(core_http client.cpp hub.cpp)
 target_link_libraries(core_http PUBLIC core_base Threads::Threads)
 
 # request.hpp says why this is not part of the program.

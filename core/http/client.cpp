@@ -33,9 +33,11 @@ void check(const HttpRequest& request, const HttpModule& module) {
 
 }  // namespace
 
-HttpClient::HttpClient(std::string why_not)
-    : module_(*static_cast<const HttpModule*>(load_symbol(install_root() / "lib/sslrun/http.so", "sslrun_http"))),
-      why_not_(std::move(why_not)) {}
+const HttpModule& http_module() {
+  return *static_cast<const HttpModule*>(load_symbol(install_root() / "lib/sslrun/http.so", "sslrun_http"));
+}
+
+HttpClient::HttpClient(std::string why_not) : module_(http_module()), why_not_(std::move(why_not)) {}
 
 HttpClient::~HttpClient() {
   std::unique_lock lock(mutex_);

@@ -10,9 +10,11 @@
 namespace core {
 
 // Writes a row of floats for each image of the share that is not skipped. The encoder and the data must outlive it.
+// With `patches_file`, the features of their patches go there.
 class FeatureWriter {
  public:
-  FeatureWriter(const FrozenTrunk& trunk, Encoder& encoder, const Dataset& data, Share share, fs::path file);
+  FeatureWriter(const FrozenTrunk& trunk, Encoder& encoder, const Dataset& data, Share share, fs::path file,
+                const fs::path& patches_file = {});
 
   // Writes one more batch, and gives it; null once all are in the file. Throws Interrupted after a signal, and a
   // std::runtime_error for a bad image or a full disk.
@@ -23,10 +25,11 @@ class FeatureWriter {
   EvalLoader loader_;
   fs::path file_;
   std::ofstream out_;
+  std::ofstream patches_out_;
   std::vector<float> rows_;
 };
 
 // What stands before the rows in a .npy file of float32.
-std::string npy_header(int64_t rows, int64_t columns);
+std::string npy_header(const Shape& shape);
 
 }  // namespace core

@@ -7,6 +7,8 @@
 #include "core/config/yaml.hpp"
 #include "core/model/check.hpp"
 #include "core/model/engine_library.hpp"
+#include "core/model/run_weights.hpp"
+#include "core/model/weights_fit.hpp"
 #include "core/ranks/threads.hpp"
 
 namespace core {
@@ -29,7 +31,12 @@ Node config_of(const Checkpoint& checkpoint, const Weights& weights, Problems& p
       found != weights.tensors.end() && spec != nullptr && spec->is_vit()) {
     put(config, "trunk", "patch_size", std::to_string(found->second.shape.back()));
   }
-  for (const char* key : {"weights", "weights_prefix"}) put(config, "trunk", key, "");
+  for (const char* key : {"weights", "weights_prefix", "weights_digest", "lora_rank"}) put(config, "trunk", key, "");
+  // Only the trunk is built, and so a teacher's weights need not be at hand.
+  if (Node method = config["method"]; !method["teacher"].is_null()) {
+    method.erase("teacher");
+    config.set("method", method);
+  }
   put(config, "data", "workers", "");
   for (const char* key : {"device", "threads"}) put(config, "train", key, "");
   if (config["train"]["precision"].text != "fp32") put(config, "train", "precision", "");
@@ -70,6 +77,7 @@ FrozenTrunk open_trunk(const TrunkRequest& request, ConfigReader& reader) {
     for (const std::string& assignment : request.sets) apply_set(config, assignment, problems);
   }
   const Settings& settings = trunk.settings = reader.read(config, problems);
+  trunk.settings.teacher.reset();
   if (trunk.weights && settings.trunk.options.has("weights")) {
     problems.push_back({fmt::format("--set trunk.weights would replace those of {}", shown(trunk.source)),
                         "leave it out, or name a config in place of the run"});
@@ -82,7 +90,7 @@ FrozenTrunk open_trunk(const TrunkRequest& request, ConfigReader& reader) {
   check_model(settings, channels, size, problems, warnings);
   for (const std::string& warning : warnings) tell("warning: " + warning);
   if (const std::optional<Layout> layout = layout_of(settings.trunk, channels, size); layout && trunk.weights)
-    collect(problems, [&] { check_weights(*trunk.weights, *layout); });
+    collect(problems, [&] { check_weights(*trunk.weights, *layout, settings.trunk); });
   refuse_if_any(problems);
   return trunk;
 }

@@ -11,7 +11,7 @@ namespace core {
 
 struct TrunkRequest {
   fs::path path;     // an output folder or a checkpoint; or a config, for the trunk that it would start from
-  std::string from;  // as `trunk_of` takes it
+  std::string from;  // as `weights_of` takes it
   Names sets;
   std::string stand_in_data{};  // for a config without data.train
 };

@@ -4,35 +4,37 @@
 #include <fmt/ranges.h>
 
 #include "core/base/json.hpp"
-#include "core/config/components.hpp"
-#include "core/config/settings.hpp"
-#include "core/config/yaml.hpp"
 
 namespace core {
 
-Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const std::string& file) {
-  Problems ignored;
-  const Node config = parse_yaml(checkpoint.record.config, std::make_shared<const Source>(), ignored)["trunk"];
-  const TrunkSpec* spec = find_spec(trunks(), config["name"].text);
-  if (spec == nullptr || spec->python == nullptr) return {};
-  Layout exported;
-  for (const auto& [name, tensor] : trunk.tensors) exported[name] = tensor.shape;
-  Names lines = spec->python(config, exported);
-  if (lines.empty()) return lines;
+Names loading_code(const ExportedTrunk& trunk, const std::string& format, const std::string& file) {
   // A string of JSON is one of Python too.
   const std::string literal = Json(file).dump(-1, ' ', false, Json::error_handler_t::replace);
-  lines.push_back(fmt::format("model.load_state_dict(safetensors.torch.load_file({}))", literal));
+  if (format == "onnx") return {"import onnxruntime", fmt::format("model = onnxruntime.InferenceSession({})", literal)};
+  if (format == "transformers") {
+    return {"import transformers", fmt::format("model = transformers.AutoModel.from_pretrained({})", literal),
+            fmt::format("processor = transformers.AutoImageProcessor.from_pretrained({})", literal)};
+  }
+  const TrunkSpec* spec = find_spec(trunks(), trunk.settings.trunk.name);
+  if (spec->python == nullptr) return {};
+  Layout exported;
+  for (const auto& [name, tensor] : trunk.tensors) exported[name] = tensor.shape;
+  Names lines = spec->python(trunk.keys().written(), exported);
+  if (lines.empty()) return lines;
+  if (format == "torch") {
+    lines.insert(lines.begin(), "import torch");
+    lines.push_back(fmt::format("model.load_state_dict(torch.load({}, weights_only=True))", literal));
+  } else {
+    lines.push_back(fmt::format("model.load_state_dict(safetensors.torch.load_file({}))", literal));
+  }
   return lines;
 }
 
-std::string expected_inputs(const Checkpoint& checkpoint) {
-  const CheckpointRecord& record = checkpoint.record;
-  Problems ignored;
-  const Settings settings =
-      read_settings(parse_yaml(record.config, std::make_shared<const Source>(), ignored), ignored);
+std::string expected_inputs(const ExportedTrunk& trunk) {
   const std::string images =
-      fmt::format("it takes images of {0}x{1}x{1} with white at 1", record.channels, record.image_size);
-  const Component* normalize = settings.views.empty() ? nullptr : settings.views.front().normalization();
+      fmt::format("it takes images of {0}x{1}x{1} with white at 1", trunk.channels, trunk.image_size);
+  const std::vector<View>& views = trunk.settings.views;
+  const Component* normalize = views.empty() ? nullptr : views.front().normalization();
   if (normalize == nullptr) return images + ", not normalized";
   return fmt::format("{}, normalized with mean {} and std {}", images, normalize->options.numbers("mean"),
                      normalize->options.numbers("std"));

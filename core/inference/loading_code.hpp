@@ -1,15 +1,15 @@
 // The way from an exported trunk back into PyTorch.
 #pragma once
 
-#include "core/store/checkpoint.hpp"
+#include "core/inference/exported_trunk.hpp"
 
 namespace core {
 
-// Lines of Python that build the checkpoint's trunk in torchvision or timm as `model`, and load `file` strictly. None
-// for a trunk that neither has.
-Names loading_code(const Checkpoint& checkpoint, const SafeTensors& trunk, const std::string& file);
+// Lines of Python that load `file`, which is of that format, as `model`. For a state_dict they build the trunk in
+// torchvision or timm, and there are none for a trunk that neither has.
+Names loading_code(const ExportedTrunk& trunk, const std::string& format, const std::string& file);
 
 // A line that says how the run made inputs of images when it evaluated.
-std::string expected_inputs(const Checkpoint& checkpoint);
+std::string expected_inputs(const ExportedTrunk& trunk);
 
 }  // namespace core

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "core/config/patterns.hpp"
 #include "core/config/yaml.hpp"
-#include "core/model/weights.hpp"
+#include "core/model/weights_fit.hpp"
 
 namespace core {
 namespace {
@@ -13,13 +16,62 @@ void compare_with_their_run(const Weights& weights, const Component& trunk, Name
   Problems ignored;
   const Node theirs = parse_yaml(weights.config, std::make_shared<const Source>(), ignored)["trunk"];
   const Node own = trunk.options.written();
-  for (const char* key : {"heads", "pool"}) {
+  for (const char* key : {"heads", "pool", "norm_eps"}) {
     if (theirs[key].is_null() || own[key].is_null() || theirs[key].text == own[key].text) continue;
     warnings.push_back(
         fmt::format("{0} was trained with trunk.{1} {2}, and this trunk has {3}, which gives other features; "
-                    "set trunk.{1} to {2}",
-                    weights.subject, key, theirs[key].text, own[key].text));
+                    "set {4}.{1} to {2}",
+                    weights.subject, key, theirs[key].text, own[key].text, trunk.section));
   }
+}
+
+void check_trunk(const Settings& settings, const Component& trunk, const TrunkUse& use, Problems& problems,
+                 Names& warnings) {
+  if (const auto check = find_spec(trunks(), trunk.name)->check_inputs) collect(problems, [&] { check(trunk, use); });
+  if (!trunk.options.has("weights") || !settings.reads_weights) return;
+  collect(problems, [&] {
+    const Weights weights = read_weights(trunk);
+    if (const std::optional<Layout> layout = layout_of(trunk, use.channels, use.image_size))
+      check_weights(weights, *layout, trunk);
+    compare_with_their_run(weights, trunk, warnings);
+  });
+}
+
+void check_teacher(const Settings& settings, const Component& teacher, TrunkUse use, Problems& problems,
+                   Names& warnings) {
+  if (const std::optional<int64_t> own = teacher.options.integer_if_given("image_size")) {
+    use.image_size = *own;
+    use.view_sizes = {*own};
+  }
+  use.size_key = "method.teacher.image_size";
+  check_trunk(settings, teacher, use, problems, warnings);
+  for (const char* key : {"mean", "std"}) {
+    const int64_t count = std::ssize(teacher.options[key].items);
+    if (count <= 1 || count == use.channels) continue;
+    problems.push_back({fmt::format("{}method.teacher.{} has {}, expected 1 or one for each of the {}",
+                                    teacher.options[key].origin.prefix(), key, counted(count, "value"),
+                                    counted(use.channels, "channel")),
+                        "correct the list, or data.channels"});
+  }
+}
+
+// The largest factor on the rate of any of the trunk's tensors that the config lets train.
+double largest_lr_scale(const Settings& settings, const Layout& layout) {
+  double largest = 0;
+  for (const auto& [name, shape] : layout) {
+    double scale = 1;
+    bool is_frozen = false;
+    for (const Component& rule : settings.modules) {
+      if (!reaches(rule.name, "trunk." + name)) continue;
+      if (rule.options.has("lr_scale")) scale = rule.options.number("lr_scale");
+      if (rule.options.has("frozen")) is_frozen = rule.options.flag("frozen");
+    }
+    const auto is_held = find_spec(trunks(), settings.trunk.name)->is_frozen;
+    const bool is_adapter = name.find(".lora_") != std::string::npos;
+    if (shape.size() > 1 && !is_frozen && !is_adapter && (is_held == nullptr || !is_held(settings.trunk.options, name)))
+      largest = std::max(largest, scale);
+  }
+  return largest;
 }
 
 }  // namespace
@@ -30,20 +82,35 @@ std::optional<Layout> layout_of(const Component& trunk, int64_t channels, int64_
 }
 
 void check_model(const Settings& settings, int64_t channels, int64_t image_size, Problems& problems, Names& warnings) {
-  const Component& trunk = settings.trunk;
   if (SSLRUN_HAS_CUDA == 0 && settings.train.text("device") == "cuda") {
     problems.push_back({settings.train["device"].origin.prefix() +
                             "train.device is cuda, and this ssl-run is built against a LibTorch without CUDA",
                         "set it to auto or cpu, or build with SSLRUN_DEVICE=cuda"});
   }
-  if (const auto check = find_spec(trunks(), trunk.name)->check_inputs)
-    collect(problems, [&] { check(settings, image_size); });
-  if (!trunk.options.has("weights")) return;
-  collect(problems, [&] {
-    const Weights weights = read_weights(trunk.options);
-    if (const std::optional<Layout> layout = layout_of(trunk, channels, image_size)) check_weights(weights, *layout);
-    compare_with_their_run(weights, trunk, warnings);
-  });
+  TrunkUse use{channels, image_size, {}, settings.method.name};
+  for (const View& view : settings.views) use.view_sizes.push_back(view.size(image_size));
+  check_trunk(settings, settings.trunk, use, problems, warnings);
+  if (settings.teacher) check_teacher(settings, *settings.teacher, use, problems, warnings);
+}
+
+Names doubts_about_weights(const Settings& settings, int64_t channels, int64_t image_size) {
+  Names doubts;
+  if (settings.teacher && !settings.teacher->options.has("weights") && settings.teacher->name != "torchscript")
+    doubts.emplace_back(
+        "method.teacher has no weights, so the student learns from a random network; set method.teacher.weights");
+  const std::optional<Layout> layout = layout_of(settings.trunk, channels, image_size);
+  if (!settings.trunk.options.has("weights") || !layout) return doubts;
+  // About ten times the rates at which such trunks are usually fine-tuned. A norm after each convolution forgives more.
+  const std::map<std::string, double> limits = {{"adamw", 3e-4}, {"sgd", 0.03}, {"lars", 1}};
+  const bool is_vit = find_spec(trunks(), settings.trunk.name)->is_vit();
+  const double limit = limits.at(settings.optimizer.name) * (is_vit ? 1 : 10);
+  const double rate = settings.optimizer.options.number("lr") * largest_lr_scale(settings, *layout);
+  if (rate <= limit) return doubts;
+  doubts.push_back(
+      fmt::format("the trunk starts from weights, and a rate of {:.3g} with {} is likely to wreck them; add --set "
+                  "modules.trunk.lr_scale={:.2g}, or see configs/continue.yaml",
+                  rate, settings.optimizer.name, limit / 10 / settings.optimizer.options.number("lr")));
+  return doubts;
 }
 
 }  // namespace core

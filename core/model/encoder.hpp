@@ -37,6 +37,16 @@ struct LabelledFeatures {
 struct Neighbours {
   double top1;
   std::vector<int64_t> nearest;  // [test images, k]: rows of the training features, the nearest first
+  std::vector<double> hits{};    // for each test image, 1 or 0
+};
+
+// A ViT's patch tokens, or a convolutional trunk's last map. It has no rows for a trunk that has neither.
+struct PatchFeatures {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::vector<float> features{};   // as `embed` gives them
+  std::vector<float> values{};     // [images, rows, columns, features]
+  std::vector<float> attention{};  // [images, rows, columns]: the class token's in a ViT's last block, over all heads
 };
 
 // Asked now and then during long work. If it says true, the work gives nothing.
@@ -52,12 +62,21 @@ class Encoder {
   // `images` is laid out as a view is. `features` has room for [images, feature_size].
   virtual void embed(const TensorView& images, float* features) = 0;
 
+  virtual PatchFeatures embed_patches(const TensorView& images, bool with_attention) = 0;
+
+  // Of a finite matrix, the largest first.
+  virtual std::vector<float> singular_values(const TensorView& rows) = 0;
+
+  // [rows, count]: where each row of a finite matrix lies along its first principal components. Those that the matrix
+  // is too small for are zeros.
+  virtual std::vector<float> principal_components(const TensorView& rows, int64_t count) = 0;
+
   // Scores are shares, from 0 to 1. They are NaN if the features are not finite. k is at most the training images.
   virtual std::optional<Neighbours> knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
                                         double temperature, const ShouldCancel& should_cancel) = 0;
   virtual std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
-                                             int64_t iterations, double weight_decay,
-                                             const ShouldCancel& should_cancel) = 0;
+                                             int64_t iterations, double weight_decay, const ShouldCancel& should_cancel,
+                                             std::vector<double>* hits = nullptr) = 0;
 };
 
 // Without weights, the trunk is the one that a run with these settings starts from.

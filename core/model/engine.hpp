@@ -21,6 +21,13 @@ struct HookParameter {
   std::function<Shape(int64_t features)> shape;
 };
 
+// What a method may need to know of the training data.
+struct DataFacts {
+  int64_t images = 0;
+  int64_t classes = 0;
+  int64_t steps_per_epoch = 1;
+};
+
 struct EngineSpec {
   int64_t channels;
   int64_t image_size;
@@ -28,6 +35,7 @@ struct EngineSpec {
   int threads;
   World* world = nullptr;  // null for a process on its own
   std::vector<HookParameter> hook_parameters{};
+  DataFacts data{};
 };
 
 // What is still to be done to a view that comes as bytes: (byte - mean) / deviation, by channel.
@@ -42,6 +50,8 @@ struct StepInput {
   std::vector<uint64_t> keys{};          // for each image, the seed of all that the model draws at random for it
   int64_t whole = 0;                     // the images of all ranks; 0 for just these
   std::vector<InputScaling> scalings{};  // by view, where it comes as bytes
+  std::vector<int64_t> indices{};        // these two for each image; a label may be -1
+  std::vector<int64_t> labels{};
 };
 
 // What one parameter's update uses.
@@ -93,6 +103,9 @@ class Engine : public Encoder {
 
   // As `embed`. Throws std::invalid_argument if the method has no teacher. Both may be called within a step.
   virtual void embed_with_teacher(const TensorView& images, float* features) = 0;
+
+  // As `embed_patches` with the attention, and likewise.
+  virtual PatchFeatures embed_patches_with_teacher(const TensorView& images) = 0;
 
   // An entry per module. From the next forward on, those that are true run as they do in an evaluation.
   virtual void set_eval_modes(std::vector<bool> modes) = 0;

@@ -1,59 +1,99 @@
 #include "core/model/weights.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/store/export.hpp"
+#include "core/http/hub.hpp"
+#include "core/model/run_weights.hpp"
+#include "core/model/weight_names.hpp"
+#include "core/store/torch_file.hpp"
 
 namespace core {
 namespace {
 
-constexpr size_t kMostShown = 400;  // names of one kind: all of a ResNet-50's
-
-bool is_counter(const std::string& name) { return name.ends_with("num_batches_tracked"); }
-bool is_classifier(const std::string& name) { return name.starts_with("fc.") || name.starts_with("head."); }
-
-Weights read_safetensors(const fs::path& path, const std::string& key) {
-  Weights weights{fmt::format("{}: {}", key, shown(path)), {}, {}};
+StoredTensors tensors_of_torch_file(std::string_view bytes, const std::string& subject, Weights& weights) {
+  const std::string fix = "in a Python that you trust with it, save its state_dict alone";
+  TorchFile file;
   try {
-    weights.files.push_back(std::make_shared<MappedFile>(path));
-  } catch (const FileError& error) {
-    throw Refusal(Problem{fmt::format("{}: {}", key, error.what()), "name a .safetensors file, or a run's folder"});
+    file = read_torch_file(bytes);
+  } catch (const CallsCode& call) {
+    throw Refusal(
+        Problem{fmt::format("{} is a pickle that would call {}, expected only tensors and plain data; nothing was run",
+                            subject, in_quotes(call.what())),
+                "if you do not trust its source, delete it; else, " + fix});
   }
-  const std::string_view bytes = weights.files.front()->bytes();
+  if (file.tensors.empty() && !file.instance_of.empty()) {
+    throw Refusal(
+        Problem{fmt::format("{} holds a whole {}, expected a state_dict", subject, in_quotes(file.instance_of)), fix});
+  }
+  weights.memory.push_back(file.memory);
+  // Lightning's wrapper is no part of the names that its users know.
+  constexpr std::string_view kWrapper = "state_dict.";
+  StoredTensors wrapped;
+  for (const auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(kWrapper)) wrapped[name.substr(kWrapper.size())] = tensor;
+  }
+  return wrapped.empty() ? std::move(file.tensors) : wrapped;
+}
+
+void add_weight_file(const fs::path& path, const std::string& key, Weights& weights) {
+  std::shared_ptr<const MappedFile> file;
   try {
-    weights.tensors = list_safetensors(bytes);
+    file = std::make_shared<MappedFile>(path);
+  } catch (const FileError& error) {
+    throw Refusal(
+        Problem{fmt::format("{}: {}", key, error.what()),
+                "name a .safetensors file, a file of torch.save, a model's or a run's folder, or hf:ORG/NAME"});
+  }
+  weights.memory.push_back(file);
+  weights.files.push_back(path);
+  const std::string subject = fmt::format("{}: {}", key, shown(path));
+  const bool is_of_torch = is_torch_file(file->bytes());
+  if (file->bytes().starts_with("version https://git-lfs"))
+    throw Refusal(Problem{subject + " is a pointer of Git LFS, expected the weights themselves", "run git lfs pull"});
+  try {
+    weights.tensors.merge(is_of_torch ? tensors_of_torch_file(file->bytes(), subject, weights)
+                                      : list_safetensors(file->bytes()));
+  } catch (const Refusal&) {
+    throw;
   } catch (const std::exception& error) {
-    if (bytes.starts_with("PK\3\4") || bytes.starts_with("\x80\2")) {
-      throw Refusal(Problem{weights.subject + " is a file of torch.save, expected safetensors",
-                            "convert its state_dict in Python: safetensors.torch.save_file(torch.load(OLD), NEW)"});
-    }
-    throw Refusal(Problem{fmt::format("{} is not a whole safetensors file: {}", weights.subject, error.what()),
+    throw Refusal(Problem{fmt::format("{} is not a whole {}: {}", subject,
+                                      is_of_torch ? "file of torch.save" : "safetensors file", error.what()),
                           "copy or download it again"});
   }
+}
+
+Weights open_weights(const WeightsRequest& request) {
+  const std::string key = fmt::format("{}{}.weights", request.origin.prefix(), request.section);
+  Weights weights;
+  fs::path path = request.path;
+  if (is_hub_name(request.path)) {
+    const HubSnapshot snapshot = fetch_from_hub(request.path, key);
+    path = snapshot.folder;
+    weights.pinned = snapshot.pinned;
+  }
+  weights.subject = fmt::format("{}: {}", key, weights.pinned.empty() ? shown(path) : request.path);
+  std::error_code absent;
+  if (!fs::is_directory(path, absent) && !step_in_name(target_of_label(path))) {
+    add_weight_file(path, key, weights);
+    if (path.stem() == "model" || path.stem() == "pytorch_model") weights.folder = path.parent_path();
+  } else if (const std::vector<fs::path> files = weight_files_in(path);
+             !files.empty() && (fs::exists(path / kModelConfig, absent) || !weights.pinned.empty())) {
+    for (const fs::path& file : files) add_weight_file(file, key, weights);
+    weights.folder = path;
+  } else {
+    weights = weights_of(find_checkpoint(path), "");
+    weights.subject = fmt::format("{}: {}", key, weights.subject);
+  }
+  if (!fs::exists(weights.folder / kModelConfig, absent)) weights.folder.clear();
+  weights.section = request.section;
   return weights;
 }
 
-// What stands before most of the trunk's names, unless that is nothing.
-std::optional<std::string> likely_prefix(const Names& found, const Layout& layout) {
-  std::map<std::string, int64_t> counts;
-  for (const std::string& name : found) {
-    for (size_t start = 0; start < name.size(); start = std::min(name.find('.', start), name.size()) + 1) {
-      if (layout.contains(name.substr(start))) ++counts[name.substr(0, start)];
-    }
-  }
-  const auto best = std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second);
-  if (best == counts.end() || best->first.empty() || 2 * best->second <= std::ssize(layout)) return std::nullopt;
-  return best->first;
-}
-
-void strip_prefix(Weights& weights, const Setting& setting) {
-  std::string prefix = std::get<std::string>(setting.items.front());
+void strip_prefix(Weights& weights, std::string prefix) {
   if (!prefix.empty() && !prefix.ends_with('.')) prefix += '.';
-  std::map<std::string, StoredTensor> kept;
+  StoredTensors kept;
   Names starts;
   for (const auto& [name, tensor] : weights.tensors) {
     if (name.starts_with(prefix)) kept[name.substr(prefix.size())] = tensor;
@@ -61,99 +101,48 @@ void strip_prefix(Weights& weights, const Setting& setting) {
     if (!start.empty() && (starts.empty() || starts.back() != start)) starts.push_back(start);
   }
   if (kept.empty()) {
-    throw Refusal(Problem{fmt::format("{} has no tensor whose name starts with trunk.weights_prefix, {}",
-                                      weights.subject, in_quotes(prefix)),
+    throw Refusal(Problem{fmt::format("{} has no tensor whose name starts with {}.weights_prefix, {}", weights.subject,
+                                      weights.section, in_quotes(prefix)),
                           "correct or remove the prefix; the names start with: " + listed(starts),
                           closest_note(prefix, starts)});
   }
   weights.tensors = std::move(kept);
+  weights.prefix = std::move(prefix);
 }
 
-bool can_resize(const std::string& name, const Shape& found, const Shape& expected) {
-  if (name != "pos_embed" || found.size() != 3 || expected.size() != 3) return false;
-  const auto is_square = [](int64_t tokens) {
-    const auto side = std::llround(std::sqrt(std::max<int64_t>(tokens - 1, 1)));
-    return 1 + (side * side) == tokens;
+// DINO's authors publish the teacher. The other methods with two networks keep the one that is trained.
+std::string prefix_of_trunk(const Weights& weights) {
+  const Names all = trunk_prefixes(weights.tensors);
+  const auto mentions = [](const std::string& prefix, const Names& words) {
+    return std::ranges::any_of(words, [&](const std::string& word) { return prefix.find(word) != std::string::npos; });
   };
-  return found[0] == 1 && is_square(found[1]) && is_square(expected[1]) && found[2] == expected[2];
-}
-
-// The first layer tells which keys the file was made with.
-std::string fix_for_first_layer(const Weights& weights, const Layout& layout) {
-  for (const std::string name : {"layer1.conv.weight", "conv1.weight", "patch_embed.proj.weight"}) {
-    if (!weights.tensors.contains(name) || !layout.contains(name)) continue;
-    const Shape& found = weights.tensors.at(name).shape;
-    const Shape& expected = layout.at(name);
-    if (found.size() != 4 || expected.size() != 4) continue;
-    if (found[1] != expected[1]) return fmt::format("set data.channels to {}", found[1]);
-    if (found[2] == expected[2]) continue;
-    if (name == "conv1.weight") return fmt::format("set trunk.small_stem to {}", found[2] == 3);
-    return fmt::format("set trunk.patch_size to {}", found[2]);
-  }
-  return "choose the trunk that these weights were made for, or other weights";
+  Names chosen = all;
+  if (std::ranges::any_of(all, [&](const std::string& each) { return mentions(each, {"teacher"}); }))
+    std::erase_if(chosen, [&](const std::string& each) { return !mentions(each, {"teacher"}); });
+  if (chosen.size() > 1)
+    std::erase_if(chosen,
+                  [&](const std::string& each) { return mentions(each, {"momentum", "encoder_k", "ema", "target"}); });
+  if (all.empty() || chosen.size() == 1) return all.empty() ? "" : chosen.front();
+  throw Refusal(
+      Problem{fmt::format("{} holds {} trunks, expected one: {}", weights.subject, all.size(), listed(all)),
+              fmt::format("set {}.weights_prefix to {}, or to another of them", weights.section, all.back())});
 }
 
 }  // namespace
 
-Weights weights_of(const Checkpoint& checkpoint, const std::string& from) {
-  Weights weights{"checkpoint " + shown(checkpoint.folder), {}, checkpoint.files, checkpoint.record.config};
-  for (const auto& [name, tensor] : trunk_of(checkpoint, from).tensors) {
-    weights.tensors[name] = {tensor.element == Element::kInt64 ? "I64" : "F32",
-                             tensor.shape,
-                             {static_cast<const char*>(tensor.data), tensor.bytes()}};
-  }
+Weights read_weights(const WeightsRequest& request) {
+  Weights weights = open_weights(request);
+  const std::string prefix = request.prefix ? *request.prefix : request.renames ? prefix_of_trunk(weights) : "";
+  if (!prefix.empty()) strip_prefix(weights, prefix);
+  if (request.renames) weights.is_renamed = take_own_names(weights.tensors);
   return weights;
 }
 
-Weights read_weights(const Options& trunk) {
-  const fs::path path = trunk.text("weights");
-  const std::string key = trunk["weights"].origin.prefix() + "trunk.weights";
-  std::error_code absent;
-  Weights weights;
-  if (fs::is_directory(path, absent) || step_in_name(target_of_label(path))) {
-    weights = weights_of(find_checkpoint(path), "");
-    weights.subject = fmt::format("{}: {}", key, weights.subject);
-  } else {
-    weights = read_safetensors(path, key);
-  }
-  if (trunk.has("weights_prefix")) strip_prefix(weights, trunk["weights_prefix"]);
-  return weights;
-}
-
-void check_weights(const Weights& weights, const Layout& layout) {
-  const Names floats = {"F32", "F16", "BF16", "F64"};
-  Names missing;
-  Names unexpected;
-  Names unlike;
-  for (const auto& [name, shape] : layout) {
-    if (!weights.tensors.contains(name) && !is_counter(name)) missing.push_back(name);
-  }
-  for (const auto& [name, tensor] : weights.tensors) {
-    const auto expected = layout.find(name);
-    if (expected == layout.end()) {
-      if (!is_classifier(name) && !tensor.bytes.empty()) unexpected.push_back(name);
-    } else if (tensor.shape != expected->second && !can_resize(name, tensor.shape, expected->second)) {
-      unlike.push_back(fmt::format("wrong shape: {} is {}, expected {}", name, tensor.shape, expected->second));
-    } else if (std::ranges::count(floats, tensor.type) == 0 && tensor.type != "I64") {
-      unlike.push_back(fmt::format("wrong type: {} is {}, expected one of {}", name, tensor.type, listed(floats)));
-    }
-  }
-  if (missing.empty() && unexpected.empty() && unlike.empty()) return;
-
-  Problem problem{
-      fmt::format("{} does not fit the trunk: {} missing, {} unexpected, {} of another shape or type", weights.subject,
-                  counted(std::ssize(missing), "tensor"), unexpected.size(), unlike.size()),
-      fix_for_first_layer(weights, layout)};
-  const std::optional<std::string> prefix = likely_prefix(keys_of(weights.tensors), layout);
-  if (prefix)
-    problem.fix = fmt::format("the trunk's names follow {0}, so add {0} to trunk.weights_prefix", in_quotes(*prefix));
-  // With a prefix every name is wrong in the same way, and a few of them show it.
-  const size_t most = prefix ? 4 : kMostShown;
-  if (!missing.empty()) problem.notes.push_back("missing: " + listed(missing, most));
-  if (!unexpected.empty()) problem.notes.push_back("unexpected: " + listed(unexpected, most));
-  std::ranges::copy_n(unlike.begin(), std::min(std::ssize(unlike), static_cast<ptrdiff_t>(most)),
-                      std::back_inserter(problem.notes));
-  throw Refusal(problem);
+Weights read_weights(const Component& trunk) {
+  const Options& options = trunk.options;
+  return read_weights({trunk.section, options["weights"].origin, options.text("weights"),
+                       options.has("weights_prefix") ? std::optional(options.text("weights_prefix")) : std::nullopt,
+                       find_spec(trunks(), trunk.name)->layout != nullptr});
 }
 
 }  // namespace core

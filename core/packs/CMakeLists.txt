@@ -6,7 +6,7 @@ add_core_library(core_packs
   pack_choice.cpp provenance.cpp reference.cpp resolver.cpp rules.cpp run_packs.cpp seal.cpp source.cpp spool.cpp
   store.cpp trust.cpp)
 target_include_directories(core_packs SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
-target_link_libraries(core_packs PUBLIC core_config core_hooks PRIVATE ${SODIUM_LIBRARY})
+target_link_libraries(core_packs PUBLIC core_config core_hooks core_model PRIVATE ${SODIUM_LIBRARY})
 
 # transfer.hpp says why these are not part of the program.
 add_library(transfer_objects OBJECT transfer/download.cpp transfer/untar.cpp)

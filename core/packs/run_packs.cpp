@@ -4,22 +4,31 @@
 #include <set>
 
 #include "core/config/key_list.hpp"
+#include "core/model/told_by_weights.hpp"
 #include "core/packs/store.hpp"
 
 namespace core::packs {
 namespace {
 
-void set_in_section(Node& config, const std::string& section, const std::string& key, const Node& value) {
-  Node changed = config[section];
-  changed.set(key, value);
-  config.set(section, changed);
+const Node& at_path(const Node& config, const std::string& path) {
+  const size_t dot = path.find('.');
+  return dot == std::string::npos ? config[path] : at_path(config[path.substr(0, dot)], path.substr(dot + 1));
 }
 
-// The config's keys that take a path, as their section and their name.
-std::set<std::pair<std::string, std::string>> path_keys() {
-  std::set<std::pair<std::string, std::string>> keys;
+void set_at_path(Node& config, const std::string& path, const Node& value) {
+  const size_t dot = path.find('.');
+  Node changed = dot == std::string::npos ? value : config[path.substr(0, dot)];
+  if (dot != std::string::npos) set_at_path(changed, path.substr(dot + 1), value);
+  config.set(path.substr(0, dot), changed);
+}
+
+// The config's keys that take a path.
+std::set<std::string> path_keys() {
+  std::set<std::string> keys;
   for (const ListedKey& each : every_key()) {
-    if (each.key.type == Type::kPath) keys.emplace(each.path.substr(0, each.path.find('.')), each.key.name);
+    if (each.key.type != Type::kPath) continue;
+    keys.insert(each.path);
+    if (each.path.starts_with("trunk.")) keys.insert("method.teacher." + each.key.name);
   }
   return keys;
 }
@@ -56,16 +65,19 @@ Settings RunPacks::read(const Node& config, Problems& problems) {
   Node pinned = config;
   Node readable = config;
   bool has_files = false;
-  for (const auto& [section, key] : path_keys()) {
-    const Node& value = config[section][key];
-    if (is_named_data(value.text)) continue;
-    const Handover handover = section == "data" ? Handover::kPath : Handover::kOpenFile;
+  for (const std::string& key : path_keys()) {
+    const Node& value = at_path(config, key);
+    if (is_named_data(value.text) || is_hub_name(value.text)) continue;
+    const Handover handover = key.starts_with("data.") ? Handover::kPath : Handover::kOpenFile;
     const std::optional<LocatedPath> located = files_.locate(value, handover, problems);
     if (!located) continue;
-    set_in_section(pinned, section, key, located->pinned);
-    set_in_section(readable, section, key, located->readable);
+    set_at_path(pinned, key, located->pinned);
+    set_at_path(readable, key, located->readable);
     has_files = true;
   }
+  const Node told = told_by_weights({pinned, readable, earlier_config}, problems);
+  overlay(pinned, told);
+  overlay(readable, told);
   Settings described = read_settings(pinned, problems);
   if (!has_files) return described;
   Problems told_already;

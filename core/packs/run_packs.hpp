@@ -15,6 +15,9 @@ class RunPacks : public PackSource, public ConfigReader {
 
   Resolver& resolver() { return resolver_; }
 
+  // Of the run that is being resumed, if one is. `read` takes from it what that run's first weights had told.
+  Node earlier_config;
+
   // What flags and policies ask for has a say in which version's config is extended, so this comes before `load`.
   void hear_request(const HookRequest& wanted);
 

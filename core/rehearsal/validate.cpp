@@ -160,8 +160,7 @@ class Suite {
  private:
   static Plan loaded_plan(const Request& request) {
     Plan plan = make_plan(request);
-    plan.train->load();
-    if (plan.test) plan.test->load();
+    for (Dataset* data : plan.all()) data->load();
     return plan;
   }
 

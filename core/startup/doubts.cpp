@@ -1,14 +1,17 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "core/model/check.hpp"
 #include "core/startup/plan_steps.hpp"
 
 namespace core {
 namespace {
 
 bool is_written_only_at_the_end(const Plan& plan, const std::string& metric) {
-  if (metric == "linear/top1") return true;
+  if (metric == "linear/top1" || metric.starts_with("few_labels/")) return true;
   if (metric != "knn/top1" || plan.any_hook_needs("host.evaluate")) return false;
-  const Options& knn = *plan.settings.knn;
+  const Options& knn = *plan.settings.eval.knn;
   return knn.integer("every_epochs") >= plan.schedule.epochs() &&
          knn.integer_if_given("every_steps").value_or(INT64_MAX) >= plan.schedule.steps;
 }
@@ -26,9 +29,11 @@ void doubt_monitors(Plan& plan) {
 }
 
 void doubt_neighbours(Plan& plan) {
-  if (!plan.settings.knn || plan.settings.knn->integer("k") < plan.train->size()) return;
-  plan.warnings.push_back(fmt::format("eval.knn.k is {}, and data.train has only {}, so all of them vote; lower it",
-                                      plan.settings.knn->integer("k"), counted(plan.train->size(), "image")));
+  const std::optional<Options>& knn = plan.settings.eval.knn;
+  if (!knn || knn->integer("k") < plan.eval_train->size()) return;
+  plan.warnings.push_back(fmt::format("eval.knn.k is {}, and data.{} has only {}, so all of them vote; lower it",
+                                      knn->integer("k"), plan.settings.data.has("eval_train") ? "eval_train" : "train",
+                                      counted(plan.eval_train->size(), "image")));
 }
 
 void doubt_missing_files(Plan& plan) {
@@ -46,6 +51,8 @@ void note_doubts(Plan& plan) {
   doubt_monitors(plan);
   doubt_neighbours(plan);
   doubt_missing_files(plan);
+  std::ranges::move(doubts_about_weights(plan.settings, plan.format.channels, plan.format.size),
+                    std::back_inserter(plan.warnings));
 }
 
 }  // namespace core

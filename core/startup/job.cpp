@@ -20,10 +20,10 @@ void prepare(Job& job, const Request& request) {
   job.plan = make_plan(request);
   job.start = decide_start(job.plan, request);
   if (job.start.is_done) return;
+  job.plan.settings.reads_weights = !job.start.checkpoint;
   watch_for_signals();
   Problems problems;
-  collect(problems, [&] { job.plan.train->load(); });
-  if (job.plan.test) collect(problems, [&] { job.plan.test->load(); });
+  for (Dataset* data : job.plan.all()) collect(problems, [&] { data->load(); });
   refuse_if_any(problems);
 }
 
@@ -38,13 +38,16 @@ Json facts_of(const Job& job, const Request& request) {
                 {"train.parallel", plan.settings.train.text("parallel")},
                 {"data.train", plan.train->identity()},
                 {"data.test", plan.test ? plan.test->identity() : "none"},
+                {"data.eval_train", plan.eval_train ? plan.eval_train->identity() : "none"},
                 {"the output folder", start}};
   for (const Instance& instance : plan.hooks) facts[fmt::format("hook '{}'", instance.name)] = instance.file.digest;
-  for (const char* key : {"weights", "file"}) {
-    const fs::path file = plan.config["trunk"][key].text;
-    // A resume does not read the first weights again.
-    if (fs::is_regular_file(file) && (!checkpoint || key == std::string_view("file")))
-      facts[fmt::format("trunk.{}", key)] = digest_of({MappedFile(file).bytes()});
+  for (const Node* trunk : {&plan.config["trunk"], &plan.config["method"]["teacher"]}) {
+    for (const char* key : {"weights", "file"}) {
+      const fs::path file = (*trunk)[key].text;
+      // A resume does not read the first weights again.
+      if (fs::is_regular_file(file) && (!checkpoint || key == std::string_view("file")))
+        facts[fmt::format("{}.{}", trunk->key, key)] = digest_of({MappedFile(file).bytes()});
+    }
   }
   return {{"facts", facts},
           {"config", plan.config_text},

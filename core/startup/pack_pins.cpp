@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/config/yaml.hpp"
+#include "core/startup/earlier_config.hpp"
 #include "core/store/checkpoint.hpp"
 #include "core/store/run_folder.hpp"
 
@@ -22,15 +23,6 @@ std::string or_nothing(const Read& read) {
   } catch (const std::exception&) {
     return "";
   }
-}
-
-// Only the record is read, since the tensors can be large, and are verified later.
-std::string config_of_checkpoint(fs::path folder) {
-  for (const fs::path& parent : {folder / "checkpoints", folder}) {
-    if (const std::vector<fs::path> all = list_checkpoints(parent); !all.empty()) folder = all.front();
-  }
-  return or_nothing(
-      [&] { return decode_record(read_file(folder / "checkpoint.json", kMaxEarlierConfigBytes)).config; });
 }
 
 std::map<std::string, packs::Reference> pins_in(const std::string& config) {

@@ -1,7 +1,7 @@
 // Start-up as far as it goes without LibTorch and without any hook's code: the config, the link, and the surroundings.
 #pragma once
 
-#include "core/data/views/transform.hpp"
+#include "core/data/splits.hpp"
 #include "core/hooks/manifest/instance.hpp"
 #include "core/ranks/rank_info.hpp"
 
@@ -36,13 +36,11 @@ struct Schedule {
   bool ends_epoch(int64_t step) const { return step % steps_per_epoch == 0 || step == steps; }
 };
 
-struct Plan {
+struct Plan : Splits {
   Settings settings;
   Instances hooks;  // in the order in which they run
   Node config;      // resolved, and without secrets
   std::string config_text;
-  std::unique_ptr<Dataset> train;
-  std::unique_ptr<Dataset> test;  // null without data.test
   InputFormat format;
   std::vector<int64_t> view_sizes;  // one for each of settings.views
   Schedule schedule;

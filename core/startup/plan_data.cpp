@@ -3,19 +3,25 @@
 
 #include <algorithm>
 
-#include "core/data/doubts.hpp"
+#include "core/config/components.hpp"
 #include "core/startup/plan_steps.hpp"
 
 namespace core {
 namespace {
 
-bool evaluates(const Settings& settings) { return settings.data.has("test") && (settings.knn || settings.linear); }
-
-void check_images(const Plan& plan, const Dataset& data, Problems& problems) {
-  check_channels(data, plan.format.channels, problems);
-  if (!skips_bad_images(plan.settings)) problems.insert(problems.end(), data.flaws().begin(), data.flaws().end());
-  if (evaluates(plan.settings) && !data.why_unlabelled().empty())
-    problems.push_back(data.unlabelled_problem("put the labels there, or write eval: off"));
+void check_labels_to_train_on(Plan& plan, Problems& problems) {
+  const Dataset& train = *plan.train;
+  if (!find_spec(methods(), plan.settings.method.name)->needs_labels) return;
+  const Labels& labels = train.contents().labels;
+  if (labels.classes.size() < 2) {
+    problems.push_back({fmt::format("{} has {}, and method {} needs at least two", train.subject(),
+                                    labels.classes.empty() ? "no classes: " + labels.why_missing : "one class",
+                                    plan.settings.method.name),
+                        labels.fix.empty() ? "name labelled images, or use another method" : labels.fix});
+  } else if (!labels.why_missing.empty()) {
+    plan.warnings.push_back(fmt::format("{}: {} learns nothing from the images without a label: {}", train.subject(),
+                                        plan.settings.method.name, labels.why_missing));
+  }
 }
 
 void lay_out_steps(Plan& plan, Problems& problems) {
@@ -47,21 +53,11 @@ void lay_out_steps(Plan& plan, Problems& problems) {
 }  // namespace
 
 void open_data(Plan& plan, Problems& problems) {
-  const Options& data = plan.settings.data;
-  if (data.has("train")) collect(problems, [&] { plan.train = open_split(data, "train"); });
-  if (data.has("test")) collect(problems, [&] { plan.test = open_split(data, "test"); });
+  static_cast<Splits&>(plan) = open_splits(plan.settings, plan.format, problems, plan.warnings);
   if (!plan.train) return;
-  plan.format = input_format(data, *plan.train);
   for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));
   check_normalization(plan.settings, plan.format.channels, problems);
-  check_images(plan, *plan.train, problems);
-  if (plan.test && evaluates(plan.settings)) {
-    check_images(plan, *plan.test, problems);
-    if (plan.train->why_unlabelled().empty()) collect(problems, [&] { plan.test->match_labels_to(*plan.train); });
-  }
-  const Names doubts =
-      doubts_about(*plan.train, evaluates(plan.settings) ? plan.test.get() : nullptr, plan.settings.views, problems);
-  plan.warnings.insert(plan.warnings.end(), doubts.begin(), doubts.end());
+  check_labels_to_train_on(plan, problems);
   lay_out_steps(plan, problems);
 }
 

@@ -8,6 +8,7 @@
 #include "core/hooks/link/link.hpp"
 #include "core/model/engine_library.hpp"
 #include "core/packs/run_packs.hpp"
+#include "core/startup/earlier_config.hpp"
 #include "core/startup/pack_pins.hpp"
 #include "core/startup/plan_steps.hpp"
 #include "core/startup/resume_check.hpp"
@@ -38,7 +39,9 @@ std::optional<Choice> configure(Plan& plan, const Request& request, packs::RunPa
   packs.hear_request(wanted);
   Node config;
   if (!collect(problems, [&] { config = packs.load(request.config, request.sets, problems); })) throw Refusal(problems);
+  packs.earlier_config = config_to_resume(request, plan.out);
   plan.settings = packs.read(config, problems);
+  plan.settings.reads_weights = packs.earlier_config.is_null();
 
   wanted.plugins = config["plugins"];
   wanted.packs = config["packs"];

@@ -18,6 +18,7 @@ constexpr const char* kStartAnew = "or start a new run with another --out and wi
 // The first weights may be dropped, since their file may be gone; other ones would never be read.
 bool is_fixed(const Difference& change) {
   if (change.key.starts_with("trunk.weights")) return change.after != "unset";
+  if (change.key.starts_with("method.teacher.")) return true;
   const Names always = {"seed", "method.name", "trunk.name", "optimizer.name", "train.batch_size"};
   const auto is_fixed_by_its_spec = [&](const ListedKey& each) { return each.key.is_fixed && each.path == change.key; };
   return std::ranges::count(always, change.key) > 0 || std::ranges::any_of(every_key(), is_fixed_by_its_spec);
@@ -53,6 +54,7 @@ std::string identity_of(Node config) {
   config.erase("rehearsal");
   for (const auto& [section, key] : {std::pair{"data", "train"},
                                      {"data", "test"},
+                                     {"data", "eval_train"},
                                      {"data", "workers"},
                                      {"train", "threads"},
                                      {"train", "parallel"},

@@ -134,8 +134,8 @@ class Decider {
     std::error_code unknown;
     const fs::file_time_type end = fs::last_write_time(plan_.out / "summary.json", unknown);
     if (!unknown && fs::last_write_time(plan_.out / entry, unknown) > end) return true;
-    std::vector<fs::path> inputs = plan_.train->files();
-    if (plan_.test) std::ranges::move(plan_.test->files(), std::back_inserter(inputs));
+    std::vector<fs::path> inputs;
+    for (const Dataset* data : plan_.all()) std::ranges::move(data->files(), std::back_inserter(inputs));
     for (const Instance& instance : plan_.hooks) inputs.push_back(instance.file.path);
     inputs.push_back(resolve_path(request_.config, {}));
     if (!request_.resume.empty()) inputs.push_back(resolve_path(request_.resume, {}));

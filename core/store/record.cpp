@@ -20,6 +20,14 @@ Json encode_position(const Position& position) {
     for (const auto& [name, value] : epoch.metrics) metrics[name] = exact(value);
     history.push_back({{"epoch", epoch.epoch}, {"step", epoch.step}, {"metrics", metrics}});
   }
+  Json changes = Json::object();
+  for (const auto& [name, change] : position.changes) {
+    changes[name] = {{"before", exact(change.before)},
+                     {"before_by_image", change.before_by_image},
+                     {"after", exact(change.after)},
+                     {"margin", exact(change.margin)},
+                     {"step", change.step}};
+  }
   return {{"step", position.step},
           {"updates", position.updates},
           {"epoch_end_is_due", position.epoch_end_is_due},
@@ -30,6 +38,8 @@ Json encode_position(const Position& position) {
             {"evaluate", position.evaluate}}},
           {"evaluation_is_due", position.evaluation_is_due},
           {"results", position.results},
+          {"baseline_of", position.baseline_of},
+          {"changes", changes},
           {"epoch_loss", exact(position.epoch_loss)},
           {"epoch_updates", position.epoch_updates},
           {"seconds", position.seconds},
@@ -50,7 +60,13 @@ Position decode_position(const Json& json) {
                     {},
                     votes.value("evaluate", ""),
                     json.value("evaluation_is_due", false),
-                    json.value("results", Names{})};
+                    json.value("results", Names{}),
+                    json.value("baseline_of", "")};
+  const Json changes = json.value("changes", Json::object());
+  for (const auto& [name, change] : changes.items()) {
+    position.changes[name] = {from_exact(change.at("before")), change.at("before_by_image"),
+                              from_exact(change.at("after")), from_exact(change.at("margin")), change.at("step")};
+  }
   if (position.updates < 0 || position.updates > position.step) throw std::runtime_error("its step counts do not fit");
   for (const Json& epoch : json.at("history")) {
     position.history.push_back({epoch.at("epoch"), epoch.at("step"), {}});

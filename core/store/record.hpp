@@ -2,6 +2,7 @@
 // docs/internals/checkpoint-format.md.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -19,6 +20,15 @@ struct EpochRecord {
   std::map<std::string, double> metrics;  // the mean loss, and the newest value of all else that it wrote
 };
 
+// A score of the weights that a run began with, and its newest since.
+struct ScoreChange {
+  double before = NAN;
+  std::string before_by_image{};  // a letter for each test image, from `a` for 0 to `y` for 1
+  double after = NAN;
+  double margin = NAN;  // half the width of the change's 95% confidence interval
+  int64_t step = 0;     // of `after`
+};
+
 // Where the loop stands between two steps.
 struct Position {
   int64_t step = 0;
@@ -34,6 +44,8 @@ struct Position {
   std::string evaluate{};          // another vote
   bool evaluation_is_due = false;  // one that is not the epoch's
   Names results{};                 // the files that hooks have named so, as they gave them
+  std::string baseline_of{};       // a digest of the images and the keys that the baseline was scored with
+  std::map<std::string, ScoreChange> changes{};
 
   // Whether a signal or a failure came before the step's evaluation was done.
   bool is_cut_short() const { return epoch_end_is_due || evaluation_is_due; }

@@ -15,11 +15,17 @@ struct SafeTensors {
   std::map<std::string, std::string_view> blobs{};  // U8
 };
 
-// A tensor as any writer may have stored it: row-major, and perhaps not aligned.
+// A tensor as any writer may have stored it, and so perhaps not aligned.
 struct StoredTensor {
   std::string type;  // such as F32 or BF16
   Shape shape;
   std::string_view bytes;
+  Shape strides{};  // in elements; none if it is row-major
+
+  // If there are any, it is their values one after another, and has no bytes of its own. One without bytes is zeros.
+  std::vector<StoredTensor> parts{};
+
+  int64_t count() const { return TensorView{.shape = shape}.count(); }
 };
 
 // Of any type. Where that is a float's or I64, the shape fits the bytes. Throws as decode_safetensors does.

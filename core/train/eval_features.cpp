@@ -14,15 +14,19 @@ namespace {
 
 int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
-std::vector<float> features_of(Engine& engine, const World& world, InputFormat format, const Batch* batch) {
+std::vector<float> features_of(Engine& engine, const World& world, const Plan& plan, const Batch* batch) {
+  const InputFormat format = plan.format;
+  const auto embed = [&](const TensorView& images, float* features) {
+    plan.settings.eval.from_teacher ? engine.embed_with_teacher(images, features) : engine.embed(images, features);
+  };
   std::vector<float> features((batch != nullptr ? batch->indices.size() : 1) * engine.feature_size());
   if (batch != nullptr) {
-    engine.embed(batch->views[0], features.data());
+    embed(batch->views[0], features.data());
     return features;
   }
   // The others may need this rank's shards, so it goes through the model too.
   std::vector<float> blank(format.floats());
-  if (world.size > 1) engine.embed(as_images(blank.data(), 1, format), features.data());
+  if (world.size > 1) embed(as_images(blank.data(), 1, format), features.data());
   return {};
 }
 
@@ -76,7 +80,7 @@ bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const Ev
       if (!fault.empty()) throw BadData(fault);
       return false;
     }
-    const auto features = all_gather_values(world, what, features_of(engine, world, plan.format, batch));
+    const auto features = all_gather_values(world, what, features_of(engine, world, plan, batch));
     for (size_t rank = 0; rank < indices.size(); ++rank) {
       const float* row = features[rank].data();
       for (const int64_t index : indices[rank]) {

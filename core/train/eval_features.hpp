@@ -14,7 +14,7 @@ struct EvalFeatures {
 
   LabelledFeatures view() { return view({0, std::ssize(labels)}); }
   LabelledFeatures view(Share rows) {
-    return {TensorView::row_major(&values[rows.first * width], Element::kFloat32, {rows.count, width}),
+    return {TensorView::row_major(values.data() + (rows.first * width), Element::kFloat32, {rows.count, width}),
             std::span(labels).subspan(rows.first, rows.count)};
   }
 };

@@ -1,7 +1,8 @@
-// The kNN score and the linear probe during training.
+// The evaluations before and during training.
 #pragma once
 
 #include "core/train/callbacks.hpp"
+#include "core/train/media_log.hpp"
 #include "core/train/run_state.hpp"
 #include "core/train/run_tensors.hpp"
 
@@ -18,6 +19,7 @@ class Evaluator {
     Scalars& scalars;
     RunTensors& tensors;
     Callbacks& callbacks;
+    MediaLog& media;
   };
 
   explicit Evaluator(const Uses& uses) : use_(uses) {}
@@ -25,6 +27,10 @@ class Evaluator {
   // A collective. Scores the trunk if an evaluation is due at this epoch's end, and fires on_eval. It changes nothing
   // that training uses. Returns false if a signal cut it short; then no metric is written. Throws BadData.
   bool evaluate_if_due();
+
+  // A collective, before the loop. With eval.baseline, scores the weights of a run that has taken no step. Returns and
+  // throws likewise.
+  bool score_baseline();
 
   // After a step.
   bool is_due_by_steps() const;

@@ -23,7 +23,7 @@ int64_t loader_workers(const Plan& plan, const Engine& engine) {
 }
 
 StepInput input_of(const Batch& batch, uint64_t seed, int64_t epoch, int64_t whole) {
-  StepInput input{batch.views, {}, whole};
+  StepInput input{batch.views, {}, whole, {}, batch.indices, batch.labels};
   for (const int64_t index : batch.indices)
     input.keys.push_back(Random{seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(index)}.next());
   for (const std::optional<ByteScaling>& scaling : batch.scalings)

@@ -11,6 +11,10 @@ void Loop::start() {
 
 Outcome Loop::train() {
   use_.votes.settle(Event::on_start);
+  if (!has_failed() && !use_.evaluator.score_baseline()) {
+    settle(Event::on_start);
+    return outcome();
+  }
   if (position_.is_cut_short() && !has_failed()) close_step();
   since_ = Clock::now();
   while (!is_over_ && !has_failed() && position_.step < use_.schedule.steps) {

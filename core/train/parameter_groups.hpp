@@ -27,7 +27,7 @@ class ParameterGroups {
 
   // These have an entry per parameter, in the engine's order.
   std::vector<bool> frozen(const ModuleHolds& holds) const;
-  std::vector<Rate> rates(double lr, Knob weight_decay) const;
+  std::vector<Rate> rates(const Knob& lr, Knob weight_decay) const;
 
  private:
   struct Parameter {
@@ -36,11 +36,16 @@ class ParameterGroups {
     double lr_scale = 1;
     std::optional<double> weight_decay{};  // in place of the optimizer's
     bool frozen = false;
+    bool has_constant_lr = false;
+    double layer_factor = 1;
     std::vector<const Knob*> lr_knobs{};  // those of the groups that it is in
     std::vector<const Knob*> decay_knobs{};
 
     void apply(const Options& attributes);
   };
+
+  // What the trunk's own keys freeze, and optimizer.layer_decay.
+  void follow_trunk(const Settings& settings, Problems& problems);
 
   std::vector<Parameter> parameters_;
   std::set<const Selection*> frozen_;

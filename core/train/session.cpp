@@ -13,6 +13,7 @@
 #include "core/train/eval_features.hpp"
 #include "core/train/loop.hpp"
 #include "core/train/restore.hpp"
+#include "core/train/score_changes.hpp"
 #include "core/train/services/host.hpp"
 #include "core/train/state_dict.hpp"
 #include "core/train/summary.hpp"
@@ -42,8 +43,14 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
       state_{describe_run(setup_, plan.config_text, world)},
       log_(world, setup_.is_rehearsal),
       store_(setup_.out / "checkpoints"),
-      engine_(make_engine(plan.settings, {plan.format.channels, plan.format.size, setup_.schedule.micro_batches,
-                                          plan.threads, &world, hook_parameters(plan, hooks.instances)})),
+      engine_(make_engine(plan.settings,
+                          {plan.format.channels,
+                           plan.format.size,
+                           setup_.schedule.micro_batches,
+                           plan.threads,
+                           &world,
+                           hook_parameters(plan, hooks.instances),
+                           {plan.train->size(), std::ssize(plan.train->classes()), setup_.schedule.steps_per_epoch}})),
       runtime_(state_.run, hooks.call_site, world),
       tensors_(runtime_.tensors, *engine_, world, plan),
       sampler_(plan, runtime_.tensors, world),
@@ -52,6 +59,7 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
       votes_(state_, world, runtime_, log_),
       rewinder_(runtime_),
       writer_({plan, setup_, state_, groups_, holds_, runtime_, world, store_, log_}),
+      media_(plan, world.is_first()),
       live_hooks_(&runtime_.dispatcher(), [](Dispatcher* dispatcher) { dispatcher->destroy_all(); }) {
   callbacks_.move_to(0);
   for (const std::string& name : all_metrics(plan.hooks, plan.settings.metrics()))
@@ -64,7 +72,7 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
   runtime_.dispatcher().warn = [this](const std::string& text) { log_.warn(text); };
   runtime_.micro_batch_size = setup_.schedule.micro_batch_size();
   offer_services({plan, callbacks_, state_, runtime_, world, *engine_, log_, votes_, groups_, holds_, rewinder_, store_,
-                  writer_, [this] { return summary(); }});
+                  writer_, media_, [this] { return summary(); }});
   Problems problems;
   collect(problems,
           [&] { groups_.configure(plan.settings, runtime_.modules, runtime_.tensors, runtime_.scalars.knobs); });
@@ -102,8 +110,8 @@ void Session::require_disk_space() const {
 }
 
 void Session::require_memory_for_evaluation() const {
-  if (!plan_.settings.knn && !plan_.settings.linear) return;
-  const int64_t images = plan_.train->size() + plan_.test->size();
+  if (!plan_.eval_test) return;
+  const int64_t images = (plan_.eval_train ? plan_.eval_train->size() : 0) + plan_.eval_test->size();
   const int64_t bytes = images * engine_->feature_size() * int64_t{sizeof(float)};
   if (can_allocate(bytes)) return;
   throw Refusal(
@@ -113,9 +121,10 @@ void Session::require_memory_for_evaluation() const {
 }
 
 void Session::try_leftover_batches() {
-  if (!plan_.settings.knn && !plan_.settings.linear) return;
-  for (const Dataset* data : {plan_.train.get(), plan_.test.get()})
-    embed_leftovers(*engine_, world_, plan_.format, {*data, data->size(), plan_.schedule.micro_batch_size(), 0});
+  for (const Dataset* data : {plan_.eval_train.get(), plan_.eval_test.get()}) {
+    if (data != nullptr)
+      embed_leftovers(*engine_, world_, plan_.format, {*data, data->size(), plan_.schedule.micro_batch_size(), 0});
+  }
 }
 
 Names Session::doubts() const {
@@ -131,6 +140,7 @@ Names Session::doubts() const {
                                  position.updates == 0 ? "not" : "hardly",
                                  is_fp16 ? "; if the gradients overflowed, lower train.loss_scale" : ""));
   }
+  std::ranges::move(warnings_of_changes(position.changes), std::back_inserter(doubts));
   return doubts;
 }
 
@@ -149,7 +159,7 @@ Outcome Session::run() {
     batches.emplace(Batches::Uses{plan_, schedule, scalars, state_, *engine_, world_, sampler_}, may_prefetch());
     step.emplace(TrainStep::Uses{plan_, schedule, groups_, holds_, *batches, state_, *engine_, scalars, tensors_,
                                  rewinder_, votes_, callbacks_});
-    Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_});
+    Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_, media_});
     Loop loop({schedule, setup_.only_steps, plan_.wants_checkpoints(), state_, scalars, votes_, callbacks_, *batches,
                *step, evaluator, saver});
     tensors_.watch_selected();

@@ -3,6 +3,7 @@
 
 #include "core/train/callbacks.hpp"
 #include "core/train/checkpoint_writer.hpp"
+#include "core/train/media_log.hpp"
 #include "core/train/outcome.hpp"
 #include "core/train/rewinder.hpp"
 #include "core/train/run_tensors.hpp"
@@ -84,6 +85,7 @@ class Session {
   Votes votes_;
   Rewinder rewinder_;
   CheckpointWriter writer_;
+  MediaLog media_;
   std::optional<Outcome> outcome_;  // from on_error or on_end on
 
   // Last, so that the hooks are destroyed while all that their services use still stands.

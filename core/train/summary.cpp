@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/packs/provenance.hpp"
+#include "core/train/score_changes.hpp"
 
 namespace core {
 
@@ -54,6 +55,7 @@ std::string summary_text(const Plan& plan, const RunState& state, const Engine& 
                   {"parallel", plan.settings.train.text("parallel")},
                   {"device", engine.device() != nullptr ? "cuda" : "cpu"},
                   {"metrics", metrics},
+                  {"changes", changes_as_json(state.position.changes)},
                   {"history", history},
                   {"seconds", seconds},
                   {"results", existing_results(state)},

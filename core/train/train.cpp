@@ -10,6 +10,7 @@
 #include "core/model/engine_library.hpp"
 #include "core/startup/findings.hpp"
 #include "core/train/crash_guard.hpp"
+#include "core/train/score_changes.hpp"
 #include "core/train/session.hpp"
 #include "core/train/summary.hpp"
 
@@ -104,7 +105,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   std::optional<BackgroundCheck> check;
   if (is_first && !skips_bad_images(plan.settings))
     check.emplace(std::vector<const Dataset*>{plan.train.get(),
-                                              plan.settings.knn || plan.settings.linear ? plan.test.get() : nullptr});
+                                              plan.settings.data.has("eval_train") ? plan.eval_train.get() : nullptr,
+                                              plan.test ? plan.eval_test.get() : nullptr});
   Outcome outcome = session.run();
   check.reset();
   const Names warnings = session.doubts();
@@ -124,7 +126,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
           session.runtime().scalars.metrics,
           backtrace.empty() ? session.last_snapshot() : backtrace,
           warnings,
-          existing_results(state)};
+          existing_results(state),
+          changes_as_lines(state.position.changes)};
 }
 
 }  // namespace core

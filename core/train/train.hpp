@@ -17,6 +17,7 @@ struct TrainResult {
   fs::path diagnostics{};  // the newest snapshot, or a backtrace
   Names warnings{};        // as in summary.json
   Names results{};
+  Names changes{};  // a line for each score that has a baseline
 };
 
 // Refuses what goes wrong before the output folder is touched. What goes wrong later is in the result.

@@ -95,7 +95,8 @@ void TrainStep::update_or_skip(const Backward& backward) {
   use_.scalars.write("lr", run.lr);
   reached_ = Reached::kUpdate;
   if (reason == reasons.end()) {
-    const std::vector<Rate> rates = use_.groups.rates(run.lr, use_.scalars.knobs.at("weight_decay"));
+    const std::vector<Rate> rates =
+        use_.groups.rates(use_.scalars.knobs.at("lr"), use_.scalars.knobs.at("weight_decay"));
     timings.measure(Phase::kUpdate, [&] { use_.engine.update(rates); });
     run.updates = ++position.updates;
     position.epoch_loss += backward.loss;

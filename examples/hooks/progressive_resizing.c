@@ -11,7 +11,7 @@
 SSLRUN_HOOK(PROGRESSIVE_RESIZING, "progressive_resizing", "1.0.0", "Grows the images as the run goes.")
 
 static int32_t on_epoch_start(Self* self, sslrun_call* call) {
-  const double done = (double)(call->run->epoch - 1) / (double)call->run->epochs;
+  const double done = call->run->epochs > 1 ? (double)(call->run->epoch - 1) / (double)(call->run->epochs - 1) : 1;
   const double grown = done < self->full_at ? done / self->full_at : 1;
   return sslrun_set(self->size, self->start + ((1 - self->start) * grown));
 }

@@ -19,7 +19,7 @@ struct Checkpoint {
   sslrun::host::HoldCheckpoint hold_checkpoint;
 
   BestScore score;
-  bool best_due = false;  // only from on_epoch_end to the safe point, so never in a checkpoint
+  bool best_due = false;  // only from an evaluation or an epoch's end to the safe point, so never in a checkpoint
 
   void on_start(const sslrun::Run& run) {
     settle_mode(mode, monitor);
@@ -30,9 +30,15 @@ struct Checkpoint {
   }
 
   void on_step(const sslrun::Run& /*run*/) { score.collect(monitor); }
-  void on_epoch_end(const sslrun::Run& /*run*/) {
-    best_due = score.judge(monitor, mode, 0) == BestScore::Verdict::kBetter;
+  void on_epoch_end(const sslrun::Run& /*run*/) { judge(); }
+
+  // An evaluation scores the weights as they are now, so these are the ones to keep.
+  void on_eval(const sslrun::Run& /*run*/) {
+    const std::string name = monitor.name();
+    if (name == "knn/top1" || name == "retrieval/map" || name == "rank_me") judge();
   }
+
+  void judge() { best_due |= score.judge(monitor, mode, 0) == BestScore::Verdict::kBetter; }
 
   void on_safe_point(const sslrun::Run& run) {
     const bool step_due = every_steps > 0 && run.step % every_steps == 0;
@@ -56,5 +62,6 @@ SSLRUN_HOOK(Checkpoint, "checkpoint", "1.0.0", "Saves resumable checkpoints, and
             SSLRUN_PROVIDES(checkpoint_model, "(str) -> str"),
             SSLRUN_REQUIRES(save), SSLRUN_REQUIRES(keep_checkpoints), SSLRUN_REQUIRES(hold_checkpoint),
             SSLRUN_REQUIRES(expect_checkpoints), SSLRUN_SAVED(score),
-            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_epoch_end), SSLRUN_ON(on_safe_point))
+            SSLRUN_ON(on_start), SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_epoch_end),
+            SSLRUN_ON(on_safe_point))
 // clang-format on

@@ -38,7 +38,8 @@ struct LrFind {
   }
 
   void on_update(const sslrun::Run& run) {
-    if (std::ssize(rates) >= steps) return;
+    // No factor makes up for a schedule that has reached 0.
+    if (std::ssize(rates) >= steps || run.lr == 0) return;
     rates.push_back(run.lr);
     losses.push_back(run.loss);
   }

@@ -40,6 +40,7 @@ struct ModelSummary {
   int64_t depth{};
   sslrun::Tensors parameters;
   sslrun::host::Log log;
+  sslrun::host::AddResult add_result;
 
   void on_start(const sslrun::Run& run) const {
     std::vector<Row> rows;
@@ -62,6 +63,7 @@ struct ModelSummary {
 
     const std::string text = table(rows, total.values);
     write_whole_file(run, "model_summary.txt", text);
+    add_result("model_summary.txt");
     std::istringstream lines(text);
     for (std::string line; run.step == 0 && std::getline(lines, line);) log(line);
   }
@@ -86,7 +88,7 @@ struct ModelSummary {
 SSLRUN_HOOK(ModelSummary, "model_summary", "1.0.0", "Lists the model's modules with their numbers of parameters.",
             SSLRUN_OPTION(depth, "2", "How many levels of modules to tell apart.").min("1"),
             SSLRUN_OPTION(parameters, "parameters.*", "The tensors to count."),
-            SSLRUN_REQUIRES(log),
+            SSLRUN_REQUIRES(log), SSLRUN_REQUIRES(add_result),
             SSLRUN_OUTPUT("model_summary.txt"),
             SSLRUN_DEVICES("cuda"),  // it reads only shapes, so it needs no copies
             SSLRUN_ON(on_start))

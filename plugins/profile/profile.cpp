@@ -35,6 +35,7 @@ struct Profile {
   int64_t trace_steps{};
   sslrun::host::Timings timings;
   sslrun::host::Log log;
+  sslrun::host::AddResult add_result;
 
   Clock::time_point origin;
   int64_t first_step = 0;  // the last one before this process
@@ -116,6 +117,8 @@ struct Profile {
     }
     log("peak memory " + std::to_string(peak) + " MiB");
     write_whole_file(run, "profile.json", text_of(profile) + '\n');
+    add_result("profile.json");
+    add_result("trace.json");
   }
 };
 
@@ -126,7 +129,7 @@ SSLRUN_HOOK(Profile, "profile", "1.0.0",
             "Reports time by phase and by hook, and memory, and writes a trace for Perfetto.",
             SSLRUN_OPTION(trace_steps, "500",
                           "How many steps to trace, from the first of this process; 0 for no trace.").min("0"),
-            SSLRUN_REQUIRES(timings), SSLRUN_REQUIRES(log),
+            SSLRUN_REQUIRES(timings), SSLRUN_REQUIRES(log), SSLRUN_REQUIRES(add_result),
             SSLRUN_OUTPUT("profile.json"), SSLRUN_OUTPUT("trace.json"),
             SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_forward), SSLRUN_ON(on_loss), SSLRUN_ON(on_backward),
             SSLRUN_ON(on_step), SSLRUN_ON(on_eval), SSLRUN_ON(on_safe_point), SSLRUN_ON(on_end))

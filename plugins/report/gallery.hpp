@@ -29,14 +29,15 @@ class Gallery {
  public:
   void add(const sslrun::MediaItem& item) {
     constexpr size_t kMostItems = 48;
-    if (figures_.size() == kMostItems && !figures_.contains(item.name)) return;
+    if (figures_.size() >= kMostItems && !figures_.contains(item.name) && !item.name.starts_with("eval/")) return;
     const std::string caption = element("span", escaped(item.name)) + element("b", "step " + std::to_string(item.step));
     figures_[item.name] = element("figure", element("figcaption", caption) + content_of(item), R"(class="card")");
   }
 
-  std::string html() const {
+  // Either the evaluation's own, or the rest.
+  std::string html(bool of_evaluation) const {
     std::string all;
-    for (const auto& [name, figure] : figures_) all += figure;
+    for (const auto& [name, figure] : figures_) all += name.starts_with("eval/") == of_evaluation ? figure : "";
     return all;
   }
 

@@ -53,6 +53,7 @@ mark.finished { color: var(--good) } mark.failed, .error { color: var(--bad) }
 .tiles { margin-top: 18px; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); color: var(--faint) }
 .tiles b { display: block; color: var(--ink); font-size: 22px }
 .charts { grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }
+.pairs { display: grid; gap: 12px; grid-template-columns: 1fr 1fr } .pairs :has(pre) { grid-column: span 2 }
 figcaption { display: flex; justify-content: space-between; gap: 12px }
 svg { display: block; width: 100% } svg line { stroke: var(--rule) } svg circle, svg rect { fill: var(--line) }
 svg text { fill: var(--faint); font-size: 11px }

@@ -129,6 +129,13 @@ struct Report {
     body += element("p", "ssl-run " + element("code", escaped(run.id)) + ", attempt " + std::to_string(run.attempt));
     if (!error.empty()) body += element("pre", escaped(error), R"(class="card error")");
     body += numbers(run);
+    if (const std::string figures = gallery.html(true); !figures.empty()) {
+      body += section(
+          "Before and after",
+          "The starting weights, and those of the last evaluation: where the class token looks, the images laid out "
+          "by their features, and the patches coloured by theirs.",
+          element("div", figures, R"(class="pairs")"));
+    }
     if (!views_html.empty()) {
       body += section("Sample views", "Each column is one training image, as the model is given it.",
                       element("div", views_html, R"(class="card pictures views")"));
@@ -139,7 +146,7 @@ struct Report {
           "A test image, then the training images nearest to it at the last evaluation. A frame marks another class.",
           element("div", neighbors_html, R"(class="card pictures")"));
     }
-    if (const std::string figures = gallery.html(); !figures.empty())
+    if (const std::string figures = gallery.html(false); !figures.empty())
       body += section("Logged by hooks", "The newest under each name.", element("div", figures, R"(class="charts")"));
     body += section("Hooks", "", element("div", hook_table(), R"(class="card")"));
     body += section("Config", "", element("pre", escaped(run.config), R"(class="card")"));

@@ -31,6 +31,9 @@ struct Schedule {
     knob.set(factor_at(std::clamp((share - start_at) / (end_at - start_at), 0.0, 1.0)));
   }
 
+  // The next batch is made before its on_batch too.
+  void on_step(const sslrun::Run& run) const { on_batch(run); }
+
   // Each form gives the two ends exactly.
   double factor_at(double done) const {
     if (curve == "exponential") return std::pow(start_factor, 1 - done) * std::pow(end_factor, done);
@@ -51,5 +54,5 @@ SSLRUN_HOOK(Schedule, "schedule", "1.0.0", "Moves any knob, such as the weight d
             SSLRUN_OPTION(end_at, "1",
                           "The share of the run at which it arrives; 1 is the last update.").min("0").max("1"),
             SSLRUN_REQUIRES(warn),
-            SSLRUN_ON(on_start), SSLRUN_ON(on_batch))
+            SSLRUN_ON(on_start), SSLRUN_ON(on_batch), SSLRUN_ON(on_step))
 // clang-format on

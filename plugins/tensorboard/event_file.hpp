@@ -57,19 +57,38 @@ inline std::string scalar(const std::string& tag, double value) {
   return bytes_field(1, bytes_field(1, tag) + float_field(2, static_cast<float>(value)));
 }
 
-// In an Event from event_record, the step's varint follows 9 bytes of time and 1 of its own field's number.
-inline int64_t step_of(const std::string& event) {
-  uint64_t step = 0;
-  for (size_t i = 0; i < 9 && 10 + i < event.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(event[10 + i]);
-    step |= uint64_t{byte & 0x7FU} << (7 * i);
+inline uint64_t take_varint(const std::string& bytes, size_t& at) {
+  uint64_t value = 0;
+  for (int shift = 0; at < bytes.size() && shift < 64; shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes[at++]);
+    value |= uint64_t{byte & 0x7FU} << shift;
     if (byte < 0x80) break;
   }
-  return static_cast<int64_t>(step);
+  return value;
 }
 
-// Cuts a file before its first record that is damaged, or belongs to `step` or a later one.
-inline void cut_from_step(const std::filesystem::path& path, int64_t step) {
+// In an Event from event_record, the step's varint follows 9 bytes of time and 1 of its own field's number.
+inline int64_t step_of(const std::string& event) {
+  size_t at = 10;
+  return static_cast<int64_t>(take_varint(event, at));
+}
+
+// Whether an Event from event_record is a Summary that starts with an image, a histogram or a text.
+inline bool is_media(const std::string& event) {
+  size_t at = 10;
+  const auto next_varint = [&] { return take_varint(event, at); };
+  next_varint();  // the step
+  if (next_varint() != (5 << 3 | 2)) return false;
+  // The Summary's length, its first value's field and length, and the field of that one's tag.
+  for (int i = 0; i < 4; ++i) next_varint();
+  const uint64_t length = next_varint();
+  if (at + length >= event.size() || event.compare(at, 9, "_hparams_") == 0) return false;
+  return event[at + length] != (2 << 3 | 5);
+}
+
+// Cuts a file before its first record that is damaged, or belongs to `step` or a later one. Gives the records of that
+// step's media.
+inline std::string cut_from_step(const std::filesystem::path& path, int64_t step) {
   std::ifstream file(path, std::ios::binary);
   const auto read = [&](size_t count) {
     std::string bytes(count, '\0');
@@ -77,10 +96,16 @@ inline void cut_from_step(const std::filesystem::path& path, int64_t step) {
     return bytes;
   };
   uintmax_t kept = 0;
-  for (uint64_t length = 0; file.read(reinterpret_cast<char*>(&length), sizeof length); kept += length + 16) {
+  std::string media;
+  bool is_cut = false;
+  for (uint64_t length = 0; file.read(reinterpret_cast<char*>(&length), sizeof length);) {
     if (read(4) != checksum(bytes_of(length))) break;
     const std::string event = read(length);
-    if (read(4) != checksum(event) || step_of(event) >= step) break;
+    if (read(4) != checksum(event) || step_of(event) > step) break;
+    is_cut |= step_of(event) == step;
+    kept += is_cut ? 0 : length + 16;
+    if (is_cut && is_media(event)) media += bytes_of(length) + checksum(bytes_of(length)) + event + checksum(event);
   }
   std::filesystem::resize_file(path, kept);
+  return media;
 }

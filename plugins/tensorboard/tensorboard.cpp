@@ -2,6 +2,7 @@
 // appears twice among them.
 #include <cerrno>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include <sslrun/hook.hpp>
@@ -18,6 +19,8 @@ struct Tensorboard {
   std::filesystem::path folder;
   std::ofstream file;
   bool event_due = false;
+  bool has_stepped = false;
+  std::multimap<int64_t, std::string> waiting;  // media, by step
 
   void on_start(const sslrun::Run& run) {
     folder = std::filesystem::path(run.out_dir) / "tensorboard";
@@ -25,13 +28,13 @@ struct Tensorboard {
   }
 
   // The event waits for the safe point, since an evaluation may still add to it.
-  void on_step(const sslrun::Run& /*run*/) { event_due = true; }
+  void on_step(const sslrun::Run& /*run*/) { event_due = has_stepped = true; }
   void on_eval(const sslrun::Run& /*run*/) { event_due = true; }
   void on_epoch_end(const sslrun::Run& /*run*/) { event_due = true; }
   void on_safe_point(const sslrun::Run& run) { write_event(run); }
-  void on_end(const sslrun::Run& run) { write_event(run); }
+  void on_end(const sslrun::Run& run) { write_event(run, true); }
 
-  void write_event(const sslrun::Run& run) {
+  void write_event(const sslrun::Run& run, bool is_last = false) {
     if (std::exchange(event_due, false)) {
       if (!file.is_open()) take_over_from(run.step);
       std::string values;
@@ -39,8 +42,11 @@ struct Tensorboard {
       file << event_record(run.step, summary(values));
     }
     if (!file.is_open()) return;
-    // After the step's scalars, so that a resume which cuts those cuts these too.
-    for (const sslrun::MediaItem& item : media()) file << event_record(item.step, summary(media_value(item)));
+    // After the step's scalars and in the order of the steps, so that a resume cuts just what it will write again.
+    for (const sslrun::MediaItem& item : media())
+      waiting.emplace(item.step, event_record(item.step, summary(media_value(item))));
+    for (; !waiting.empty() && (is_last || waiting.begin()->first <= run.step); waiting.erase(waiting.begin()))
+      file << waiting.begin()->second;
     if (!file.flush()) throw sslrun::Error("cannot write to " + folder.string() + ": " + std::strerror(errno));
   }
 
@@ -49,7 +55,11 @@ struct Tensorboard {
   // already.
   void take_over_from(int64_t step) {
     int number = 1;
-    for (; std::filesystem::exists(path_of(number)); ++number) cut_from_step(path_of(number), step);
+    for (; std::filesystem::exists(path_of(number)); ++number) {
+      // Where only the evaluation is repeated, the step's own media will not come again.
+      std::string cut = cut_from_step(path_of(number), step);
+      if (!has_stepped) waiting.emplace(step, std::move(cut));
+    }
     file.open(path_of(number), std::ios::binary);
     file << event_record(0, file_version()) << event_record(step, session_start())
          << event_record(step, summary(hyperparameters(config())));

@@ -6,9 +6,13 @@
 #include <numeric>
 #include <random>
 
+#include "core/config/components.hpp"
 #include "core/config/yaml.hpp"
 
 namespace core {
+
+constexpr int64_t kRigImages = 12;
+constexpr int64_t kRigClasses = 3;
 
 Settings settings_of(const std::string& config) {
   Problems problems;
@@ -19,7 +23,9 @@ Settings settings_of(const std::string& config) {
       source, problems);
   const Node given = parse_yaml(config, source, problems);
   if (!given["trunk"]["name"].is_null()) node.erase("trunk");
-  if (given["method"]["name"].text == "mae") node.erase("method");
+  if (const MethodSpec* method = find_spec(methods(), given["method"]["name"].text);
+      method != nullptr && std::ranges::count(method->keys, "hidden_size", &Key::name) == 0)
+    node.erase("method");
   overlay(node, given);
   Settings settings = read_settings(node, problems);
   refuse_if_any(problems);
@@ -43,6 +49,7 @@ std::vector<float> noise(size_t count, unsigned seed) {
 
 Rig::Rig(const std::string& config, int64_t channels, int64_t size, int threads)
     : settings(settings_of(config)), spec_{channels, size, settings.train.integer("accumulate"), threads} {
+  spec_.data = {kRigImages, kRigClasses, 2};
   engine = engine_maker()(settings, spec_);
   for (const std::string& name : engine->tensor_names()) {
     if (name.starts_with("parameters.")) parameters.push_back(name.substr(name.find('.') + 1));
@@ -97,7 +104,12 @@ Backward Rig::run_backward(unsigned batch, const std::function<void(int64_t)>& o
   }
   std::vector<uint64_t> keys(images);
   std::iota(keys.begin(), keys.end(), batch * images);
-  engine->begin_step({views, keys});
+  StepInput input{views, keys};
+  for (const uint64_t key : keys) {
+    input.indices.push_back(static_cast<int64_t>(key % kRigImages));
+    input.labels.push_back(static_cast<int64_t>(key % kRigClasses));
+  }
+  engine->begin_step(input);
   if (on_views) on_views();
   for (const TensorView& view : views) scale(view, brightness);
   for (int64_t micro_batch = 0; micro_batch < spec_.micro_batches; ++micro_batch) {

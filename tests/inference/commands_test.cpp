@@ -60,8 +60,9 @@ train: {max_steps: 2, batch_size: 8, precision: fp32, threads: 1})");
     for (const auto& [name, tensor] : std::exchange(tensors, {})) tensors["module.backbone." + name] = tensor;
     tensors["module.projector.weight"] = tensors.begin()->second;
   };
-  EXPECT_THAT(check_changed(add_prefix),
-              Exits(2, "100 tensors missing, 121 unexpected", "add 'module.backbone.' to trunk.weights_prefix"));
+  EXPECT_THAT(check_changed(add_prefix, {"--json"}), Exits(0, "weights_prefix: module.backbone."));
+  EXPECT_THAT(check_changed(add_prefix, {"--set", "trunk.weights_prefix=module."}),
+              Exits(2, "100 tensors missing, 121 unexpected", "add 'backbone.' to trunk.weights_prefix"));
   const auto rename_most = [](auto& tensors) {
     for (const auto& [name, tensor] : std::exchange(tensors, {}))
       tensors[name.starts_with("bn1.") ? "embeddings." + name : "other_" + name] = tensor;

@@ -1,12 +1,13 @@
 // Each loss on given outputs, against recorded values.
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/stack.h>
+#include <ATen/ops/cat.h>
 #include <gtest/gtest.h>
 
-#include "core/config/components.hpp"
+#include "core/base/json.hpp"
 #include "core/engine/model.hpp"
 #include "tests/engine/rig.hpp"
 #include "tests/model/references.hpp"
+#include "tests/model/tiny.hpp"
 
 namespace core {
 namespace {
@@ -15,14 +16,15 @@ Tensor recorded(const std::string& name) { return tensor_of(references().tensors
 
 Settings settings_for(const std::string& prefix) {
   std::string config = reference_text(prefix + "config");
-  if (prefix.starts_with("losses/mae")) config.insert(1, "trunk: {name: vit_tiny, width: 4, depth: 1, heads: 1}, ");
+  if (needs_vit(Json::parse(config)["method"]["name"]))
+    config.insert(1, "trunk: {name: vit_tiny, width: 4, depth: 1, heads: 1}, ");
   return settings_of(config);
 }
 
 class Case {
  public:
   explicit Case(const std::string& prefix)
-      : prefix_(prefix), settings_(settings_for(prefix)), model_(settings_, 1, 12, at::kFloat, {}) {
+      : prefix_(prefix), settings_(settings_for(prefix)), model_(settings_, 1, 12, at::kFloat, {}, {}, {256, 2, 1}) {
     for (const auto& [name, buffer] : model_.registry().buffers()) {
       const std::string key = "before/" + name;
       if (has(key)) buffer.copy_(recorded(prefix + key));
@@ -31,10 +33,14 @@ class Case {
 
   // With its gradients, for outputs that have been rounded to `type`.
   Loss loss(at::ScalarType type = at::kFloat) const {
-    const auto views = [&](const char* name) {
-      return has(name) ? recorded(prefix_ + name).to(type).to(at::kFloat).clone().unbind() : Tensors();
+    const auto group = [&](const std::string& name, at::ScalarType rounding) {
+      Tensors tensors;
+      for (std::string next; has(next = name + "/" + std::to_string(tensors.size()));)
+        tensors.push_back(recorded(prefix_ + next).to(rounding).to(at::kFloat).clone());
+      return tensors;
     };
-    Outputs outputs{views("trained"), views("fixed")};
+    Outputs outputs{group("trained", type), group("fixed", type), group("shared_trained", at::kFloat),
+                    group("shared_fixed", at::kFloat)};
     for (Tensor& output : outputs.trained) output = output.detach().requires_grad_();
     Loss loss = model_.method().loss(outputs, settings_.knobs, collectives_of(nullptr));
     if (loss.gradients.empty()) loss.gradients = gradients_of(loss.samples.mean(), outputs.trained);
@@ -69,6 +75,14 @@ class Case {
   Model model_;
 };
 
+Tensor all_gradients(const Loss& loss) {
+  Tensors flat;
+  for (const Tensors* list : {&loss.gradients, &loss.shared_gradients}) {
+    for (const Tensor& gradient : *list) flat.push_back(gradient.flatten());
+  }
+  return at::cat(flat);
+}
+
 TEST(Losses, EachAndItsGradientIsLightlys) {
   std::map<std::string, std::pair<double, double>> worst;
   for (const std::string& prefix : reference_cases("losses")) {
@@ -76,7 +90,7 @@ TEST(Losses, EachAndItsGradientIsLightlys) {
     const Case each(prefix);
     const Loss loss = each.loss();
     const double of_loss = each.error(loss.samples.mean(), "loss", 1);
-    const double of_gradient = each.error(at::stack(loss.gradients), "gradients");
+    const double of_gradient = each.error(all_gradients(loss), "gradients");
     EXPECT_LE(of_loss, 1e-5);
     EXPECT_LE(of_gradient, 1e-5);
     EXPECT_LE(each.error_after_update(loss), 1e-5);
@@ -99,7 +113,7 @@ TEST(Losses, HugeOutputsWithAConstantColumnLoseLittleInSixteenBits) {
       SCOPED_TRACE(testing::Message() << prefix << " " << type);
       const Loss loss = each.loss(type);
       EXPECT_LE(each.error(loss.samples.mean(), "loss", 1), 0.01);
-      EXPECT_LE(each.error(at::stack(loss.gradients), "gradients"), 0.1);
+      EXPECT_LE(each.error(all_gradients(loss), "gradients"), 0.1);
     }
   }
   EXPECT_EQ(seen.size(), methods().size());

@@ -17,7 +17,7 @@ using testing::Not;
 
 // On a ViT, and with no BatchNorm anywhere. Plain SGD leaves an error in a gradient as small as it is.
 Rig tiny_rig(const std::string& method, const std::string& train = "", const std::string& keys = "") {
-  return Rig("{method: " + tiny_method(method, (method == "mae" ? "" : ", batch_norm: false") + keys) +
+  return Rig("{method: " + tiny_method(method, (has_key(method, "batch_norm") ? ", batch_norm: false" : "") + keys) +
              ", trunk: " + kTinyVit + ", optimizer: {name: sgd, lr: 0.01}, train: {" + train + "}}");
 }
 
@@ -45,7 +45,7 @@ TEST_P(EachMethod, GivesEveryParameterAGradient) {
 }
 
 TEST_P(EachMethod, AnOverflowMovesNothingButTheLossScale) {
-  const std::string trunk = GetParam() == "mae" ? kTinyVit : "{}";
+  const std::string trunk = needs_vit(GetParam()) ? kTinyVit : "{}";
   Rig rig("{method: " + tiny_method(GetParam()) + ", trunk: " + trunk +
           ", train: {precision: fp16, loss_scale: 1e30}}");
   Snapshot before = rig.state();
@@ -57,7 +57,10 @@ TEST_P(EachMethod, AnOverflowMovesNothingButTheLossScale) {
 TEST_P(EachMethod, SixteenBitsAreCloseToFp32EvenWithHugeOutputsAndAConstantColumn) {
   const auto first_loss = [&](const std::string& precision, double factor) {
     Rig rig = tiny_rig(GetParam(), "loss_scale: 1, precision: " + precision);
-    const std::string last = GetParam() == "mae" ? "head.predict" : "head.layer2.linear";
+    const bool is_linear = GetParam() == "distill" || GetParam() == "supervised";
+    const std::string last = has_key(GetParam(), "hidden_size") ? "head.layer2.linear"
+                             : is_linear                        ? "head"
+                                                                : "head.predict";
     const TensorView weight = rig.view("parameters." + last + ".weight");
     scale(weight, factor);
     if (factor > 1) std::fill_n(weight.floats(), weight.shape[1], 0.0F);
@@ -123,7 +126,8 @@ TEST_P(EachTeacher, StandsStillAtAPaceOfZeroOrAMomentumScheduledPastOne) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Methods, EachTeacher, testing::Values("moco", "byol", "dino"), named_by_value);
+INSTANTIATE_TEST_SUITE_P(Methods, EachTeacher,
+                         testing::Values("moco", "byol", "dino", "dinov2", "ibot", "ijepa", "moco_v3"), named_by_value);
 
 TEST(Moco, TheQueueTakesTheTeachersKeysAndDropsItsOldest) {
   constexpr int kKeys = 2 * 8;
@@ -141,6 +145,91 @@ TEST(Moco, TheQueueTakesTheTeachersKeysAndDropsItsOldest) {
   }
   expected.insert(expected.end(), before.begin(), before.end() - (kKeys * kWidth));
   EXPECT_THAT(rig.values("buffers.head.queue"), testing::Pointwise(testing::DoubleNear(1e-6), expected));
+}
+
+class EachVariant : public testing::TestWithParam<std::pair<std::string, std::string>> {};
+
+TEST_P(EachVariant, AccumulatesToTheGradientsOfOneBatchWithEveryPartOfAModernVit) {
+  const auto rig_with = [&](const std::string& train) {
+    return Rig("{method: " + tiny_method(GetParam().first, GetParam().second) +
+               ", trunk: {name: vit_tiny, patch_size: 4, width: 8, depth: 2, heads: 2, drop_path: 0.2, registers: 2,"
+               " positions: rope, mlp: swiglu, layer_scale: 0.5, lora_rank: 2, checkpointing: true},"
+               " optimizer: {name: sgd, lr: 0.01}, train: {" +
+               train + "}}");
+  };
+  Rig whole = rig_with("");
+  Rig parts = rig_with("accumulate: 4");
+  for (unsigned batch = 0; batch < 3; ++batch) {
+    const Backward expected = whole.run_backward(batch);
+    const Backward found = parts.run_backward(batch);
+    EXPECT_NEAR(found.loss, expected.loss, 1e-5 * std::max(std::abs(expected.loss), 1.0));
+    EXPECT_TRUE(is_near(parts.snapshot({"gradients."}), whole.snapshot({"gradients."}), 1e-4));
+    whole.finish(expected);
+    parts.finish(found);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Methods, EachVariant,
+                         testing::Values(std::pair{"dinov2", ", centering: sinkhorn, separate_heads: true"},
+                                         std::pair{"ibot", ", mask_probability: 0"},
+                                         std::pair{"swav", ", queue_size: 12, queue_start: 1, batch_norm: false"},
+                                         std::pair{"mae", ""}, std::pair{"ijepa", ""}),
+                         [](const auto& each) { return each.param.first; });
+
+TEST(Ibot, TheStudentSeesTheMaskTokenInPlaceOfTheAskedShareOfPatchesAndTheTeacherNever) {
+  constexpr int kWidth = 8;
+  Rig rig = tiny_rig("ibot", "", ", mask_probability: 1, mask_ratio: [0.5, 0.5]");
+  for (const std::string network : {"parameters.trunk.", "buffers.teacher.trunk."})
+    rig.fill(network + "mask_token", 1000);
+  const auto masked_in = [&](const std::string& name) {
+    return std::ranges::count_if(rig.values(name), [](double value) { return value > 500; }) / kWidth;
+  };
+  for (const char* name : {"activations.trunk.patch_embed", "activations.teacher.trunk.patch_embed"})
+    rig.engine->watch(rig.id(name));
+  rig.run_backward();
+  EXPECT_EQ(masked_in("activations.trunk.patch_embed"), 2 * 8 * 4);  // of 9 patches, in two views of 8 images
+  EXPECT_EQ(masked_in("activations.teacher.trunk.patch_embed"), 0);
+  EXPECT_EQ(rig.view("outputs.embeddings").shape, (Shape{3 * 8, 6}));
+}
+
+TEST(Distill, TheTeacherNeverChangesAndSeesPixelsInItsOwnNormalization) {
+  const auto teachers_features = [](const std::string& normalize, float brightness) {
+    Rig rig("{method: {name: distill, teacher: {widths: [3, 3, 3, 5], mean: 0, std: 1}, views: [[" + normalize +
+            "]]}}");
+    rig.brightness = brightness;
+    rig.engine->watch(rig.id("activations.frozen_teacher"));
+    const Snapshot before = rig.snapshot({"buffers.frozen_teacher."});
+    const Backward backward = rig.run_backward();
+    const Values features = rig.values("activations.frozen_teacher");
+    rig.finish(backward);
+    EXPECT_EQ(before.size(), 24);
+    EXPECT_EQ(rig.snapshot({"buffers.frozen_teacher."}), before);
+    return features;
+  };
+  EXPECT_EQ(teachers_features("{normalize: {mean: 0, std: 0.25}}", 4), teachers_features("flip", 1));
+  EXPECT_NE(teachers_features("flip", 4), teachers_features("flip", 1));
+}
+
+TEST(DeepCluster, EachCenterEndsAsTheDirectionOfTheMeanOfItsImages) {
+  constexpr int kWidth = 6;
+  Rig rig = tiny_rig("deepcluster_v2", "", ", clusterings: 1, kmeans_rounds: 100");
+  rig.step(0);
+  rig.step(1);
+  const Values memory = rig.values("buffers.head.memory");
+  const Values centers = rig.values("buffers.head.centers");
+  std::map<size_t, Values> sums;
+  for (size_t image = 0; image < memory.size(); image += kWidth) {
+    Values cosines;
+    for (size_t at = 0; at < centers.size(); at += kWidth)
+      cosines.push_back(std::inner_product(&centers[at], &centers[at] + kWidth, &memory[image], 0.0));
+    Values& sum = sums.try_emplace(std::ranges::max_element(cosines) - cosines.begin(), kWidth).first->second;
+    for (int i = 0; i < kWidth; ++i) sum[i] += memory[image + i];
+  }
+  EXPECT_GT(sums.size(), 1);
+  for (const auto& [center, sum] : sums) {
+    const double length = std::sqrt(std::inner_product(sum.begin(), sum.end(), sum.begin(), 0.0));
+    for (int i = 0; i < kWidth; ++i) EXPECT_NEAR(centers[(center * kWidth) + i], sum[i] / length, 1e-5);
+  }
 }
 
 // Each of 64 images has the same four patches, of which one is seen. A model that paints nothing shows which by its

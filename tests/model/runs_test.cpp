@@ -35,7 +35,7 @@ TEST_P(RunningEach, ItsNameAloneTrains) {
 // cut the rate before step 9.
 TEST_P(RunningEach, ResumesBitForBitWithEveryStockHook) {
   Words flags = repeatable_stock_hooks();
-  const bool is_vit = GetParam() == "mae" || GetParam() == "dino";
+  const bool is_vit = core::needs_vit(GetParam()) || GetParam() == "dino";
   const bool is_large = GetParam() == "barlow_twins" || GetParam() == "vicreg";
   write("run.yaml", "method: " + core::tiny_method(GetParam()) +
                         "\ntrunk: " + (is_vit ? core::kTinyVit : "{widths: [4, 4, 4, 8]}") + R"(
@@ -149,14 +149,20 @@ TEST_F(Running, AKeyOfAnotherMethodIsNamedAsSuchAndCanBeTakenAway) {
 }
 
 TEST_F(Running, EveryShippedConfigPassesCheckOnStandInData) {
-  write("colour-images-idx3-ubyte", idx({256, 32, 32, 3}, std::string(size_t{256} * 32 * 32 * 3, 'x')));
+  write("colour-images-idx3-ubyte", idx({256, 28, 28, 3}, std::string(size_t{256} * 28 * 28 * 3, 'x')));
   write("colour-labels-idx1-ubyte", idx({256}, std::string(128, '\0') + std::string(128, '\1')));
+  // A tiny model stands in for the hub's.
+  const std::string cached = "hub/models--facebook--dinov2-small/";
+  write(cached + "refs/main", std::string(40, 'a'));
+  fs::create_directory(path(cached + "snapshots"));
+  fs::copy(SSLRUN_SOURCE_DIR "/tests/model/saved/dinov2", path(cached + "snapshots/" + std::string(40, 'a')));
   const fs::path configs = SSLRUN_SOURCE_DIR "/configs";
   Words checked;
   for (const fs::path& config : fs::recursive_directory_iterator(configs)) {
     if (config.extension() != ".yaml") continue;
     const Finished finished = ssl_run({"check", config, "--set", "data.train=colour-images-idx3-ubyte", "--set",
-                                       "data.test=colour-images-idx3-ubyte"});
+                                       "data.test=colour-images-idx3-ubyte"},
+                                      {"HF_HUB_CACHE=hub", "HF_HUB_OFFLINE=1"});
     EXPECT_THAT(finished, Exits(0)) << config;
     if (finished.out.find(" with " + config.stem().string() + " ") != std::string::npos)
       checked.push_back(config.lexically_relative(configs));

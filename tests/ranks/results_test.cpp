@@ -2,6 +2,7 @@
 #include <set>
 #include <sstream>
 
+#include "tests/model/tiny.hpp"
 #include "tests/ranks/rig.hpp"
 #include "tests/support/build.hpp"
 #include "tests/support/cues.hpp"
@@ -40,18 +41,20 @@ class EachMethod : public SameRun, public testing::WithParamInterface<std::strin
           {"method={name: mae, hidden_size: , output_size: , decoder_width: 8, decoder_depth: 1, decoder_heads: 2}",
            "trunk={name: vit_tiny, widths: , patch_size: 4, width: 8, depth: 2, heads: 2, drop_path: 0.3}"});
     }
+    if (core::needs_vit(name) || !core::has_key(name, "hidden_size")) {
+      const std::string variant = name == "dinov2" ? ", centering: sinkhorn, separate_heads: true" : "";
+      return sets(
+          {"method=", "method=" + core::tiny_method(name, variant), "trunk=", "trunk=" + std::string(core::kTinyVit)});
+    }
     Words keys = {"method.name=" + name};
-    if (name == "byol" || name == "simsiam") keys.emplace_back("method.predictor_size=16");
-    if (name == "swav" || name == "dino") keys.emplace_back("method.prototypes=10");
-    if (name == "moco") keys.emplace_back("method.queue_size=32");
+    if (core::has_key(name, "predictor_size")) keys.emplace_back("method.predictor_size=16");
+    if (core::has_key(name, "prototypes")) keys.emplace_back("method.prototypes=10");
+    if (core::has_key(name, "queue_size")) keys.emplace_back("method.queue_size=32");
     return sets(keys);
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Ranks, EachMethod,
-                         testing::Values("simclr", "moco", "byol", "simsiam", "swav", "dino", "barlow_twins", "vicreg",
-                                         "mae"),
-                         [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(Ranks, EachMethod, core::every_method(), core::named_by_value);
 
 // Three ranks divide neither the batch of 16 nor most of the weights.
 TEST_P(EachMethod, OnePlainUpdateGivesTheSameWeights) {

@@ -11,3 +11,7 @@ dependencies:
   - timm
   - safetensors
   - scikit-learn
+  - transformers
+  - pip
+  # conda-forge's builds of these need another protobuf than its PyTorch does.
+  - pip: [onnx, onnxruntime]

@@ -20,8 +20,10 @@ void print_results(const Arguments& arguments, const core::Plan& plan, const cor
                     reason.empty() ? "" : " (" + reason + ")"));
   for (const core::Metric& metric : result.metrics) {
     if (metric.step == 0 || metric.is_member || metric.name == "lr" || metric.name == "images_per_s") continue;
-    print(fmt::format("  {:<20} {:.4g}", metric.name, metric.value));
+    if (!metric.name.starts_with("baseline/")) print(fmt::format("  {:<20} {:.4g}", metric.name, metric.value));
   }
+  if (!result.changes.empty()) print("against the starting weights:");
+  for (const std::string& line : result.changes) print("  " + line);
   for (const std::string& warning : result.warnings) print("warning: " + core::printable(warning));
   const std::string out = shell_word(shown(plan.out));
   const std::string program = shell_word(arguments.program);

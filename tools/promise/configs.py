@@ -116,7 +116,7 @@ def draw_config(catalog: Catalog, has_test: bool, random: Random) -> Config:
         # The sizes of a model are always drawn, since their defaults would be slow.
         if (key["fixed"] or random.random() < 0.15) and (value := draw_value(key, random)) is not None:
             put(config, key["name"], value)
-    for section, stem in (("trunk", ""), ("method", "decoder_")):
+    for section, stem in (("trunk", ""), ("method", "decoder_"), ("method", "predictor_")):
         if f"{stem}heads" in config[section] and random.random() < 0.9:
             config[section][f"{stem}width"] *= config[section][f"{stem}heads"]
     if "patch_size" in config["trunk"] and random.random() < 0.9:

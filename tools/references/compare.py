@@ -15,12 +15,16 @@ import numpy
 import timm
 import torch
 from huggingface_hub import hf_hub_download  # type: ignore[import-not-found]
-from losses import Outputs, loss_references
+from loss_cases import Outputs
+from losses import loss_references
+from public_models import compare_public_models
 from safetensors.torch import save, save_file
+from saved_models import record_saved_models
 from torch import Tensor, nn
 from trunks import Trunk, trunk_references, weights_for
 
 ROOT = Path(__file__).resolve().parents[2]
+SAVED = ROOT / "tests/model/saved"
 PRETRAINED = "timm/resnet18.a1_in1k"
 FEATURE_TOLERANCE = 1e-4
 
@@ -30,6 +34,7 @@ def record() -> None:
     tensors = loss_references(kinds)
     with torch.no_grad():
         tensors |= trunk_references()
+        record_saved_models(SAVED)
     (ROOT / "tests/model/references.safetensors").write_bytes(save(tensors))
 
 
@@ -122,16 +127,17 @@ def compare_trunks(program: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", choices=["losses", "trunks", "record"])
+    parser.add_argument("tasks", nargs="*", choices=["losses", "trunks", "public", "record"])
     parser.add_argument("--build", type=Path, required=True)
     arguments = parser.parse_args()
-    tasks = arguments.tasks or ["losses", "trunks"]
+    tasks = arguments.tasks or ["losses", "trunks", "public"]
     if "record" in tasks:
         record()
     with tempfile.TemporaryDirectory() as folder:
         losses_match = "losses" not in tasks or compare_losses(arguments.build, Path(folder))
     trunks_match = "trunks" not in tasks or compare_trunks(arguments.build.resolve() / "bin/ssl-run")
-    return 0 if losses_match and trunks_match else 1
+    public_match = "public" not in tasks or compare_public_models(arguments.build.resolve() / "bin/ssl-run", SAVED)
+    return 0 if losses_match and trunks_match and public_match else 1
 
 
 if __name__ == "__main__":

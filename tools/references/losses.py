@@ -1,47 +1,15 @@
 """Each method's loss and gradient by lightly, in float64, on outputs that are exact in float32."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
 
+import composed_losses
 import torch
 from lightly import loss as lightly
 from lightly.models.utils import normalize_mean_var
+from loss_cases import Case, Outputs, as_bytes
 from torch import Tensor
 from torch.nn import functional
-
-
-@dataclass
-class Case:
-    method: dict[str, Any]
-    trained: list[Tensor]
-    loss: Callable[[list[Tensor]], Tensor]
-    fixed: list[Tensor] = field(default_factory=list)
-    before: dict[str, Tensor] = field(default_factory=dict)  # buffers that the loss reads
-    after: Callable[[], dict[str, Tensor]] = dict  # and what an update makes of them
-
-
-@dataclass
-class Outputs:
-    """Makes views of one batch, which have something in common, as a model's have."""
-
-    images: int
-    width: int
-    scale: float = 1
-    constant_column: bool = False
-
-    def views(self, count: int) -> list[Tensor]:
-        common = torch.randn(self.images, self.width)
-        views = [self.scale * (common + torch.randn_like(common)) / 2 for _ in range(count)]
-        if self.constant_column:
-            for view in views:
-                view[:, 1] = self.scale
-        return [view.double() for view in views]
-
-    def cosines(self, count: int, prototypes: int) -> list[Tensor]:
-        directions = functional.normalize(torch.randn(prototypes, self.width))
-        return [(functional.normalize(view.float()) @ directions.T).double() for view in self.views(count)]
 
 
 def simclr(outputs: Outputs) -> Case:
@@ -79,6 +47,18 @@ def predicting(name: str, outputs: Outputs) -> Case:
 def swav(outputs: Outputs, views: int) -> Case:
     scores = outputs.cosines(views, 3 * outputs.width)
     return Case({"name": "swav"}, scores, lambda s: lightly.SwaVLoss()(s[:2], s[2:]))
+
+
+def swav_with_queue(outputs: Outputs) -> Case:
+    *scores, first, second = outputs.cosines(5, 3 * outputs.width)
+    return Case(
+        {"name": "swav", "queue_size": outputs.images, "output_size": outputs.width},
+        scores,
+        lambda s: lightly.SwaVLoss()(s[:2], s[2:], [first, second]),
+        [torch.stack(outputs.views(2), dim=1)],
+        {"head.updates": torch.tensor(1)},
+        shared_fixed=[torch.stack([first, second], dim=1)],
+    )
 
 
 def dino(outputs: Outputs, views: int) -> Case:
@@ -129,6 +109,7 @@ def cases_for(outputs: Outputs) -> Iterator[tuple[str, Case]]:
     yield "simsiam", predicting("simsiam", outputs)
     yield "swav", swav(outputs, views=2)
     yield "swav_multi_crop", swav(outputs, views=5)
+    yield "swav_queue", swav_with_queue(outputs)
     yield "dino", dino(outputs, views=2)
     yield "dino_multi_crop", dino(outputs, views=5)
     yield "barlow_twins", barlow_twins(outputs)
@@ -137,22 +118,18 @@ def cases_for(outputs: Outputs) -> Iterator[tuple[str, Case]]:
     yield "mae_raw_pixels", mae(outputs, normalize=False)
 
 
-def as_bytes(data: bytes) -> Tensor:
-    return torch.tensor(list(data), dtype=torch.uint8)
-
-
 def loss_references(kinds: dict[str, Outputs]) -> dict[str, Tensor]:
     """Under the names that tests/model/losses_test.cpp reads."""
     torch.manual_seed(0)
     tensors: dict[str, Tensor] = {}
     for kind, outputs in kinds.items():
-        for name, case in cases_for(outputs):
-            trained = [output.clone().requires_grad_() for output in case.trained]
+        for name, case in [*cases_for(outputs), *composed_losses.cases_for(outputs)]:
+            trained = [output.clone().requires_grad_() for output in case.trained + case.shared_trained]
             loss = case.loss(trained)
-            values = {"loss": loss, "gradients": torch.stack(torch.autograd.grad(loss, trained))}
-            values["trained"] = torch.stack(trained)
-            if case.fixed:
-                values["fixed"] = torch.stack(case.fixed)
+            gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
+            values = {"loss": loss, "gradients": torch.cat([gradient.flatten() for gradient in gradients])}
+            for group in ("trained", "fixed", "shared_trained", "shared_fixed"):
+                values |= {f"{group}/{place}": output for place, output in enumerate(getattr(case, group))}
             values |= {f"before/{buffer}": value for buffer, value in case.before.items()}
             values |= {f"after/{buffer}": value for buffer, value in case.after().items()}
             prefix = f"losses/{name}.{kind}/"

@@ -11,7 +11,7 @@ from typing import Any
 import timm
 import torch
 import torchvision
-from losses import as_bytes
+from loss_cases import as_bytes
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 

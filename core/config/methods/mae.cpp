@@ -12,7 +12,7 @@ MethodSpec mae_spec() {
       fixed(width("decoder_width", "128"), "The embedding size of the decoder."),
       fixed(count("decoder_depth", "2", 1, 64), "The number of its transformer blocks."),
       fixed(count("decoder_heads", "4", 1, 256), "The number of its attention heads.")};
-  spec.check_keys = [](const Component& mae, Problems& problems) { check_heads(mae, "method", "decoder_", problems); };
+  spec.check_keys = [](const Component& mae, Problems& problems) { check_heads(mae, "decoder_", problems); };
   spec.tensors = {{"head.embed", "The linear layer from the trunk's width to the decoder's."},
                   {"head.mask", "Adds the learned mask token to the positions of the masked patches."},
                   {"head.blocks", "The decoder's transformer blocks."},

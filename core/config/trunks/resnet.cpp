@@ -57,9 +57,13 @@ TrunkSpec resnet_spec(int depth) {
 
 ResNetDesign resnet_design(const std::string& name) {
   if (name == "resnet18") return {{2, 2, 2, 2}, 1};
+  if (name == "resnet101") return {{3, 4, 23, 3}, 4};
+  if (name == "resnet152") return {{3, 8, 36, 3}, 4};
   return {{3, 4, 6, 3}, name == "resnet50" ? 4 : 1};
 }
 
-std::vector<TrunkSpec> resnet_specs() { return {resnet_spec(18), resnet_spec(34), resnet_spec(50)}; }
+std::vector<TrunkSpec> resnet_specs() {
+  return {resnet_spec(18), resnet_spec(34), resnet_spec(50), resnet_spec(101), resnet_spec(152)};
+}
 
 }  // namespace core

@@ -10,6 +10,8 @@ namespace core {
 struct ResNetDesign {
   std::array<int64_t, 4> blocks;  // in each stage
   int64_t expansion;              // of a block's output over its width: 4 with bottlenecks, else 1
+
+  bool operator==(const ResNetDesign&) const = default;
 };
 
 ResNetDesign resnet_design(const std::string& name);

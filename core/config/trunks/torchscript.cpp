@@ -8,10 +8,10 @@ namespace core {
 namespace {
 
 // Both torch.save and torch.jit.save write a zip archive, which lists its members at its end.
-void check_torchscript(const Settings& settings, int64_t /*image_size*/) {
-  const Setting& setting = settings.trunk.options["file"];
+void check_torchscript(const Component& trunk, const TrunkUse& /*use*/) {
+  const Setting& setting = trunk.options["file"];
   if (setting.items.empty()) return;
-  const std::string subject = setting.origin.prefix() + "trunk.file";
+  const std::string subject = setting.origin.prefix() + trunk.section + ".file";
   const fs::path path = std::get<std::string>(setting.items.front());
   const std::string fix = "write it in Python with: torch.jit.script(model).save(FILE)";
   try {

@@ -34,8 +34,9 @@ struct Taps {
   std::vector<int64_t> first;  // [length]
   std::vector<float> weights;  // [count, length]
 
-  // Bilinear, and antialiased where it shrinks, from the `span` source pixels at `start`. The weights add up to `gain`.
-  void lay_out(double start, double span, int64_t size, bool mirrors, float gain);
+  // Bilinear or bicubic, and antialiased where it shrinks, from the `span` source pixels at `start`. The weights add up
+  // to `gain`.
+  void lay_out(double start, double span, int64_t size, bool mirrors, float gain, bool is_cubic);
 };
 
 void resample(const Image& image, const Taps& rows, const Taps& columns, const PlanarImage& to);

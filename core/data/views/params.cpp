@@ -112,7 +112,8 @@ ParamSampler::ParamSampler(const std::vector<Component>& operations, double cent
                                                                         {"blur", blur},
                                                                         {"solarize", solarize},
                                                                         {"noise", noise}};
-  for (const auto& [name, options, origin] : operations) {
+  for (const auto& [name, options, origin, section] : operations) {
+    is_bicubic_ |= name == "resized_crop" && options.text("interpolation") == "bicubic";
     if (name != "normalize") operations_.push_back({options.number("p"), known.at(name)(options)});
   }
 }
@@ -122,6 +123,7 @@ void ParamSampler::draw(const ImageShape& shape, Random random, ViewParams& para
   params.crop = centred(shape, side, side);
   params.mirrors_x = params.mirrors_y = false;
   params.edits.clear();
+  params.is_bicubic = is_bicubic_;
   for (const Operation& operation : operations_) {
     if (random.chance(operation.probability)) operation.draw(shape, random, params);
   }

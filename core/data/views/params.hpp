@@ -34,6 +34,7 @@ struct ViewParams {
   bool mirrors_x = false;
   bool mirrors_y = false;
   std::vector<Edit> edits{};
+  bool is_bicubic = false;
 };
 
 class ParamSampler {
@@ -53,6 +54,7 @@ class ParamSampler {
   };
 
   double centre_share_;
+  bool is_bicubic_ = false;
   std::vector<Operation> operations_;
 };
 

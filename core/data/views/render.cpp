@@ -38,10 +38,13 @@ class ViewRenderer {
       return static_cast<double>(length) / static_cast<double>(region.shrink);
     };
     const Box& crop = params.crop;
-    rows_.lay_out(shrunk(crop.top - region.top), shrunk(crop.height), image_.size, params.mirrors_y, 1);
+    rows_.lay_out(shrunk(crop.top - region.top), shrunk(crop.height), image_.size, params.mirrors_y, 1,
+                  params.is_bicubic);
     columns_.lay_out(shrunk(crop.left - region.left), shrunk(crop.width), image_.size, params.mirrors_x,
-                     1 / white_of(region.image.shape.depth));
+                     1 / white_of(region.image.shape.depth), params.is_bicubic);
     resample(region.image, rows_, columns_, image_);
+    // A cubic overshoots, and any edit of the colours clips.
+    if (params.is_bicubic && clips_) colour_ops_.push_back({Kind::kBrightness, 1});
   }
 
   void follow(const Edit& edit) {

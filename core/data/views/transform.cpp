@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/config/knobs.hpp"
 #include "core/data/codecs/reader.hpp"
 #include "core/data/views/render.hpp"
 
@@ -60,7 +61,11 @@ ViewTransform::ViewTransform(const View& view, InputFormat format, bool may_be_b
 
 ViewTransform ViewTransform::for_eval(const Settings& settings, InputFormat format, bool may_be_bytes) {
   View view;
-  if (const Component* normalize = settings.views.at(0).normalization()) view.operations = {*normalize};
+  // A crop that never happens still says how the view is resized.
+  const std::vector<View> views = steered_views(settings, format.size, {{"views.resized_crop.p", 0}});
+  for (const Component& operation : views.at(0).operations) {
+    if (operation.name == "resized_crop" || operation.name == "normalize") view.operations.push_back(operation);
+  }
   return {view, format, may_be_bytes, settings.data.number("eval_crop")};
 }
 

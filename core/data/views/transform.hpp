@@ -33,7 +33,7 @@ class ViewTransform {
   // With `may_be_bytes`, a view that ends with `normalize` is written as bytes, and its normalisation is left undone.
   ViewTransform(const View& view, InputFormat format, bool may_be_bytes = false, double centre_share = 1);
 
-  // For evaluation: the centre, with the first view's normalisation.
+  // For evaluation: the centre, with the first view's interpolation and normalisation.
   static ViewTransform for_eval(const Settings& settings, InputFormat format, bool may_be_bytes);
 
   InputFormat format() const { return format_; }                          // with the view's own size

@@ -41,7 +41,8 @@ Weight Registry::add_parameter(const Scope& owner, const std::string& leaf, cons
     const StoredWeight& model = weights_[namesake];
     weight = {weight.name, model.shape, model.tensor, model.rows_per_rank, model.first_row, namesake};
   } else {
-    parameters_.push_back(weights_.size());
+    weight.is_parameter = !weight.name.starts_with("frozen_teacher.");
+    if (weight.is_parameter) parameters_.push_back(weights_.size());
     if (placement_.ranks > 1 && value.dim() > 0 && placement_.is_sharded(weight.name)) {
       const int64_t rows = value.size(0);
       weight.rows_per_rank = (rows + placement_.ranks - 1) / placement_.ranks;

@@ -19,7 +19,7 @@ struct Placement {
   std::function<bool(const std::string& parameter)> is_sharded = [](const std::string&) { return false; };
 };
 
-// A parameter, or a teacher's copy of one.
+// A parameter, a teacher's copy of one, or a frozen teacher's weight.
 struct StoredWeight {
   std::string name;
   Shape shape;
@@ -27,6 +27,7 @@ struct StoredWeight {
   int64_t rows_per_rank = 0;           // 0 unless it is sharded; the last ranks may hold fewer, or none
   int64_t first_row = 0;               // of this rank's
   std::optional<size_t> follows = {};  // for a teacher's: the weight that it is an average of
+  bool is_parameter = false;
 
   bool is_sharded() const { return rows_per_rank > 0; }
 };
@@ -38,7 +39,8 @@ enum class Changes { kInForward, kInUpdate };
 // CPU.
 //
 // What is made under the module `teacher` starts as a copy of its namesake outside it, which must have been made
-// before. A teacher's weights are not trained, and hooks and checkpoints see them among the buffers.
+// before. A teacher's weights are not trained, and hooks and checkpoints see them among the buffers. So it is
+// with those under `frozen_teacher`, which have no namesakes.
 class Registry {
  public:
   explicit Registry(uint64_t seed, Placement placement = {}) : generator_(seed), placement_(std::move(placement)) {}

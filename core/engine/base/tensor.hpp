@@ -6,6 +6,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,18 @@ inline TensorView view_of(const Tensor& tensor) {
   TensorView view = TensorView::row_major(tensor.data_ptr(), element, tensor.sizes().vec());
   if (!tensor.is_cpu()) view.device = static_cast<uint8_t>(tensor.device().index());
   return view;
+}
+
+// A row-major copy in float32.
+inline std::vector<float> host_floats(const Tensor& tensor) {
+  const Tensor values = tensor.to(at::kCPU, at::kFloat).contiguous();
+  return {values.data_ptr<float>(), values.data_ptr<float>() + values.numel()};
+}
+
+// A copy of the host's numbers, in that shape.
+template <class T>
+Tensor tensor_from(std::span<const T> values, const Shape& shape, at::Device device) {
+  return at::from_blob(const_cast<T*>(values.data()), shape, c10::CppTypeToScalarType<T>::value).clone().to(device);
 }
 
 // From the gradient of a result to those of its inputs, any of which may be left undefined.

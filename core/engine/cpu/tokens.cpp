@@ -17,7 +17,7 @@ struct RowMoments {
 };
 
 // All means are taken before any variance, so that no row waits for its own sum.
-RowMoments row_moments(const float* x, int64_t rows, int64_t width) {
+RowMoments row_moments(const float* x, int64_t rows, int64_t width, double epsilon) {
   RowMoments moments{};
   const auto count = static_cast<float>(width);
   for (int64_t row = 0; row < rows; ++row)
@@ -26,7 +26,7 @@ RowMoments row_moments(const float* x, int64_t rows, int64_t width) {
     const float squares = sum_of(width, [values = x + (row * width), mean = moments.mean[row]](int64_t i) {
       return (values[i] - mean) * (values[i] - mean);
     });
-    moments.scale[row] = 1 / std::sqrt((squares / count) + static_cast<float>(kLayerNormEpsilon));
+    moments.scale[row] = 1 / std::sqrt((squares / count) + static_cast<float>(epsilon));
   }
   return moments;
 }
@@ -73,7 +73,7 @@ template <class T>
 void LayerNormKernel<T>::forward(const float* x, const float* weight, const float* bias, T* y) const {
   run_tasks(cpu, divide_up(rows, kBlockRows), [=, *this](int64_t block) {
     const int64_t count = std::min(kBlockRows, rows - (block * kBlockRows));
-    const RowMoments moments = row_moments(x + (block * kBlockRows * width), count, width);
+    const RowMoments moments = row_moments(x + (block * kBlockRows * width), count, width, epsilon);
     for (int64_t row = 0; row < count; ++row) {
       const int64_t at = ((block * kBlockRows) + row) * width;
       const float mean = moments.mean[row];
@@ -91,7 +91,7 @@ void LayerNormKernel<T>::backward(const float* x, const float* weight, const T* 
   std::vector<float> partial(blocks * 2 * width);  // each block's dweight, and then its dbias
   run_tasks(cpu, blocks, [=, *this, all = partial.data()](int64_t block) {
     const int64_t count = std::min(kBlockRows, rows - (block * kBlockRows));
-    const RowMoments moments = row_moments(x + (block * kBlockRows * width), count, width);
+    const RowMoments moments = row_moments(x + (block * kBlockRows * width), count, width, epsilon);
     float* weights = all + (block * 2 * width);
     float* biases = weights + width;
     for (int64_t row = 0; row < count; ++row) {
@@ -127,6 +127,39 @@ void BranchKernel<T>::forward(const float* x, const T* change, const float* gate
 template <class T>
 void BranchKernel<T>::backward(const float* dy, const float* gates, T* dchange) const {
   each_element(cpu, rows * width, width, [=](int64_t i, int64_t row) { store(dchange[i], gates[row] * dy[i]); });
+}
+
+template <class T>
+void ScaledBranchKernel<T>::forward(const float* x, const T* change, const float* gates, const float* scales,
+                                    float* y) const {
+  run_tasks(cpu, images, [=, *this](int64_t image) {
+    const float gate = gates[image];
+    for (int64_t at = image * tokens * width; at < (image + 1) * tokens * width; at += width) {
+#pragma omp simd
+      for (int64_t i = 0; i < width; ++i) y[at + i] = x[at + i] + (gate * scales[i] * widened(change[at + i]));
+    }
+  });
+}
+
+template <class T>
+void ScaledBranchKernel<T>::backward(const float* dy, const T* change, const float* gates, const float* scales,
+                                     T* dchange, float* dscales) const {
+  std::vector<float> partial(images * width);
+  run_tasks(cpu, images, [=, *this, all = partial.data()](int64_t image) {
+    const float gate = gates[image];
+    float* sums = all + (image * width);
+    for (int64_t at = image * tokens * width; at < (image + 1) * tokens * width; at += width) {
+#pragma omp simd
+      for (int64_t i = 0; i < width; ++i) {
+        sums[i] += gate * dy[at + i] * widened(change[at + i]);
+        store(dchange[at + i], gate * scales[i] * dy[at + i]);
+      }
+    }
+  });
+  std::fill_n(dscales, width, 0.0F);
+  for (int64_t image = 0; image < images; ++image) {
+    for (int64_t i = 0; i < width; ++i) dscales[i] += partial[(image * width) + i];
+  }
 }
 
 template <class T>
@@ -171,6 +204,8 @@ template struct LayerNormKernel<float>;
 template struct LayerNormKernel<Bf16>;
 template struct BranchKernel<float>;
 template struct BranchKernel<Bf16>;
+template struct ScaledBranchKernel<float>;
+template struct ScaledBranchKernel<Bf16>;
 template struct GeluKernel<float>;
 template struct GeluKernel<Bf16>;
 

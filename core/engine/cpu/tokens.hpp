@@ -14,6 +14,7 @@ struct LayerNormKernel {
   Cpu cpu;
   int64_t rows;
   int64_t width;
+  double epsilon = kLayerNormEpsilon;
 
   void forward(const float* x, const float* weight, const float* bias, T* y) const;
   void backward(const float* x, const float* weight, const T* dy, float* dx, float* dweight, float* dbias) const;
@@ -28,6 +29,19 @@ struct BranchKernel {
 
   void forward(const float* x, const T* change, const float* gates, float* y) const;
   void backward(const float* dy, const float* gates, T* dchange) const;
+};
+
+// The same with LayerScale: y = x + gate * scale * change, with a gate for each image and a scale for each channel.
+template <class T>
+struct ScaledBranchKernel {
+  Cpu cpu;
+  int64_t images;
+  int64_t tokens;
+  int64_t width;
+
+  void forward(const float* x, const T* change, const float* gates, const float* scales, float* y) const;
+  void backward(const float* dy, const T* change, const float* gates, const float* scales, T* dchange,
+                float* dscales) const;
 };
 
 // x times the normal distribution's integral up to x, which is found within 4e-7.

@@ -2,12 +2,15 @@
 
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/linalg_svd.h>
+#include <ATen/ops/linalg_svdvals.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/engine/base/tensor.hpp"
 #include "core/engine/cpu/lbfgs.hpp"
@@ -25,10 +28,14 @@ bool can_score(const LabelledFeatures& train, const LabelledFeatures& test) {
   return !train.labels.empty() && !test.labels.empty() && is_finite(train.features) && is_finite(test.features);
 }
 
-double share_right(const std::vector<int64_t>& guesses, std::span<const int64_t> labels) {
-  double right = 0;
-  for (size_t i = 0; i < labels.size(); ++i) right += guesses[i] == labels[i] ? 1 : 0;
-  return right / static_cast<double>(labels.size());
+std::vector<double> hits_of(const std::vector<int64_t>& guesses, std::span<const int64_t> labels) {
+  std::vector<double> hits(labels.size());
+  for (size_t i = 0; i < labels.size(); ++i) hits[i] = guesses[i] == labels[i] ? 1 : 0;
+  return hits;
+}
+
+double share_right(const std::vector<double>& hits) {
+  return std::accumulate(hits.begin(), hits.end(), 0.0) / static_cast<double>(hits.size());
 }
 
 // Dividing by the largest value first keeps the squares from overflowing. A row of zeros stays one.
@@ -172,7 +179,8 @@ struct Nearest {
 
 std::optional<Neighbours> score_knn(const LabelledFeatures& train, const LabelledFeatures& test, int64_t k,
                                     double temperature, const ShouldCancel& should_cancel, at::Device device) {
-  if (!can_score(train, test)) return Neighbours{kNan, std::vector<int64_t>(test.labels.size() * k)};
+  if (!can_score(train, test))
+    return Neighbours{kNan, std::vector<int64_t>(test.labels.size() * k), std::vector(test.labels.size(), kNan)};
   const Tensors queries = tensor_of(test.features).split(kKnnQueryRows);
   std::vector<Nearest> found(queries.size());
   // The training features are the larger, so they are read only once.
@@ -194,12 +202,14 @@ std::optional<Neighbours> score_knn(const LabelledFeatures& train, const Labelle
       guesses.push_back(vote(cosines.data_ptr<float>() + at, own, train.labels, temperature));
     }
   }
-  return Neighbours{share_right(guesses, test.labels), std::move(nearest)};
+  const std::vector<double> hits = hits_of(guesses, test.labels);
+  return Neighbours{share_right(hits), std::move(nearest), hits};
 }
 
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
                                          int64_t iterations, double weight_decay, const ShouldCancel& should_cancel,
-                                         at::Device device) {
+                                         at::Device device, std::vector<double>* hits) {
+  if (hits != nullptr) hits->assign(test.labels.size(), kNan);
   if (!can_score(train, test)) return kNan;
   const Probe probe(train, weight_decay, device);
   const Objective objective = [&](const Point& point) {
@@ -207,7 +217,23 @@ std::optional<double> score_linear_probe(const LabelledFeatures& train, const La
   };
   const std::optional<Point> best = minimize(objective, probe.origin(), iterations);
   if (!best) return std::nullopt;
-  return share_right(probe.guess(*best, tensor_of(test.features)), test.labels);
+  const std::vector<double> found = hits_of(probe.guess(*best, tensor_of(test.features)), test.labels);
+  if (hits != nullptr) *hits = found;
+  return share_right(found);
+}
+
+std::vector<float> singular_values_of(const TensorView& rows) {
+  return host_floats(at::linalg_svdvals(tensor_of(rows).to(at::kDouble)));
+}
+
+std::vector<float> principal_components_of(const TensorView& rows, int64_t count) {
+  const Tensor matrix = tensor_of(rows).to(at::kDouble);
+  const auto [left, sizes, right] = at::linalg_svd(matrix - matrix.mean(0), /*full_matrices=*/false);
+  const int64_t found = std::min(count, sizes.numel());
+  const Tensor places = matrix.new_zeros({matrix.size(0), count});
+  places.narrow(1, 0, found).copy_((left * sizes).narrow(1, 0, found));
+  // A component's sign is arbitrary. This one keeps colours from flipping between two pictures of like features.
+  return host_floats(places * (places.pow(3).sum(0).ge(0) * 2 - 1));
 }
 
 }  // namespace core

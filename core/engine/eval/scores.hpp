@@ -15,7 +15,10 @@ std::optional<Neighbours> score_knn(const LabelledFeatures& train, const Labelle
 // Logistic regression on standardised features. `weight_decay` times the sum of the squared weights joins its loss.
 std::optional<double> score_linear_probe(const LabelledFeatures& train, const LabelledFeatures& test,
                                          int64_t iterations, double weight_decay, const ShouldCancel& should_cancel,
-                                         c10::Device device);
+                                         c10::Device device, std::vector<double>* hits);
+
+std::vector<float> singular_values_of(const TensorView& rows);
+std::vector<float> principal_components_of(const TensorView& rows, int64_t count);
 
 // Gives an Encoder, or an Engine, its scores.
 template <class Interface>
@@ -27,8 +30,14 @@ class Scoring : public Interface {
   }
 
   std::optional<double> linear_probe(const LabelledFeatures& train, const LabelledFeatures& test, int64_t iterations,
-                                     double weight_decay, const ShouldCancel& should_cancel) override {
-    return score_linear_probe(train, test, iterations, weight_decay, should_cancel, scoring_device());
+                                     double weight_decay, const ShouldCancel& should_cancel,
+                                     std::vector<double>* hits) override {
+    return score_linear_probe(train, test, iterations, weight_decay, should_cancel, scoring_device(), hits);
+  }
+
+  std::vector<float> singular_values(const TensorView& rows) override { return singular_values_of(rows); }
+  std::vector<float> principal_components(const TensorView& rows, int64_t count) override {
+    return principal_components_of(rows, count);
   }
 
  private:

@@ -38,7 +38,8 @@ class BarlowTwins : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_barlow_twins(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_barlow_twins(const Options& options, const Scope& head, const Trunk& trunk,
+                                          const Task& /*task*/) {
   return std::make_unique<BarlowTwins>(options, head, trunk);
 }
 

@@ -32,7 +32,7 @@ class Byol : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_byol(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_byol(const Options& options, const Scope& head, const Trunk& trunk, const Task& /*task*/) {
   return std::make_unique<Byol>(options, head, trunk);
 }
 

@@ -52,7 +52,7 @@ class Dino : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_dino(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_dino(const Options& options, const Scope& head, const Trunk& trunk, const Task& /*task*/) {
   return std::make_unique<Dino>(options, head, trunk);
 }
 

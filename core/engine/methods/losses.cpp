@@ -21,6 +21,10 @@ Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double t
   return sum / static_cast<double>(targets.size() * (scores.size() - 1));
 }
 
+Tensor info_nce(const Tensor& queries, const Tensor& keys, double temperature) {
+  return -(F::normalize(queries) / temperature).mm(F::normalize(keys).t()).log_softmax(1).diagonal();
+}
+
 Tensor off_diagonal_squares(const Tensor& a, const Tensor& b) {
   if (a.size(0) >= a.size(1)) {
     const Tensor products = a.t().mm(b);

@@ -12,6 +12,9 @@ Tensor crossed_cosines(const Tensors& predictions, const Tensors& targets);
 // targets are those of the first views.
 Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double temperature);
 
+// [images]: the cross entropy with which each query picks the key of its own row out of all keys, by their cosines.
+Tensor info_nce(const Tensor& queries, const Tensor& keys, double temperature);
+
 // The sum of the squares of the entries of a'b that are off its diagonal.
 Tensor off_diagonal_squares(const Tensor& a, const Tensor& b);
 

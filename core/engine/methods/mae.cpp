@@ -7,30 +7,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/engine/methods/masks.hpp"
 #include "core/engine/methods/method.hpp"
 #include "core/engine/nn/layers.hpp"
+#include "core/engine/nn/positions.hpp"
 #include "core/engine/nn/transformer.hpp"
-#include "core/engine/trunks/trunk.hpp"
 
 namespace core {
 namespace {
-
-// From [images, all, size], the rows that [images, some] names.
-Tensor pick(const Tensor& rows, const Tensor& places) {
-  return rows.gather(1, places.unsqueeze(2).expand({-1, -1, rows.size(2)}));
-}
-
-// Takes the positions of hidden patches to the tokens that stand for them.
-class Mask : public Module {
- public:
-  Mask(const Scope& scope, int64_t width)
-      : Module(scope), token_(scope.registry.add_parameter(scope, "token", draw(scope, {width}, 0.02))) {}
-
- private:
-  Tensor forward(const Tensor& positions, Pass& pass) const override { return positions + pass.use(token_); }
-
-  Weight token_;
-};
 
 class Mae : public Method {
  public:
@@ -41,7 +25,7 @@ class Mae : public Method {
         mask_ratio_(options.number("mask_ratio")),
         normalizes_(options.flag("normalize_pixels")),
         narrow_(linear(head.child("embed"), trunk.features, width_, Bias::kYes, Init::kXavier)),
-        mask_(std::make_shared<Mask>(head.child("mask"), width_)) {
+        mask_(decoder_mask(head.child("mask"), width_)) {
     const TransformerSpec blocks{width_, options.integer("decoder_depth"), options.integer("decoder_heads"),
                                  trunk.input.type};
     const int64_t pixels = trunk_.patch_size * trunk_.patch_size * trunk.input.channels;
@@ -80,9 +64,10 @@ class Mae : public Method {
     const Tensor shuffled = pass.noise(trunk_id_, images.size(0), count).argsort(/*stable=*/true, 1);
     const Tensor order = at::cat({shuffled.new_zeros({images.size(0), 1}), shuffled + 1}, 1);  // of tokens
 
-    Tensor tokens = pick((*trunk_.embed)(images, pass), order.slice(1, 0, 1 + seen));
-    tokens = (*trunk_.norm)((*trunk_.blocks)(tokens, pass), pass);
+    Tensor tokens = trunk_.keep_patches(trunk_.embed(images, {}, pass), shuffled.slice(1, 0, seen), pass);
+    tokens = trunk_.encode(tokens, pass);
     pass.keep(trunk_id_, (*trunk_.pool)(tokens, pass));
+    if (trunk_.prefix > 1) tokens = at::cat({tokens.slice(1, 0, 1), tokens.slice(1, trunk_.prefix)}, 1);
 
     const Tensor positions =
         pick(wave_positions(side, width_, images.device()).expand({images.size(0), -1, -1}), order);
@@ -104,7 +89,7 @@ class Mae : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_mae(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_mae(const Options& options, const Scope& head, const Trunk& trunk, const Task& /*task*/) {
   return std::make_unique<Mae>(options, head, trunk);
 }
 

@@ -2,15 +2,25 @@
 // Accumulation, ranks and precision are the step's concern, and no method's.
 #pragma once
 
-#include "core/engine/nn/pass.hpp"
+#include "core/engine/trunks/trunk.hpp"
 #include "core/model/engine.hpp"
 
 namespace core {
 
-// Each has a row per image.
+// What a method is made for. It lasts only while the method is being made.
+struct Task {
+  const Settings& settings;
+  DataFacts data;
+  std::function<Trunk(const Scope&)> build_frozen_teacher;
+};
+
 struct Outputs {
-  Tensors trained;  // the loss's gradient goes back through these
-  Tensors fixed{};  // such as a teacher's, or targets
+  Tensors trained;  // the loss's gradient goes back through these; they have a row per image
+  Tensors fixed{};  // likewise, such as a teacher's, or targets
+
+  // For a loss that looks across the batch: what is the same for all images, such as prototypes. They are float32.
+  Tensors shared_trained{};
+  Tensors shared_fixed{};
 };
 
 // What the loss hands on to after_update, outside the graph.
@@ -23,6 +33,9 @@ struct Loss {
   Tensor samples;  // [images]; the loss is their mean
   SavedForUpdate saved{};
   Tensors gradients{};  // of that mean for the trained outputs; if there are none, autograd finds them
+
+  // For the shared ones, which autograd does not look at. Those of all ranks add up to the gradient of the mean.
+  Tensors shared_gradients{};
 };
 
 class Method {

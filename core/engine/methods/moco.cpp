@@ -3,7 +3,6 @@
 
 #include "core/engine/methods/losses.hpp"
 #include "core/engine/methods/networks.hpp"
-#include "core/engine/nn/layers.hpp"
 
 namespace core {
 namespace {
@@ -13,9 +12,7 @@ class Moco : public Method {
   Moco(const Options& options, const Scope& head, const Trunk& trunk)
       : student_{trunk.layers, mlp(head, head_spec(options, trunk, 2))},
         teacher_(head.registry, trunk, head_spec(options, trunk, 2)),
-        queue_(head.registry.add_buffer(
-            head, "queue", F::normalize(draw(head, {options.integer("queue_size"), options.integer("output_size")}, 1)),
-            Changes::kInUpdate)),
+        queue_(queue_of(head, options.integer("queue_size"), options.integer("output_size"))),
         queries_(options.flag("symmetric") ? 2 : 1) {}
 
   // The first query's key is the last, and the second's the first.
@@ -37,9 +34,8 @@ class Moco : public Method {
     return {queries_ == 1 ? entropy(0) : (entropy(0) + entropy(1)) / 2, keys};
   }
 
-  // The newest keys stand first, so the queue needs no pointer, and any batch size fits it.
   void after_update(const SavedForUpdate& keys, int64_t /*images*/, const Knobs& knobs) const override {
-    queue_.copy_(at::cat({at::cat(keys.rows), queue_}).narrow(0, 0, queue_.size(0)));
+    enqueue(queue_, at::cat(keys.rows));
     teacher_.follow(knobs);
   }
 
@@ -52,7 +48,7 @@ class Moco : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_moco(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_moco(const Options& options, const Scope& head, const Trunk& trunk, const Task& /*task*/) {
   return std::make_unique<Moco>(options, head, trunk);
 }
 

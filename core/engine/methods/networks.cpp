@@ -2,6 +2,7 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <cmath>
@@ -100,6 +101,18 @@ Layer prototypes(const Scope& scope, const Options& options) {
   return std::make_shared<Prototypes>(scope, options.integer("prototypes"), options.integer("output_size"));
 }
 
+Tensor update_counter(const Scope& head) {
+  return head.registry.add_buffer(head, "updates", at::zeros({}, at::kLong), Changes::kInUpdate);
+}
+
+Tensor queue_of(const Scope& head, int64_t count, int64_t size) {
+  return head.registry.add_buffer(head, "queue", F::normalize(draw(head, {count, size}, 1)), Changes::kInUpdate);
+}
+
+void enqueue(const Tensor& queue, const Tensor& rows) {
+  queue.copy_(at::cat({rows, queue}).narrow(0, 0, queue.size(0)));
+}
+
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first) {
   std::vector<StackedViews> batches;
   for (const Tensor& view : views) batches.push_back({view, 1});
@@ -116,8 +129,12 @@ Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> view
   return results;
 }
 
-Teacher::Teacher(Registry& registry, const Trunk& trunk, const MlpSpec& head) : scope_(registry.add_module("teacher")) {
-  add("trunk", trunk.build_again);
+Teacher::Teacher(Registry& registry, const Trunk& trunk)
+    : scope_(registry.add_module("teacher")),
+      trunk_(trunk.build_again(scope_.child("trunk"))),
+      layers_{trunk_.layers} {}
+
+Teacher::Teacher(Registry& registry, const Trunk& trunk, const MlpSpec& head) : Teacher(registry, trunk) {
   add("head", [&](const Scope& scope) { return mlp(scope, head); });
 }
 

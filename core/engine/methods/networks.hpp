@@ -30,6 +30,14 @@ Layer predictor(Registry& registry, const Options& options);
 // An embedding's cosine with each of `prototypes` learnt directions, in float32.
 Layer prototypes(const Scope& scope, const Options& options);
 
+// The buffer `updates`, for a method that counts them.
+Tensor update_counter(const Scope& head);
+
+// A buffer of `count` unit rows, which start at random. `enqueue` puts the newest first, so it needs no pointer, and
+// any batch size fits it.
+Tensor queue_of(const Scope& head, int64_t count, int64_t size);
+void enqueue(const Tensor& queue, const Tensor& rows);
+
 // Each view's result from the layers, one after another. Each view has BatchNorm's statistics to itself; through a
 // layer without any, views of one size go together. `first` is the number of the first of them.
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first = 0);
@@ -38,7 +46,12 @@ Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> view
 class Teacher {
  public:
   // The student must have been made.
+  Teacher(Registry& registry, const Trunk& trunk);
   Teacher(Registry& registry, const Trunk& trunk, const MlpSpec& head);
+
+  // For a method that has its own way through the teacher.
+  const Scope& scope() const { return scope_; }
+  const Trunk& trunk() const { return trunk_; }
 
   // A further layer, made under the scope of that name.
   template <class Make>
@@ -54,6 +67,7 @@ class Teacher {
 
  private:
   Scope scope_;
+  Trunk trunk_;
   std::vector<Layer> layers_;
 };
 

@@ -65,7 +65,8 @@ class SimClr : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_simclr(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_simclr(const Options& options, const Scope& head, const Trunk& trunk,
+                                    const Task& /*task*/) {
   return std::make_unique<SimClr>(options, head, trunk);
 }
 

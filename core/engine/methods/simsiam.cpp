@@ -29,7 +29,8 @@ class SimSiam : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_simsiam(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_simsiam(const Options& options, const Scope& head, const Trunk& trunk,
+                                     const Task& /*task*/) {
   return std::make_unique<SimSiam>(options, head, trunk);
 }
 

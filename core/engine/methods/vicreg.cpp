@@ -19,7 +19,7 @@ Tensor regularisation(const Tensor& embeddings, const Knobs& knobs) {
 class VicReg : public Method {
  public:
   VicReg(const Options& options, const Scope& head, const Trunk& trunk)
-      : layers_{trunk.layers, mlp(head, head_spec(options, trunk, 3))} {}
+      : layers_{trunk.layers, mlp(head, head_spec(options, trunk, static_cast<int>(options.integer("head_layers"))))} {}
 
   Outputs forward(const Tensors& views, Pass& pass) const override { return {run_views(layers_, views, pass)}; }
 
@@ -38,7 +38,8 @@ class VicReg : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_vicreg(const Options& options, const Scope& head, const Trunk& trunk) {
+std::unique_ptr<Method> make_vicreg(const Options& options, const Scope& head, const Trunk& trunk,
+                                    const Task& /*task*/) {
   return std::make_unique<VicReg>(options, head, trunk);
 }
 

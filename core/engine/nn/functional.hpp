@@ -49,14 +49,32 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
 // magnify their rounding.
 Tensor cosine_logits(const Tensor& rows, const Tensor& weight);
 
+// The same for rows and a weight that are of unit length already. The rows are float32, and are rounded to `type`.
+Tensor logits(const Tensor& units, const Tensor& weight, at::ScalarType type);
+
+// ---- On float32 matrices, outside the graph and in place ----
+
+// Each row becomes softmax(row / temperature + shifts).
+void softmax_in_place(const Tensor& scores, const Tensor& shifts, double temperature);
+
+// Gives each row's -sum(targets * log_softmax(scores / temperature)). The scores become the gradient of the sum of
+// those, each times its weight.
+Tensor cross_entropy_in_place(const Tensor& scores, const Tensor& targets, const Tensor& weights, double temperature);
+
+// ---- On tokens ----
+
 // From [images, tokens, 3 * width], as timm lays out queries, keys and values, to [images, tokens, width].
 Tensor attention(const Tensor& qkv, int64_t heads);
 
 // LayerNorm, from float32 to `type`.
-Tensor layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type);
+Tensor layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type,
+                  double epsilon = 1e-6);
 
 // tokens + gates * change, in float32. `gates` has an entry per image, or is undefined for ones.
 Tensor add_residual(const Tensor& tokens, const Tensor& change, const Tensor& gates);
+
+// The same, with the change also times `scales`, which has an entry per channel.
+Tensor add_scaled_residual(const Tensor& tokens, const Tensor& change, const Tensor& gates, const Tensor& scales);
 
 Tensor gelu(const Tensor& input);
 

@@ -8,6 +8,7 @@
 
 #include "core/engine/cpu/attention.hpp"
 #include "core/engine/cpu/linear.hpp"
+#include "core/engine/cpu/softmax.hpp"
 #include "core/engine/cpu/tokens.hpp"
 #include "core/engine/nn/kernel_bridge.hpp"
 
@@ -84,10 +85,35 @@ Tensor F::linear(const Tensor& input, const Tensor& weight, const Tensor& bias) 
 
 Tensor F::cosine_logits(const Tensor& rows, const Tensor& weight) {
   const Tensor units = F::normalize(rows.to(at::kFloat));
-  if (!has_linear_kernel(rows, weight.size(0))) return at::linear(units, F::normalize(weight));
-  return with_element(rows.scalar_type(), [&]<class T>() {
-    return project_by_kernel<T, float>(units.to(rows.scalar_type()), F::normalize(weight), {});
-  });
+  return F::logits(units, F::normalize(weight), rows.scalar_type());
+}
+
+Tensor F::logits(const Tensor& units, const Tensor& weight, at::ScalarType type) {
+  const Tensor rounded = units.to(type);
+  if (!has_linear_kernel(rounded, weight.size(0))) return at::linear(units, weight);
+  return with_element(type, [&]<class T>() { return project_by_kernel<T, float>(rounded, weight, {}); });
+}
+
+void F::softmax_in_place(const Tensor& scores, const Tensor& shifts, double temperature) {
+  if (scores.is_cpu()) {
+    const SoftmaxKernel kernel{this_cpu(), scores.size(0), scores.size(1), static_cast<float>(1 / temperature)};
+    return kernel.softmax(elements(scores), elements(row_major(shifts)));
+  }
+  scores.copy_(shifts.add(scores, 1 / temperature).softmax(1));
+}
+
+Tensor F::cross_entropy_in_place(const Tensor& scores, const Tensor& targets, const Tensor& weights,
+                                 double temperature) {
+  if (scores.is_cpu()) {
+    const Tensor losses = at::empty({scores.size(0)});
+    const SoftmaxKernel kernel{this_cpu(), scores.size(0), scores.size(1), static_cast<float>(1 / temperature)};
+    kernel.cross_entropy(elements(scores), elements(row_major(targets)), elements(row_major(weights)),
+                         elements(losses));
+    return losses;
+  }
+  const Tensor logarithms = (scores / temperature).log_softmax(1);
+  scores.copy_((logarithms.exp() * targets.sum(1, true) - targets) * (weights.unsqueeze(1) / temperature));
+  return -(targets * logarithms).sum(1);
 }
 
 Tensor F::attention(const Tensor& qkv, int64_t heads) {
@@ -105,11 +131,12 @@ Tensor F::attention(const Tensor& qkv, int64_t heads) {
   });
 }
 
-Tensor F::layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type) {
+Tensor F::layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type,
+                     double epsilon) {
   if (!tokens.is_cpu() || type == at::kHalf)
-    return at::layer_norm(tokens, tokens.size(-1), weight, bias, kLayerNormEpsilon).to(type);
+    return at::layer_norm(tokens, tokens.size(-1), weight, bias, epsilon).to(type);
   return with_element(type, [&]<class T>() {
-    const LayerNormKernel<T> kernel{this_cpu(), rows_in(tokens), tokens.size(-1)};
+    const LayerNormKernel<T> kernel{this_cpu(), rows_in(tokens), tokens.size(-1), epsilon};
     const Tensor x = row_major(tokens.to(at::kFloat));
     const Tensor y = at::empty_like(x, type);
     kernel.forward(elements(x), elements(weight), elements(bias), elements<T>(y));
@@ -135,6 +162,25 @@ Tensor F::add_residual(const Tensor& tokens, const Tensor& change, const Tensor&
       const Tensor dchange = at::empty_like(dy, type);
       kernel.backward(elements(dy), elements(factors), elements<T>(dchange));
       return {dy, dchange};
+    });
+  });
+}
+
+Tensor F::add_scaled_residual(const Tensor& tokens, const Tensor& change, const Tensor& gates, const Tensor& scales) {
+  if (!suits_kernels(change)) return F::add_residual(tokens, change * scales, gates);
+  return with_element(change.scalar_type(), [&]<class T>() {
+    const ScaledBranchKernel<T> kernel{this_cpu(), tokens.size(0), tokens.size(1), tokens.size(2)};
+    const Tensor factors = gates.defined() ? row_major(gates.to(at::kFloat)) : at::ones({tokens.size(0)});
+    const Tensor x = row_major(tokens.to(at::kFloat));
+    const Tensor branch = row_major(change);
+    const Tensor gamma = row_major(scales);
+    const Tensor y = room_for(x);
+    kernel.forward(elements(x), elements<T>(branch), elements(factors), elements(gamma), elements(y));
+    return with_derivative(y, {tokens, change, scales}, [=](const Tensor& gradient) {
+      Tensors slopes = {row_major(gradient), room_for(branch), room_for(gamma)};
+      kernel.backward(elements(slopes[0]), elements<T>(branch), elements(factors), elements(gamma),
+                      elements<T>(slopes[1]), elements(slopes[2]));
+      return slopes;
     });
   });
 }

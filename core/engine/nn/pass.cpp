@@ -5,17 +5,19 @@
 
 #include <algorithm>
 
-#include "core/data/random.hpp"
-
 namespace core {
 
-Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
+Random Pass::random(size_t module, size_t row) const {
   if (keys_.empty()) throw std::logic_error("a module asked for noise outside training");
+  return {keys_[row % keys_.size()], view + (row / keys_.size()), module};
+}
+
+Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
   const Tensor values = at::empty({rows, columns});
   auto* next = values.data_ptr<float>();
   for (size_t row = 0; std::cmp_less(row, rows); ++row) {
-    Random random{keys_[row % keys_.size()], view + (row / keys_.size()), module};
-    next = std::generate_n(next, columns, [&] { return static_cast<float>(random.next() >> 40) * 0x1p-24F; });
+    Random numbers = random(module, row);
+    next = std::generate_n(next, columns, [&] { return static_cast<float>(numbers.next() >> 40) * 0x1p-24F; });
   }
   return values.to(parallel_->registry().device(), at::kFloat, /*non_blocking=*/true);
 }
@@ -57,6 +59,7 @@ class Checkpointed : public Module {
   Tensor twice(const Tensor& input, Pass& pass) const {
     Pass again(*pass.parallel_, pass.is_training() ? Statistics::kBatch : Statistics::kRunning, pass.keys_);
     again.view = pass.view;
+    again.rotation = pass.rotation;
     again.eval_modes = pass.eval_modes;
     again.counting_ = Counting::kNever;
     Tensor result;

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/data/random.hpp"
 #include "core/engine/nn/module.hpp"
 #include "core/engine/parallel/data_parallel.hpp"
 
@@ -37,6 +38,9 @@ class Pass {
   // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
   Tensor noise(size_t module, int64_t rows, int64_t columns) const;
 
+  // The generator behind such a row, for what is drawn on the host.
+  Random random(size_t module, size_t row) const;
+
   // For randomness that cannot be had by the image. It depends on the first image, and so on how the batch is split.
   uint64_t seed(size_t module) const;
 
@@ -46,7 +50,19 @@ class Pass {
     if (watches(module)) activations[module].push_back(activation);
   }
 
+  // For work whose rows are not the images', and so are nothing for a hook to see.
+  template <class Compute>
+  auto unwatched(const Compute& compute) {
+    std::map<size_t, Tensors> watched = std::exchange(activations, {});
+    auto result = compute();
+    activations = std::move(watched);
+    return result;
+  }
+
   Statistics statistics;
+  std::span<const int64_t> indices;  // these two for each image, in training
+  std::span<const int64_t> labels;
+  Tensor rotation;                        // [1 or images, tokens, head size / 2]: RoPE's angles for the present tokens
   std::vector<bool> eval_modes;           // by module, or empty
   size_t view = 0;                        // which the method is running now
   std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept

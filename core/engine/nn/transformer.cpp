@@ -1,10 +1,9 @@
 #include "core/engine/nn/transformer.hpp"
 
-#include <ATen/ops/_upsample_bicubic2d_aa.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/eye.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/ones.h>
+#include <ATen/ops/silu.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
@@ -13,6 +12,7 @@
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/layers.hpp"
 #include "core/engine/nn/pass.hpp"
+#include "core/engine/nn/positions.hpp"
 
 namespace core {
 namespace {
@@ -33,30 +33,63 @@ Tensor attention_map(const Tensor& qkv, int64_t heads) {
 
 class LayerNorm : public Module {
  public:
-  LayerNorm(const Scope& scope, int64_t width, at::ScalarType type)
+  LayerNorm(const Scope& scope, int64_t width, at::ScalarType type, double epsilon)
       : Module(scope),
         weight_(scope.registry.add_parameter(scope, "weight", at::ones({width}))),
         bias_(scope.registry.add_parameter(scope, "bias", at::zeros({width}))),
-        type_(type) {}
+        type_(type),
+        epsilon_(epsilon) {}
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
     const Tensor weight = pass.use(weight_);
-    return F::layer_norm(tokens, weight, pass.use(bias_), type_);
+    return F::layer_norm(tokens, weight, pass.use(bias_), type_, epsilon_);
   }
 
   Weight weight_;
   Weight bias_;
   at::ScalarType type_;
+  double epsilon_;
+};
+
+// The layer `qkv`, with a change of low rank to the weights of the queries and of the values. The first half of each
+// factor is the queries'. It is merged at each call, so the fused layer does the work, and gives what an export does.
+class LoraQkv : public Module {
+ public:
+  LoraQkv(const Scope& scope, int64_t width, int64_t rank)
+      : Module(scope),
+        weight_(scope.registry.add_parameter(
+            scope, "weight", draw(scope, {3 * width, width}, std::sqrt(1.5 / static_cast<double>(width))))),
+        bias_(scope.registry.add_parameter(scope, "bias", at::zeros({3 * width}))),
+        down_(scope.registry.add_parameter(scope, "lora_A", draw(scope, {2 * rank, width}, 1 / std::sqrt(width)))),
+        up_(scope.registry.add_parameter(scope, "lora_B", at::zeros({2 * width, rank}))) {}
+
+ private:
+  Tensor forward(const Tensor& tokens, Pass& pass) const override {
+    const Tensor base = pass.use(weight_);
+    const at::ScalarType type = weight_type(tokens, base.size(0));
+    const Tensor bias = pass.use(bias_, type);
+    const Tensor down = pass.use(down_).unflatten(0, {2, -1});
+    const Tensors changes = pass.use(up_).unflatten(0, {2, -1}).bmm(down).unbind();
+    const Tensor weight = base + at::cat({changes[0], changes[0].new_zeros(changes[0].sizes()), changes[1]});
+    return F::linear(tokens, weight.to(type), bias);
+  }
+
+  Weight weight_;
+  Weight bias_;
+  Weight down_;
+  Weight up_;
 };
 
 class Attention : public Module {
  public:
-  Attention(const Scope& scope, int64_t width, int64_t heads)
+  Attention(const Scope& scope, const TransformerSpec& spec, bool has_lora)
       : Module(scope),
-        qkv_(dense(scope.child("qkv"), width, 3 * width)),
-        projection_(dense(scope.child("proj"), width, width)),
-        heads_(heads),
+        qkv_(has_lora ? std::make_shared<LoraQkv>(scope.child("qkv"), spec.width, spec.lora_rank)
+                      : dense(scope.child("qkv"), spec.width, 3 * spec.width)),
+        projection_(dense(scope.child("proj"), spec.width, spec.width)),
+        heads_(spec.heads),
+        has_rope_(spec.has_rope),
         map_(scope.add_probe("map")) {}
 
   Layer for_class_token() const {
@@ -67,7 +100,8 @@ class Attention : public Module {
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    const Tensor qkv = (*qkv_)(tokens, pass);
+    Tensor qkv = (*qkv_)(tokens, pass);
+    if (has_rope_) qkv = rotated(qkv, pass.rotation, heads_);
     if (pass.watches(map_)) pass.keep(map_, attention_map(qkv, heads_));
     return (*projection_)(first_tokens(F::attention(qkv, heads_), kept_.value_or(tokens.size(1))), pass);
   }
@@ -75,23 +109,31 @@ class Attention : public Module {
   Layer qkv_;
   Layer projection_;
   int64_t heads_;
+  bool has_rope_;
   size_t map_;
   std::optional<int64_t> kept_;  // of the tokens
 };
 
-Layer feed_forward(const Scope& scope, int64_t width) {
-  return sequence(scope, {dense(scope.child("fc1"), width, kMlpRatio * width), gelu(scope.child("act")),
-                          dense(scope.child("fc2"), kMlpRatio * width, width)});
+Tensor swiglu(const Tensor& input) {
+  const Tensors halves = input.chunk(2, -1);
+  return at::silu(halves[0]) * halves[1];
+}
+
+Layer feed_forward(const Scope& scope, const TransformerSpec& spec) {
+  const int64_t hidden = spec.mlp_width > 0 ? spec.mlp_width : kMlpRatio * spec.width;
+  return sequence(scope, {dense(scope.child("fc1"), spec.width, spec.is_gated ? 2 * hidden : hidden),
+                          function(scope.child("act"), spec.is_gated ? swiglu : F::gelu),
+                          dense(scope.child("fc2"), hidden, spec.width)});
 }
 
 class TransformerBlock : public Module {
  public:
-  TransformerBlock(const Scope& scope, const TransformerSpec& spec, double drop_path)
+  TransformerBlock(const Scope& scope, const TransformerSpec& spec, double drop_path, bool has_lora)
       : Module(scope),
-        branches_{
-            {{layer_norm(scope.child("norm1"), spec.width, spec.type),
-              std::make_shared<Attention>(scope.child("attn"), spec.width, spec.heads)},
-             {layer_norm(scope.child("norm2"), spec.width, spec.type), feed_forward(scope.child("mlp"), spec.width)}}},
+        branches_{{{layer_norm(scope.child("norm1"), spec.width, spec.type, spec.epsilon),
+                    std::make_shared<Attention>(scope.child("attn"), spec, has_lora), layer_scale(scope, "ls1", spec)},
+                   {layer_norm(scope.child("norm2"), spec.width, spec.type, spec.epsilon),
+                    feed_forward(scope.child("mlp"), spec), layer_scale(scope, "ls2", spec)}}},
         drop_path_(drop_path) {}
 
   Layer for_class_token() const {
@@ -104,7 +146,14 @@ class TransformerBlock : public Module {
   struct Branch {
     Layer norm;
     Layer body;
+    std::optional<Weight> scales;
   };
+
+  // It is fused with the sum that follows it, and so has no activation.
+  static std::optional<Weight> layer_scale(const Scope& block, const std::string& name, const TransformerSpec& spec) {
+    if (spec.layer_scale == 0) return std::nullopt;
+    return block.registry.add_parameter(block.child(name), "gamma", at::full({spec.width}, spec.layer_scale));
+  }
 
   Tensor forward(const Tensor& input, Pass& pass) const override {
     Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
@@ -112,9 +161,12 @@ class TransformerBlock : public Module {
       gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
     Tensor tokens = input;
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {
-      const Tensor change = (*branches_.at(i).body)((*branches_.at(i).norm)(tokens, pass), pass);
+      const auto& [norm, body, scales] = branches_.at(i);
+      const Tensor change = (*body)((*norm)(tokens, pass), pass);
+      const Tensor kept = first_tokens(tokens, change.size(1));
+      const Tensor gate = gates.defined() ? gates.select(1, i) : gates;
       tokens =
-          F::add_residual(first_tokens(tokens, change.size(1)), change, gates.defined() ? gates.select(1, i) : gates);
+          scales ? F::add_scaled_residual(kept, change, gate, pass.use(*scales)) : F::add_residual(kept, change, gate);
     }
     return tokens;
   }
@@ -131,7 +183,8 @@ TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& 
   for (int64_t i = 0; i < spec.depth; ++i) {
     const Scope block_scope = scope.child(std::to_string(i));
     const double share = static_cast<double>(i) / static_cast<double>(std::max<int64_t>(spec.depth - 1, 1));
-    const auto block = std::make_shared<TransformerBlock>(block_scope, spec, share * spec.drop_path);
+    const auto block =
+        std::make_shared<TransformerBlock>(block_scope, spec, share * spec.drop_path, i < spec.lora_blocks);
     whole.push_back(checkpointed_if(spec.checkpointing, block_scope, block));
     narrowing.push_back(
         i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, block_scope, block->for_class_token()));
@@ -139,8 +192,8 @@ TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& 
   return {sequence(scope, whole), sequence(scope, narrowing), whole.back()->id()};
 }
 
-Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type) {
-  return std::make_shared<LayerNorm>(scope, width, type);
+Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type, double epsilon) {
+  return std::make_shared<LayerNorm>(scope, width, type, epsilon);
 }
 
 Tensor patches_of(const Tensor& images, int64_t patch) {
@@ -149,26 +202,8 @@ Tensor patches_of(const Tensor& images, int64_t patch) {
   return tiles.permute({0, 2, 3, 4, 5, 1}).flatten(3).flatten(1, 2);
 }
 
-Tensor wave_positions(int64_t side, int64_t width, at::Device device) {
-  const at::TensorOptions floats(device);
-  const int64_t waves = (width + 3) / 4;
-  const Tensor rates =
-      (at::arange(waves, floats.dtype(at::kFloat)) * (-std::log(10000.0) / static_cast<double>(waves))).exp();
-  const Tensor angles = at::arange(side, floats.dtype(at::kFloat)).outer(rates);
-  const Tensor along = at::cat({angles.sin(), angles.cos()}, 1);  // [side, width / 2]
-  const Tensor grid = at::cat({along.repeat({side, 1}), along.repeat_interleave(side, 0)}, 1).narrow(1, 0, width);
-  return at::cat({at::zeros({1, width}, floats), grid}).unsqueeze(0);
-}
-
-Tensor resized_positions(const Tensor& positions, int64_t side) {
-  const auto old_side = static_cast<int64_t>(std::llround(std::sqrt(positions.size(1) - 1)));
-  if (old_side == side) return positions;
-  // Resampling is linear, so that of an identity is its matrix. A product's gradient repeats exactly on a GPU, and
-  // that of the resampling itself does not.
-  const Tensor identity = at::eye(old_side, positions.options()).view({1, 1, old_side, old_side});
-  const Tensor matrix = at::_upsample_bicubic2d_aa(identity, {side, old_side}, false)[0][0];
-  const Tensor rows = matrix.mm(positions.slice(1, 1).reshape({old_side, -1})).view({side, old_side, -1});
-  return at::cat({positions.slice(1, 0, 1), matrix.matmul(rows).reshape({1, side * side, -1})}, 1);
+Tensor pick(const Tensor& rows, const Tensor& places) {
+  return rows.gather(1, places.unsqueeze(2).expand({-1, -1, rows.size(2)}));
 }
 
 }  // namespace core

@@ -16,6 +16,13 @@ struct TransformerSpec {
   at::ScalarType type;
   double drop_path = 0;  // of the last block; it rises evenly from 0 at the first
   bool checkpointing = false;
+  int64_t mlp_width = 0;  // 0 for four times the width
+  bool is_gated = false;  // SwiGLU
+  double layer_scale = 0;
+  double epsilon = 1e-6;
+  bool has_rope = false;  // by the pass's `rotation`
+  int64_t lora_rank = 0;
+  int64_t lora_blocks = 0;
 };
 
 struct TransformerBlocks {
@@ -27,16 +34,12 @@ struct TransformerBlocks {
 };
 
 TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& spec);
-Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type);
+Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type, double epsilon = 1e-6);
 
 // Images to [images, patches, patch * patch * channels], row by row. Pixels that fill no patch are left out.
 Tensor patches_of(const Tensor& images, int64_t patch);
 
-// [1, 1 + side * side, width] in float32: zeros for the class token, and then sines and cosines of each patch's
-// column and row.
-Tensor wave_positions(int64_t side, int64_t width, at::Device device);
-
-// Such a table for another side, as timm resamples it: bicubic and antialiased.
-Tensor resized_positions(const Tensor& positions, int64_t side);
+// From [images, all, size], the rows that [images, some] names.
+Tensor pick(const Tensor& rows, const Tensor& places);
 
 }  // namespace core

@@ -17,7 +17,7 @@ ShardedWeights::ShardedWeights(const Registry& registry, Collectives& collective
     const StoredWeight& weight = registry.weights()[id];
     if (!weight.is_sharded()) continue;
     const int64_t length = weight.rows_per_rank * c10::multiply_integers(weight.shape.begin() + 1, weight.shape.end());
-    const bool turns = std::exchange(was_teacher, weight.follows.has_value()) != weight.follows.has_value();
+    const bool turns = std::exchange(was_teacher, !weight.is_parameter) == weight.is_parameter;
     if (blocks_.empty() || turns || (blocks_.back().length + length) * collectives.size > kBlockElements)
       blocks_.emplace_back();
     slots_[id] = {blocks_.size() - 1, blocks_.back().length, length};

@@ -19,8 +19,7 @@ Trunk make_convnet(const Component& trunk, const Scope& scope, const TrunkInput&
     layers.push_back(checkpointed_if(trunk.options.flag("checkpointing"), layer, whole));
     channels = width;
   }
-  layers.push_back(average_pool(scope.child("pool")));
-  return {sequence(scope, std::move(layers)), channels};
+  return pooled_trunk(scope, std::move(layers), average_pool(scope.child("pool")), channels);
 }
 
 }  // namespace core

@@ -10,6 +10,6 @@ namespace core {
 Layout layout_in(const Scope& trunk);
 
 // Refuses weights that do not fit, as `check_weights` says, or that are not finite.
-void load_weights(const Weights& weights, const Scope& trunk);
+void load_weights(const Weights& weights, const Component& config, const Scope& trunk);
 
 }  // namespace core

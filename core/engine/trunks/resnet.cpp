@@ -80,8 +80,7 @@ Trunk make_resnet(const Component& trunk, const Scope& scope, const TrunkInput& 
     }
     layers.push_back(sequence(stage, std::move(blocks)));
   }
-  layers.push_back(average_pool(scope.child("avgpool")));
-  return {sequence(scope, std::move(layers)), channels};
+  return pooled_trunk(scope, std::move(layers), average_pool(scope.child("avgpool")), channels);
 }
 
 }  // namespace core

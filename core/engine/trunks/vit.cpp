@@ -1,5 +1,6 @@
-// timm's VisionTransformer, without the classifier.
+// timm's VisionTransformer, without the classifier, and with what DINOv2 and DINOv3 add to it.
 #include <ATen/ops/cat.h>
+#include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
 
 #include <cmath>
@@ -7,7 +8,7 @@
 #include "core/config/trunks/vit.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/layers.hpp"
-#include "core/engine/nn/pass.hpp"
+#include "core/engine/nn/positions.hpp"
 #include "core/engine/nn/transformer.hpp"
 #include "core/engine/trunks/trunk.hpp"
 
@@ -40,41 +41,74 @@ class PatchProjection : public Module {
 
 class PatchEmbed : public Module {
  public:
-  // In timm, the class token and the positions are the trunk's own.
-  PatchEmbed(const Scope& scope, const Scope& trunk, const TrunkInput& input, int64_t patch, int64_t width)
+  // In timm, the tokens and the positions are the trunk's own.
+  PatchEmbed(const Scope& scope, const Scope& trunk, const TrunkInput& input, const Options& options)
       : Module(scope),
-        patch_(patch),
-        class_token_(trunk.registry.add_parameter(trunk, "cls_token", draw(trunk, {1, 1, width}, 0.02))),
-        positions_(trunk.registry.add_parameter(trunk, "pos_embed",
-                                                wave_positions(input.image_size / patch, width, at::kCPU))),
-        projection_(std::make_shared<PatchProjection>(scope.child("proj"), input.channels, patch, width)) {}
+        patch_(patch_size(options, input.image_size)),
+        head_size_(options.integer("width") / options.integer("heads")),
+        antialias_(options.flag("antialias")) {
+    const int64_t width = options.integer("width");
+    const auto add = [&](const char* name, const Tensor& value) {
+      return trunk.registry.add_parameter(trunk, name, value);
+    };
+    class_token_ = add("cls_token", draw(trunk, {1, 1, width}, 0.02));
+    if (options.text("positions") == "learned")
+      positions_ = add("pos_embed", wave_positions(input.image_size / patch_, width, at::kCPU));
+    if (const int64_t count = options.integer("registers"); count > 0)
+      registers_ = add("reg_token", draw(trunk, {1, count, width}, 0.02));
+    if (options.flag("mask_token")) mask_token_ = add("mask_token", at::zeros({1, width}));
+    projection_ = std::make_shared<PatchProjection>(scope.child("proj"), input.channels, patch_, width);
+  }
+
+  Tensor masked(const Tensor& images, const Tensor& hidden, Pass& pass) const {
+    return as_call(pass, [&] { return tokens_of(images, hidden, pass); });
+  }
 
  private:
-  Tensor forward(const Tensor& images, Pass& pass) const override {
-    const Tensor first = pass.use(class_token_).expand({images.size(0), -1, -1});
-    const Tensor positions = resized_positions(pass.use(positions_), images.size(2) / patch_);
-    return at::cat({first, (*projection_)(images, pass).to(at::kFloat)}, 1) + positions;
+  Tensor forward(const Tensor& images, Pass& pass) const override { return tokens_of(images, {}, pass); }
+
+  Tensor tokens_of(const Tensor& images, const Tensor& hidden, Pass& pass) const {
+    const int64_t rows = images.size(2) / patch_;
+    const int64_t columns = images.size(3) / patch_;
+    const auto for_each_image = [&](Weight weight) { return pass.use(weight).expand({images.size(0), -1, -1}); };
+    const Tensor first = for_each_image(class_token_);
+    const Tensor positions =
+        positions_ ? resized_positions(pass.use(*positions_), rows, columns, antialias_) : Tensor();
+    Tensor patches = (*projection_)(images, pass).to(at::kFloat);
+    if (hidden.defined()) patches = at::where(hidden.unsqueeze(2), pass.use(mask_token_.value()), patches);
+    Tensor tokens = at::cat({first, patches}, 1);
+    if (positions_) tokens = tokens + positions;
+    if (registers_) tokens = at::cat({tokens.slice(1, 0, 1), for_each_image(*registers_), tokens.slice(1, 1)}, 1);
+    pass.rotation = positions_
+                        ? Tensor()
+                        : rope_angles(tokens.size(1) - (rows * columns), rows, columns, head_size_, images.device());
+    return tokens;
   }
 
   int64_t patch_;
-  Weight class_token_;
-  Weight positions_;
+  int64_t head_size_;
+  bool antialias_;
+  Weight class_token_{};
+  std::optional<Weight> positions_;
+  std::optional<Weight> registers_;
+  std::optional<Weight> mask_token_;
   Layer projection_;
 };
 
-// Tokens to features: the class token, or the mean of the others.
+// Tokens to features: the class token, or the mean of the patches.
 class TokenPool : public Module {
  public:
-  TokenPool(const Scope& scope, size_t patch_tokens, bool by_mean)
-      : Module(scope), patch_tokens_(patch_tokens), by_mean_(by_mean) {}
+  TokenPool(const Scope& scope, size_t patch_tokens, int64_t prefix, bool by_mean)
+      : Module(scope), patch_tokens_(patch_tokens), prefix_(prefix), by_mean_(by_mean) {}
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
-    if (pass.watches(patch_tokens_)) pass.keep(patch_tokens_, tokens.slice(1, 1));
-    return by_mean_ ? tokens.slice(1, 1).mean(1) : tokens.select(1, 0).contiguous();
+    if (pass.watches(patch_tokens_)) pass.keep(patch_tokens_, tokens.slice(1, prefix_));
+    return by_mean_ ? tokens.slice(1, prefix_).mean(1) : tokens.select(1, 0).contiguous();
   }
 
   size_t patch_tokens_;
+  int64_t prefix_;
   bool by_mean_;
 };
 
@@ -90,7 +124,7 @@ class PooledByToken : public Module {
                          pass.watches(blocks_.all_tokens->id()) || pass.watches(stages_.norm->id()) ||
                          pass.watches(patch_tokens_);
     const Module& blocks = is_seen ? *blocks_.all_tokens : *blocks_.class_token;
-    return (*stages_.pool)((*stages_.norm)(blocks((*stages_.embed)(images, pass), pass), pass), pass);
+    return (*stages_.pool)((*stages_.norm)(blocks(stages_.embed(images, {}, pass), pass), pass), pass);
   }
 
   VitStages stages_;
@@ -102,22 +136,42 @@ class PooledByToken : public Module {
 
 Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkInput& input) {
   const Options& options = trunk.options;
-  const int64_t width = options.integer("width");
-  const int64_t patch = patch_size(options, input.image_size);
-  const TransformerSpec design{width,
-                               options.integer("depth"),
-                               options.integer("heads"),
-                               input.type,
-                               scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
-                               options.flag("checkpointing")};
-  const Layer embed = std::make_shared<PatchEmbed>(scope.child("patch_embed"), scope, input, patch, width);
+  const TransformerSpec design{.width = options.integer("width"),
+                               .depth = options.integer("depth"),
+                               .heads = options.integer("heads"),
+                               .type = input.type,
+                               .drop_path = scope.name.starts_with("teacher.") ? 0 : options.number("drop_path"),
+                               .checkpointing = options.flag("checkpointing"),
+                               .mlp_width = mlp_width(options),
+                               .is_gated = options.text("mlp") == "swiglu",
+                               .layer_scale = options.number("layer_scale"),
+                               .epsilon = options.number("norm_eps"),
+                               .has_rope = options.text("positions") == "rope",
+                               .lora_rank = options.integer("lora_rank"),
+                               .lora_blocks = lora_blocks(options)};
+  const auto embed = std::make_shared<PatchEmbed>(scope.child("patch_embed"), scope, input, options);
   const TransformerBlocks blocks = transformer_blocks(scope.child("blocks"), design);
   const bool by_mean = options.text("pool") == "mean";
   const size_t patch_tokens = scope.add_probe("patch_tokens");
-  const VitStages stages{embed, blocks.all_tokens, layer_norm(scope.child("norm"), width, input.type),
-                         std::make_shared<TokenPool>(scope.child("pool"), patch_tokens, by_mean), patch};
-  if (by_mean) return {sequence(scope, {embed, blocks.all_tokens, stages.norm, stages.pool}), width, stages};
-  return {std::make_shared<PooledByToken>(scope, stages, blocks, patch_tokens), width, stages};
+  const int64_t prefix = 1 + options.integer("registers");
+  const VitStages stages{
+      [embed](const Tensor& images, const Tensor& hidden, Pass& pass) { return embed->masked(images, hidden, pass); },
+      blocks.all_tokens,
+      layer_norm(scope.child("norm"), design.width, input.type, design.epsilon),
+      std::make_shared<TokenPool>(scope.child("pool"), patch_tokens, prefix, by_mean),
+      patch_size(options, input.image_size),
+      prefix};
+  const auto dense = [stages, id = scope.id](const Tensor& images, Pass& pass) {
+    const Tensor tokens = stages.encode(stages.embed(images, {}, pass), pass);
+    DenseFeatures result{(*stages.pool)(tokens, pass),
+                         tokens.slice(1, stages.prefix).unflatten(1, {images.size(2) / stages.patch_size, -1})};
+    pass.keep(id, result.features);
+    return result;
+  };
+  const Layer layers = by_mean ? sequence(scope, {embed, blocks.all_tokens, stages.norm, stages.pool})
+                               : std::make_shared<PooledByToken>(scope, stages, blocks, patch_tokens);
+  // The last block's map is the probe that was made just before that of the patch tokens.
+  return {layers, design.width, dense, stages, patch_tokens - 1};
 }
 
 }  // namespace core

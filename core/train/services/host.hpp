@@ -5,6 +5,7 @@
 
 #include "core/train/callbacks.hpp"
 #include "core/train/checkpoint_writer.hpp"
+#include "core/train/media_log.hpp"
 #include "core/train/rewinder.hpp"
 #include "core/train/votes.hpp"
 
@@ -25,6 +26,7 @@ struct Host {
   Rewinder& rewinder;
   CheckpointStore& store;
   CheckpointWriter& writer;
+  MediaLog& media;
   std::function<std::string()> summary;
 };
 

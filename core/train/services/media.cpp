@@ -2,9 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
 
-#include "core/data/codecs/png.hpp"
 #include "core/train/services/host.hpp"
 
 namespace core {
@@ -12,28 +10,6 @@ namespace {
 
 constexpr size_t kBins = 64;
 constexpr size_t kMostTextBytes = size_t{1} << 20;
-constexpr size_t kMostUnreadBytes = size_t{256} << 20;
-
-struct MediaItem {
-  const char* kind;
-  std::string bytes{};
-  std::vector<double> numbers{};
-  std::string name{};
-  int64_t step = 0;
-
-  size_t size() const { return sizeof *this + bytes.size() + (numbers.size() * sizeof(double)) + name.size(); }
-};
-
-// What one logger has not yet asked for.
-struct Unread {
-  std::deque<std::shared_ptr<const MediaItem>> items;
-  size_t bytes = 0;
-
-  void add(const std::shared_ptr<const MediaItem>& item) {
-    bytes += items.emplace_back(item)->size();
-    for (; bytes > kMostUnreadBytes; items.pop_front()) bytes -= items.front()->size();
-  }
-};
 
 MediaItem image_item(Arguments arguments) {
   const std::vector<float> values = floats_of(arguments[1]);
@@ -45,14 +21,7 @@ MediaItem image_item(Arguments arguments) {
         fmt::format("there are {} values for {} by {} pixels, expected 1 or 3 for each, and sides from 1 to {}",
                     values.size(), height, width, kMaxViewSize));
   }
-  std::vector<uint8_t> pixels(values.size());
-  std::ranges::transform(values, pixels.begin(), [](float value) {
-    return static_cast<uint8_t>(value > 0 ? std::lround(std::min(value, 1.0F) * 255) : 0);
-  });
-  const int64_t channels = std::ssize(values) / (height * width);
-  return {"image",
-          encode_png({pixels.data(), {height, width, channels}}),
-          {static_cast<double>(height), static_cast<double>(width), static_cast<double>(channels)}};
+  return picture_item(values, height, width);
 }
 
 MediaItem histogram_item(Arguments arguments) {
@@ -91,31 +60,24 @@ void check_media_name(std::string_view name) {
 
 void offer_media(const Host& host) {
   Runtime& runtime = host.runtime;
-  const auto loggers = std::make_shared<std::map<std::string, Unread>>();
-  for (const Instance& hook : host.plan.hooks) {
-    if (host.world.is_first() && hook.manifest().needs("host.media")) (*loggers)[hook.name];
-  }
-  const auto is_lost = std::make_shared<bool>(host.world.is_first() && loggers->empty() && !host.state.run.rehearsal);
+  MediaLog& media = host.media;
+  const auto is_lost =
+      std::make_shared<bool>(host.world.is_first() && !media.has_loggers() && !host.state.run.rehearsal);
   for (const auto& [name, make] :
        {std::pair{"log_image", image_item}, {"log_histogram", histogram_item}, {"log_text", text_item}}) {
-    runtime.offer_action(name, [&scalars = runtime.scalars, &log = host.log, loggers, is_lost,
+    runtime.offer_action(name, [&scalars = runtime.scalars, &log = host.log, &media, is_lost,
                                 make](Arguments arguments) {
       check_media_name(arguments[0].as.str);
       if (std::exchange(*is_lost, false))
         log.warn(
             "a hook logs images, histograms or text, and no hook keeps them; add tensorboard or report to --plugins");
-      const auto item = std::make_shared<MediaItem>(make(arguments));
-      item->name = arguments[0].as.str;
-      item->step = scalars.step;
-      for (auto& [logger, unread] : *loggers) unread.add(item);
+      media.add(make(arguments), arguments[0].as.str, scalars.step);
     });
   }
-  runtime.offer("media", [&dispatcher = runtime.dispatcher(), loggers](Arguments) {
+  runtime.offer("media", [&dispatcher = runtime.dispatcher(), &media](Arguments) {
     Arena& arena = dispatcher.arena();
     std::vector<sslrun_value> values;
-    const auto logger = loggers->find(dispatcher.caller().name);
-    const Unread unread = logger != loggers->end() ? std::exchange(logger->second, {}) : Unread{};
-    for (const auto& item : unread.items) {
+    for (const auto& item : media.take(dispatcher.caller().name)) {
       std::vector<sslrun_value> numbers(item->numbers.size());
       std::ranges::transform(item->numbers, numbers.begin(), f64_value);
       values.push_back(arena.list({arena.text(item->kind), arena.text(item->name), i64_value(item->step),

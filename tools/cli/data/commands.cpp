@@ -1,6 +1,6 @@
 #include "tools/cli/data/commands.hpp"
 
-#include "core/inference/progress.hpp"
+#include "core/base/progress.hpp"
 #include "core/ranks/threads.hpp"
 
 namespace cli {

@@ -33,18 +33,22 @@ int run_to_end(const std::function<void()>& work, bool tells) {
 }
 
 Commands model_commands() {
-  constexpr Flag kFrom{"from", "teacher|HOOK", "take the method's teacher, or the copies of a hook such as ema"};
+  constexpr Flag kFrom{"from", "student|teacher|HOOK",
+                       "which weights; a hook such as ema keeps copies (default: the run's eval.from)"};
   constexpr Flag kOverwrite{"overwrite", nullptr, "replace what is there"};
   return {{"export",
            export_trunk,
            "RUN --to FILE",
-           "the trunk of an output folder or a checkpoint, as safetensors",
-           {{"to", "FILE", "the .safetensors file to write"}, kFrom, kOverwrite},
+           "the trunk of an output folder or a checkpoint, for another library",
+           {{"to", "FILE", "the file to write, or the folder for transformers"},
+            {"format", "safetensors|torch|transformers|onnx", "default: safetensors"},
+            kFrom,
+            kOverwrite},
            "an output folder or a checkpoint"},
           {"eval",
            evaluate,
            "RUN|CONFIG",
-           "kNN and a linear probe on a run's trunk, or on the one that a config starts from",
+           "the scores of a run's trunk, or of the one that a config starts from",
            {kSetFlag, kFrom, kJsonFlag},
            "an output folder, a checkpoint or a config"},
           {"embed",
@@ -53,11 +57,19 @@ Commands model_commands() {
            "each image's features, and beside them each row's name",
            {{"data", "PATH", "the images, in any form that data.train may have"},
             {"to", "FILE.npy", "the array to write; the names go to FILE.names.txt"},
+            {"patches", nullptr, "also write the features of each image's patches, to FILE.patches.npy"},
             kSetFlag,
             kFrom,
             kRanksFlag,
             kOverwrite},
-           "an output folder, a checkpoint or a config"}};
+           "an output folder, a checkpoint or a config"},
+          {"compare",
+           compare_runs,
+           "RUN...",
+           "the scores and curves of runs side by side, and the keys in which their configs differ",
+           {kJsonFlag, {"to", "FILE.html", "also write a page with the curves"}, kOverwrite},
+           "output folders",
+           kMostComparedRuns}};
 }
 
 }  // namespace cli

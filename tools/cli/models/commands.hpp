@@ -9,6 +9,9 @@ namespace cli {
 int export_trunk(const Arguments& arguments);
 int evaluate(const Arguments& arguments);
 int embed(const Arguments& arguments);
+int compare_runs(const Arguments& arguments);
+
+constexpr size_t kMostComparedRuns = 32;
 
 core::FrozenTrunk open_trunk(const Arguments& arguments);
 

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <deque>
 
+#include "core/base/progress.hpp"
 #include "core/data/doubts.hpp"
 #include "core/inference/feature_writer.hpp"
-#include "core/inference/progress.hpp"
 #include "core/model/engine_library.hpp"
 #include "core/ranks/launcher.hpp"
 #include "core/ranks/rendezvous.hpp"
@@ -16,15 +17,18 @@ namespace {
 
 namespace fs = core::fs;
 
-fs::path names_beside(fs::path array) {
-  return array.extension() == ".npy" ? array.replace_extension(".names.txt") : array += ".names.txt";
+fs::path beside(fs::path array, const char* ending) {
+  return array.extension() == ".npy" ? array.replace_extension(ending) : array += ending;
 }
+
+fs::path names_beside(const fs::path& array) { return beside(array, ".names.txt"); }
 
 struct Order {
   core::FrozenTrunk trunk;
   std::unique_ptr<core::Dataset> data;
   fs::path array;
   core::Names doubts;
+  fs::path patches;  // empty unless they are wanted
 };
 
 Order read_order(const Arguments& arguments) {
@@ -33,6 +37,12 @@ Order read_order(const Arguments& arguments) {
   order.array = output_file(arguments, {"a .npy file"}, problems);
   if (problems.empty()) check_free(arguments, names_beside(order.array), {"a text file"}, problems);
   const bool has_trunk = collect(problems, [&] { order.trunk = open_trunk(arguments); });
+  if (arguments.has("patches")) {
+    order.patches = beside(order.array, ".patches.npy");
+    if (problems.empty()) check_free(arguments, order.patches, {"a .npy file"}, problems);
+    if (has_trunk && order.trunk.settings.trunk.name == "torchscript")
+      problems.push_back({"--patches needs a built-in trunk, and this one is TorchScript", "leave it out"});
+  }
   const core::Options options = has_trunk ? order.trunk.settings.data : core::source_options({});
   if (!arguments.has("data")) {
     problems.push_back({"--data is missing, expected the images to embed", "add --data PATH"});
@@ -77,7 +87,8 @@ class Embedding {
     constexpr int kBatchesInARound = 16;
     const core::Dataset& data = *order_.data;
     const core::Share share = core::share_of(data.size(), rank_info_.rank, rank_info_.size);
-    core::FeatureWriter writer(order_.trunk, *encoder_, data, share, file("rows", rank_info_.rank));
+    core::FeatureWriter writer(order_.trunk, *encoder_, data, share, file("rows", rank_info_.rank),
+                               order_.patches.empty() ? fs::path() : file("patches", rank_info_.rank));
     core::Progress progress(rank_info_.size > 1 ? "embedding rank 0's share" : "embedding", share.count, "image");
     std::ofstream names(file("names", rank_info_.rank));
     bool has_more = true;
@@ -112,10 +123,11 @@ class Embedding {
       count += std::ssize(rows.back()) / (width * int64_t{sizeof(float)});
     }
     if (count == 0) throw core::Refusal(core::Problem{"--data has no good image", "name other images"});
-    const std::string header = core::npy_header(count, width);
+    const std::string header = core::npy_header({count, width});
     rows.insert(rows.begin(), header);
     core::write_file(folder_ / "names", names);
     core::write_file(folder_ / "rows", rows);
+    if (!order_.patches.empty()) join_patches(count, width);
     const fs::path list = names_beside(order_.array);
     fs::remove(list);  // an earlier one must never stand beside the new rows
     core::put_in_place(folder_ / "rows", order_.array);
@@ -126,6 +138,21 @@ class Embedding {
   }
 
  private:
+  // Views are square, and so is their grid.
+  void join_patches(int64_t count, int64_t width) const {
+    std::deque<core::MappedFile> files;
+    std::vector<std::string_view> parts(1);
+    int64_t patches = 0;
+    for (int rank = 0; rank < rank_info_.size; ++rank)
+      patches += std::ssize(parts.emplace_back(files.emplace_back(file("patches", rank)).bytes())) /
+                 (width * int64_t{sizeof(float)});
+    const int64_t side = std::llround(std::sqrt(static_cast<double>(patches) / static_cast<double>(count)));
+    const std::string header = core::npy_header({count, side, side, width});
+    parts.front() = header;
+    core::write_file(order_.patches, parts);
+    print(fmt::format("wrote {0}: {1} by {1} patches of each image", core::shown(order_.patches), side));
+  }
+
   fs::path file(std::string_view kind, int rank) const { return folder_ / fmt::format("{}-{}", kind, rank); }
 
   void clear() const {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "core/base/progress.hpp"
 #include "core/base/signals.hpp"
-#include "core/data/doubts.hpp"
+#include "core/data/splits.hpp"
 #include "core/inference/feature_writer.hpp"
-#include "core/inference/progress.hpp"
+#include "core/model/scores.hpp"
 #include "tools/cli/models/commands.hpp"
 
 namespace cli {
@@ -14,38 +15,26 @@ namespace {
 using core::Dataset;
 using core::Json;
 
-struct Splits {
-  std::unique_ptr<Dataset> train;
-  std::unique_ptr<Dataset> test;
-};
-
-Splits open_splits(const core::FrozenTrunk& trunk) {
+core::Splits open_scored(const core::FrozenTrunk& trunk) {
   const core::Settings& settings = trunk.settings;
-  if (!settings.data.has("test")) {
-    throw core::Refusal(core::Problem{"data.test is not set, expected labelled images to score on",
-                                      "add --set data.test=PATH, and --set data.train=PATH if those have no labels"});
+  if (!settings.eval.is_on() && !settings.data.has("test") && !settings.data.has("holdout")) {
+    throw core::Refusal(
+        core::Problem{"data.test is not set, expected labelled images to score on",
+                      "add --set data.test=PATH, and --set data.eval_train=PATH if data.train has no labels"});
   }
-  if (!settings.knn && !settings.linear) {
+  if (!settings.eval.is_on()) {
     throw core::Refusal(core::Problem{"eval.knn and eval.linear are both off, so there is nothing to score",
                                       "turn one on, as in --set eval.linear=on"});
   }
   core::Problems problems;
-  const auto open = [&](const char* key, std::unique_ptr<Dataset>& data) {
-    data = core::open_split(settings.data, key);
-    check_usable(trunk, *data, problems);
-    if (data->why_unlabelled().empty()) return;
-    problems.push_back(data->unlabelled_problem(fmt::format("name labelled images with --set data.{}=PATH", key)));
-  };
-  Splits splits;
-  collect(problems, [&] { open("train", splits.train); });
-  collect(problems, [&] { open("test", splits.test); });
+  core::Names warnings;
+  core::InputFormat format = trunk.format;
+  core::Splits splits = core::open_splits(settings, format, problems, warnings);
   refuse_if_any(problems);
-  splits.test->match_labels_to(*splits.train);
-  for (const std::string& doubt : doubts_about(*splits.train, splits.test.get(), settings.views, problems))
-    core::tell("warning: " + doubt);
-  refuse_if_any(problems);
-  splits.train->load();
-  splits.test->load();
+  for (const std::string& doubt : warnings) core::tell("warning: " + doubt);
+  for (Dataset* data : {splits.eval_train.get(), splits.eval_test.get()}) {
+    if (data != nullptr) data->load();
+  }
   return splits;
 }
 
@@ -78,39 +67,26 @@ class Embedded {
   std::optional<core::MappedFile> file_;
 };
 
-// `score` takes an ShouldCancel, each call of which is one more `unit` of work.
-template <class Score>
-auto with_progress(const std::string& task, int64_t total, const std::string& unit, const Score& score) {
-  core::Progress progress(task, total, unit);
-  const auto result = score([&] {
-    progress.advance(1);
-    return !core::pending_signal().empty();
-  });
-  if (!result) throw core::Interrupted(core::pending_signal());
-  progress.finish();
-  return *result;
-}
-
-Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Splits& splits) {
+Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const core::Splits& splits) {
   const core::ScratchFolder scratch;
-  const Embedded train(trunk, encoder, *splits.train, scratch.path() / "train");
-  const Embedded test(trunk, encoder, *splits.test, scratch.path() / "test");
+  std::optional<Embedded> train;
+  if (splits.eval_train) train.emplace(trunk, encoder, *splits.eval_train, scratch.path() / "train");
+  const Embedded test(trunk, encoder, *splits.eval_test, scratch.path() / (splits.test ? "test" : "train"));
   Json result = {{"trunk", trunk.source.string()},
                  {"step", trunk.step.value_or(0)},
-                 {"train_images", train.size()},
+                 {"train_images", train ? train->size() : 0},
                  {"test_images", test.size()}};
-  if (const std::optional<core::Options>& knn = trunk.settings.knn) {
-    const int64_t blocks = core::knn_blocks(train.size(), test.size());
-    result["knn/top1"] = with_progress("kNN", blocks, "block", [&](const core::ShouldCancel& should_cancel) {
-                           return encoder.knn(train.view(), test.view(), std::min(knn->integer("k"), train.size()),
-                                              knn->number("temperature"), should_cancel);
-                         }).top1;
-  }
-  if (const std::optional<core::Options>& probe = trunk.settings.linear) {
-    result["linear/top1"] = with_progress("linear probe", 0, "round", [&](const core::ShouldCancel& should_cancel) {
-      return encoder.linear_probe(train.view(), test.view(), probe->integer("iterations"),
-                                  probe->number("weight_decay"), should_cancel);
-    });
+  for (const core::Score& each : core::scores_for(trunk.settings.eval, false)) {
+    const bool is_in_blocks = each.kind == core::Score::Kind::kByNeighbours && train;
+    core::Progress progress(each.name, is_in_blocks ? core::knn_blocks(train->size(), test.size()) : 0,
+                            is_in_blocks ? "block" : "round");
+    const auto values = each.values({encoder, train ? train->view() : core::LabelledFeatures{}, test.view(), [&] {
+                                       progress.advance(1);
+                                       return !core::pending_signal().empty();
+                                     }});
+    if (!values) throw core::Interrupted(core::pending_signal());
+    if (each.kind != core::Score::Kind::kOfAll) progress.finish();
+    result[each.name] = core::mean_of(*values);
   }
   return result;
 }
@@ -119,16 +95,15 @@ Json score(const core::FrozenTrunk& trunk, core::Encoder& encoder, const Splits&
 
 int evaluate(const Arguments& arguments) {
   const core::FrozenTrunk trunk = open_trunk(arguments);
-  const Splits splits = open_splits(trunk);
+  const core::Splits splits = open_scored(trunk);
   const std::unique_ptr<core::Encoder> encoder = trunk.load();
   return run_to_end([&] {
     const Json result = score(trunk, *encoder, splits);
     if (arguments.has("json")) return print_json(result);
     print(fmt::format("{} {} {}, on {}", trunk.settings.trunk.name, trunk.step ? "in" : "at the start of",
                       core::shown(trunk.source), core::counted(result["test_images"], "test image")));
-    for (const char* metric : {"knn/top1", "linear/top1"}) {
-      if (result.contains(metric)) print(fmt::format("  {:<20} {:.4g}", metric, result[metric].get<double>()));
-    }
+    for (const std::string& metric : trunk.settings.eval.scores())
+      print(fmt::format("  {:<20} {:.4g}", metric, result[metric].get<double>()));
   });
 }
 

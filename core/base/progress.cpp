@@ -1,4 +1,4 @@
-#include "core/inference/progress.hpp"
+#include "core/base/progress.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

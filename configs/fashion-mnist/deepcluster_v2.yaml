@@ -1,0 +1,3 @@
+extends: base.yaml
+method: {name: deepcluster_v2}
+train: {epochs: 2}

@@ -1,0 +1,2 @@
+extends: base.yaml
+method: {name: nnclr}

@@ -1,0 +1,264 @@
+#include "core/http/hub.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "core/base/digest.hpp"
+#include "core/base/json.hpp"
+#include "core/base/problems.hpp"
+#include "core/base/progress.hpp"
+#include "core/http/request.hpp"
+
+namespace core {
+namespace {
+
+constexpr size_t kCommitDigits = 40;
+constexpr size_t kSha256Digits = 64;
+constexpr int kMostFruitlessTries = 3;
+constexpr std::array kWeightFiles = {"model.safetensors", kShardIndex, "pytorch_model.bin"};
+
+bool is_hex(std::string_view text, size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// Such names become parts of paths and of URLs.
+bool is_plain_part(std::string_view part) {
+  constexpr size_t kMostLetters = 96;
+  return !part.empty() && part.size() <= kMostLetters && part.front() != '.' &&
+         std::ranges::all_of(part, [](char letter) { return is_name({&letter, 1}, ".-"); });
+}
+
+std::string variable_or(const char* name, const std::string& otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+fs::path hub_home() {
+  return resolve_path(variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", "~/.cache") + "/huggingface"), {});
+}
+
+std::string first_word_in(const fs::path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return word;
+}
+
+std::set<std::string> shards_of(const fs::path& index) {
+  std::set<std::string> names;
+  try {
+    const Json listing = parse_json(read_file(index, size_t{16} << 20));
+    for (const Json& name : listing.at("weight_map")) names.insert(name.get<std::string>());
+  } catch (const std::exception&) {
+    names.clear();
+  }
+  if (!names.empty() && std::ranges::all_of(names, is_plain_part)) return names;
+  throw Refusal(Problem{shown(index) + " is damaged, expected a weight_map that names files beside it",
+                        "copy or download it again"});
+}
+
+struct NoAnswer : Refusal {
+  using Refusal::Refusal;
+};
+
+class HubModel {
+ public:
+  HubModel(const std::string& name, const std::string& subject) : subject_(subject + ": " + name) {
+    const size_t at = name.find('@');
+    repository_ = name.substr(0, at).substr(std::strlen("hf:"));
+    if (at != std::string::npos) revision_ = name.substr(at + 1);
+    const size_t slash = repository_.find('/');
+    if (slash == std::string::npos || !is_plain_part(repository_.substr(0, slash)) ||
+        !is_plain_part(repository_.substr(slash + 1)) || !is_plain_part(revision_)) {
+      throw Refusal(
+          Problem{fmt::format("{} is {}, expected hf:ORG/NAME or hf:ORG/NAME@REVISION", subject, in_quotes(name)),
+                  "write it as in hf:facebook/dinov2-small"});
+    }
+    cache_ = resolve_path(variable_or("HF_HUB_CACHE", hub_home() / "hub"), {}) /
+             fmt::format("models--{}--{}", repository_.substr(0, slash), repository_.substr(slash + 1));
+    const std::string token =
+        variable_or("HF_TOKEN", first_word_in(variable_or("HF_TOKEN_PATH", hub_home() / "token")));
+    if (!token.empty()) headers_.push_back("Authorization: Bearer " + token.substr(0, token.find_first_of("\r\n")));
+  }
+
+  HubSnapshot fetch() {
+    const bool is_pinned = is_hex(revision_, kCommitDigits);
+    const std::string known = is_pinned ? revision_ : first_word_in(cache_ / "refs" / revision_);
+    const bool is_cached = is_hex(known, kCommitDigits) && is_whole(cache_ / "snapshots" / known);
+    const Names yes = {"1", "ON", "YES", "TRUE", "on", "yes", "true", "True"};
+    const bool is_offline = std::ranges::count(yes, variable_or("HF_HUB_OFFLINE", "")) > 0;
+    if (is_cached && (is_pinned || is_offline)) return snapshot(known);
+    if (is_offline) {
+      throw Refusal(Problem{fmt::format("{} is not in {}, and HF_HUB_OFFLINE is set", subject_, shown(cache_)),
+                            "unset it, or run ssl-run check once on a machine with a network and the same HF_HOME"});
+    }
+    try {
+      fetch_files();
+    } catch (const NoAnswer&) {
+      if (!is_cached) throw;
+      tell(fmt::format("warning: {}: the hub cannot be reached, so the copy in the cache is used", subject_));
+      return snapshot(known);
+    }
+    if (!is_pinned && known != commit_) {
+      make_folder(cache_ / "refs");
+      write_file(cache_ / "refs" / revision_, {commit_});
+    }
+    return snapshot(commit_);
+  }
+
+ private:
+  static bool is_whole(const fs::path& folder) {
+    const std::vector<fs::path> files = weight_files_in(folder);
+    return !files.empty() && std::ranges::all_of(files, [](const fs::path& file) { return fs::exists(file); });
+  }
+
+  HubSnapshot snapshot(const std::string& commit) const {
+    return {cache_ / "snapshots" / commit, fmt::format("hf:{}@{}", repository_, commit)};
+  }
+
+  // The weights come last, since a snapshot that has them counts as whole.
+  void fetch_files() {
+    fetch_file(kModelConfig);
+    fetch_file(kPreprocessorConfig);
+    const auto* found = std::ranges::find_if(kWeightFiles, [&](const char* file) { return fetch_file(file); });
+    if (found == kWeightFiles.end()) refuse_unknown("has no model.safetensors or pytorch_model.bin on the hub");
+    if (*found != std::string_view(kShardIndex)) return;
+    for (const std::string& shard : shards_of(snapshot(commit_).folder / kShardIndex)) {
+      if (!fetch_file(shard)) refuse_unknown("lacks its shard " + shard);
+    }
+  }
+
+  [[noreturn]] void refuse_unknown(const std::string& text) const {
+    const Names usual = {"facebook/dinov2-small",       "facebook/dinov2-base", "facebook/dinov2-large",
+                         "facebook/dinov2-giant",       "microsoft/resnet-50",  "timm/resnet50.a1_in1k",
+                         "google/vit-base-patch16-224", "timm/resnet18.a1_in1k"};
+    throw Refusal(Problem{subject_ + " " + text,
+                          "correct the name or the revision; for a private or gated model, set HF_TOKEN to a token "
+                          "that may read it",
+                          std::ranges::count(usual, repository_) > 0 ? Names{} : closest_note(repository_, usual)});
+  }
+
+  HttpDownload request_for(const std::string& file) const {
+    std::string endpoint = variable_or("HF_ENDPOINT", "https://huggingface.co");
+    endpoint.erase(endpoint.find_last_not_of('/') + 1);
+    return {fmt::format("{}/{}/resolve/{}/{}", endpoint, repository_, commit_.empty() ? revision_ : commit_, file),
+            headers_};
+  }
+
+  [[noreturn]] void refuse_without_answer(const HttpResponse& response) const {
+    throw NoAnswer(
+        Problem{fmt::format("{} cannot be downloaded: {}", subject_,
+                            response.body.empty() ? fmt::format("the hub answered with status {}", response.status)
+                                                  : response.body),
+                "check the network and HF_ENDPOINT, and run this again; it goes on where it stopped"});
+  }
+
+  // False if the model has no such file.
+  bool fetch_file(const std::string& file) {
+    if (!commit_.empty() && fs::exists(snapshot(commit_).folder / file)) return true;
+    HttpDownload head = request_for(file);
+    const HttpResponse response = http_module().download(head);
+    if (response.status == 404) return false;
+    if (response.status == 401 || response.status == 403)
+      refuse_unknown(fmt::format("is no model that the hub lets you read (status {})", response.status));
+    if (response.status != 200) refuse_without_answer(response);
+
+    std::map<std::string, std::string>& said = head.answer_headers;
+    std::string etag = said[said.contains("x-linked-etag") ? "x-linked-etag" : "etag"];
+    if (etag.starts_with("W/")) etag.erase(0, 2);
+    std::erase(etag, '"');
+    if (commit_.empty()) commit_ = said["x-repo-commit"];
+    if (!is_hex(commit_, kCommitDigits) || !is_plain_part(etag))
+      refuse_without_answer({HttpResponse::kNoAnswer, "the server names no commit and no ETag, so it is not a hub"});
+
+    const fs::path locks = cache_.parent_path() / ".locks" / cache_.filename();
+    const fs::path link = snapshot(commit_).folder / file;
+    if (fs::exists(link)) return true;
+    for (const fs::path& folder : {locks, cache_ / "blobs", link.parent_path()}) make_folder(folder);
+    const Descriptor lock(locks / (etag + ".lock"), O_CREAT | O_RDWR);
+    flock(lock.number(), LOCK_EX);
+    const fs::path blob = cache_ / "blobs" / etag;
+    if (!fs::exists(blob)) download_blob(file, blob, std::strtoll(said["content-length"].c_str(), nullptr, 10));
+    if (!fs::is_symlink(link)) fs::create_symlink("../../blobs" / blob.filename(), link);
+    return true;
+  }
+
+  void download_blob(const std::string& file, const fs::path& blob, int64_t size) const {
+    const fs::path part = blob.string() + ".incomplete";
+    for (int fruitless = 0;;) {
+      std::ofstream out(part, std::ios::binary | std::ios::app);
+      HttpDownload download = request_for(file);
+      const auto start = download.offset = out ? static_cast<int64_t>(fs::file_size(part)) : 0;
+      int64_t have = start;
+      Progress progress(fmt::format("downloading {} of {}", file, repository_), (size - start) >> 20, "megabyte");
+      download.take = [&](std::string_view bytes) {
+        const int64_t before = std::exchange(have, have + std::ssize(bytes));
+        progress.advance((have >> 20) - (before >> 20));
+        return out.write(bytes.data(), std::ssize(bytes)).good();
+      };
+      const HttpResponse response = http_module().download(download);
+      if (!out.flush()) throw FileError(fmt::format("cannot write {}: {}", shown(part), std::strerror(errno)));
+      if (response.status == 200 || response.status == 206) {
+        if (have >> 20 > 0) progress.finish();
+        break;
+      }
+      if (response.status == kRangeRefused) fs::remove(part);
+      // A server that cuts every answer short and takes no range would otherwise be asked for ever.
+      fruitless += have == start ? 1 : 0;
+      if (fruitless == kMostFruitlessTries) refuse_without_answer(response);
+      std::this_thread::sleep_for(std::chrono::milliseconds(200 << fruitless));
+    }
+    const std::string etag = blob.filename();
+    if (is_hex(etag, kSha256Digits) && digest_of_file(part) != "sha256:" + etag) {
+      fs::remove(part);
+      throw Refusal(Problem{fmt::format("{}: {} came with another digest than the hub gave for it", subject_, file),
+                            "run this again, which downloads it anew"});
+    }
+    put_in_place(part, blob);
+  }
+
+  std::string subject_;
+  std::string repository_;
+  std::string revision_ = "main";
+  std::string commit_;
+  fs::path cache_;
+  Names headers_ = {"Accept-Encoding: identity"};
+};
+
+}  // namespace
+
+std::vector<fs::path> weight_files_in(const fs::path& folder) {
+  for (const std::string_view name : kWeightFiles) {
+    if (std::error_code absent; !fs::exists(folder / name, absent)) continue;
+    if (name != kShardIndex) return {folder / name};
+    std::vector<fs::path> shards;
+    for (const std::string& shard : shards_of(folder / name)) shards.push_back(folder / shard);
+    return shards;
+  }
+  return {};
+}
+
+HubSnapshot fetch_from_hub(const std::string& name, const std::string& subject) {
+  try {
+    return HubModel(name, subject).fetch();
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Problem{fmt::format("{}: {} cannot be kept: {}", subject, name, error.what()),
+                          "set HF_HOME to a folder with room that you may write to"});
+  }
+}
+
+std::string digest_of_file(const fs::path& file) {
+  std::error_code unresolved;
+  const fs::path real = fs::canonical(file, unresolved);
+  if (real.parent_path().filename() == "blobs" && is_hex(real.filename().native(), kSha256Digits))
+    return "sha256:" + real.filename().string();
+  return digest_of({MappedFile(file).bytes()});
+}
+
+}  // namespace core
