@@ -51,10 +51,10 @@ void make_dinov2(TransformersModel& model, const Options& keys) {
   const int64_t width = keys.integer("width");
   const bool is_gated = keys.text("mlp") == "swiglu";
   const bool has_registers = keys.integer("registers") > 0;
-  const int64_t ratio =
-      std::llround(static_cast<double>(mlp_width(keys)) / static_cast<double>(width) * (is_gated ? 1.5 : 1));
-  if (mlp_width(keys) != (is_gated ? (ratio * width * 2 / 3 + 7) / 8 * 8 : ratio * width))
-    refuse_for_transformers("DINOv2 with that trunk.mlp_width");
+  const auto hidden_for = [&](int64_t ratio) { return is_gated ? (ratio * width * 2 / 3 + 7) / 8 * 8 : ratio * width; };
+  int64_t ratio = 1;
+  while (hidden_for(ratio) < mlp_width(keys)) ++ratio;
+  if (hidden_for(ratio) != mlp_width(keys)) refuse_for_transformers("DINOv2 with that trunk.mlp_width");
   model.config.update({{"model_type", has_registers ? "dinov2_with_registers" : "dinov2"},
                        {"architectures", {has_registers ? "Dinov2WithRegistersModel" : "Dinov2Model"}},
                        {"mlp_ratio", ratio},

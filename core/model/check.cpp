@@ -67,8 +67,8 @@ double largest_lr_scale(const Settings& settings, const Layout& layout) {
       if (rule.options.has("frozen")) is_frozen = rule.options.flag("frozen");
     }
     const auto is_held = find_spec(trunks(), settings.trunk.name)->is_frozen;
-    const bool is_adapter = name.find(".lora_") != std::string::npos;
-    if (shape.size() > 1 && !is_frozen && !is_adapter && (is_held == nullptr || !is_held(settings.trunk.options, name)))
+    const bool is_new = name.find(".lora_") != std::string::npos || name == "mask_token";
+    if (shape.size() > 1 && !is_frozen && !is_new && (is_held == nullptr || !is_held(settings.trunk.options, name)))
       largest = std::max(largest, scale);
   }
   return largest;

@@ -66,7 +66,8 @@ TrunkKeys keys_from_weights(const Node& given, const Node& readable, const std::
   const Node& prefix = given["weights_prefix"];
   const Weights weights = read_weights({section, given["weights"].origin, path_in(readable["weights"]),
                                         prefix.is_scalar() ? std::optional(prefix.text) : std::nullopt});
-  const bool is_named = !given["name"].is_null();
+  // Its own key names the default trunk too.
+  const bool is_named = !given["name"].is_null() || !given["widths"].is_null();
   TrunkKeys told = is_named && section == "trunk" && need_no_telling(weights) ? TrunkKeys{} : trunk_keys_of(weights);
   // The keys of one family mean nothing to another, and the misfit is told better by the tensors.
   const TrunkSpec* named = find_spec(trunks(), given["name"].text);

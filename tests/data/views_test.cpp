@@ -77,6 +77,18 @@ TEST(Kernels, MatchThePlainFormulasForAnyShapeDepthAndOrderOfEdits) {
 }
 
 // It is not continuous, so it is tested where no rounding comes before it.
+// Of all cubic kernels, only Pillow's reproduces a parabola.
+TEST(Kernels, BicubicTapsReproduceAParabola) {
+  core::Taps taps;
+  taps.lay_out(0, 10, 25, false, 1, true);
+  for (int64_t i = 5; i < 20; ++i) {
+    double value = 0;
+    for (int64_t tap = 0; tap < taps.count; ++tap)
+      value += taps.weights[(tap * taps.length) + i] * std::pow(taps.first[i] + tap, 2);
+    EXPECT_NEAR(value, std::pow(((static_cast<double>(i) + 0.5) * 0.4) - 0.5, 2), 1e-4) << i;
+  }
+}
+
 TEST(Kernels, SolarizeFromTheThresholdUp) {
   const Picture ramp = Picture::of(16, 16, 3, [](int64_t y, int64_t x, int64_t) { return ((16 * y) + x) / 256.0; });
   const Picture expected =

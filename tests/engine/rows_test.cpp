@@ -95,6 +95,15 @@ TEST(Branch, IsAddedThroughItsGates) {
   }
 }
 
+TEST(Branch, IsAddedThroughItsGatesAndScales) {
+  const Tensor gates = noise_tensor({3, 2}, 3).select(1, 1);
+  for (const at::ScalarType type : kTypes) {
+    expect_same([&](const Tensors& all) { return F::add_scaled_residual(all[0], all[1], gates, all[2]); },
+                [&](const Tensors& all) { return all[0] + all[1] * gates.view({3, 1, 1}) * all[2]; },
+                {noise_tensor({3, 5, 19}, 1), noise_tensor({3, 5, 19}, 2).to(type), noise_tensor({19}, 4)});
+  }
+}
+
 TEST(Gelu, MatchesLibTorchEverywhere) {
   const Tensor x = at::linspace(-15, 15, 10'001);
   for (const at::ScalarType type : kTypes) {

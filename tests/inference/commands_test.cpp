@@ -100,7 +100,7 @@ TEST_F(Trained, WeightsThatDoNotFitAreNamedOneByOne) {
   };
   EXPECT_THAT(check(read("trunk.safetensors").substr(0, 4000)), Exits(2, "is not a whole safetensors file"));
   EXPECT_THAT(check(""), Exits(2, "is not a whole safetensors file"));
-  EXPECT_THAT(check("PK\3\4 as torch.save writes"), Exits(2, "is a file of torch.save", "save_file"));
+  EXPECT_THAT(check("PK\3\4 as torch.save writes"), Exits(2, "is not a whole file of torch.save"));
 }
 
 TEST_F(Trained, WeightsInBf16AndUnalignedStartTheStudentAndItsTeacher) {
@@ -145,7 +145,7 @@ TEST_F(Trained, ExportTakesTheTeacherOnRequestAndShowsTheWayIntoTimm) {
 TEST_F(Trained, EvalGivesTheScoresOfTheRunAndOfAnEarlierCheckpoint) {
   train_with({"plugins.checkpoint={every_steps: 4, keep: 0}"});
   const Finished last = ssl_run({"eval", "out", "--json"});
-  ASSERT_THAT(last, Exits(0, "embedding data.train: 64 images", "kNN: 1 block"));
+  ASSERT_THAT(last, Exits(0, "embedding data.train: 64 images", "knn/top1: 1 block"));
   for (const char* metric : {"knn/top1", "linear/top1"})
     EXPECT_EQ(Json::parse(last.out)[metric], summary()["metrics"][metric]);
   const Json earlier =

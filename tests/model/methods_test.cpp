@@ -98,7 +98,7 @@ class EachTeacher : public testing::TestWithParam<std::string> {};
 
 TEST_P(EachTeacher, IsAnAverageInFp32EvenAtAMomentumOfFourNinesUnderBf16) {
   Rig rig = tiny_rig(GetParam(), "precision: bf16", ", teacher_momentum: 0.9999");
-  for (Rate& rate : rig.rates) rate.lr = 1;
+  for (Rate& rate : rig.rates) rate.lr = GetParam() == "moco_v3" ? 20 : 1;  // whose gradients are small
   const std::string prefix = "buffers.teacher.";
   const auto students = [&](const std::string& name) { return rig.values("parameters." + name.substr(prefix.size())); };
   const Snapshot first = rig.snapshot({prefix});

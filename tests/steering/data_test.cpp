@@ -1,6 +1,8 @@
 // Hooks steer the views, their size, the pixels and the samples.
 #include <set>
 
+#include <numeric>
+
 #include "tests/steering/rig.hpp"
 
 namespace support {
@@ -44,6 +46,31 @@ TEST_F(SteeringData, TheImageSizeFollowsItsKnobInWholePatches) {
   EXPECT_THAT(sides("out"), ElementsAre(4, 6, 10, 12));
   ASSERT_THAT(train(flags + sets({"train.epochs=1"}) + kTinyVit, "vit"), Exits(0));
   EXPECT_THAT(sides("vit"), ElementsAre(4, 8, 8, 12));
+}
+
+TEST_F(SteeringData, AScheduleGivesEachBatchItsOwnStepsFactor) {
+  const Words growing =
+      sets({"plugins.schedule={knob: image_size, curve: linear, start_factor: 0.5}", "train.epochs=1"});
+  ASSERT_THAT(train(kQuick + growing + hook("steer", "watch: inputs.view0")), Exits(0));
+  Numbers sides;
+  for (const Numbers& shape : seen_of("inputs.view0", "out", "shape")) sides.push_back(shape.at(3));
+  EXPECT_THAT(sides, ElementsAre(6, 8, 10, 12));
+}
+
+TEST_F(SteeringData, ABicubicCropIsSharperAndStaysBetweenBlackAndWhite) {
+  const auto pixels = [&](const std::string& interpolation) {
+    const std::string views = "method.views=[&view [{resized_crop: {interpolation: " + interpolation + "}}], *view]";
+    EXPECT_THAT(
+        train(kQuick + hook("steer", "watch: inputs.view0") + sets({views, "train.max_steps=1"}), interpolation),
+        Exits(0));
+    return seen_of("inputs.view0", interpolation).at(0);
+  };
+  const auto squares = [](const Numbers& values) {
+    return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  };
+  const Numbers cubic = pixels("bicubic");
+  EXPECT_THAT(cubic, testing::Each(testing::AllOf(testing::Ge(0), testing::Le(1))));
+  EXPECT_GT(squares(cubic), squares(pixels("bilinear")));
 }
 
 TEST_F(SteeringData, AnImageSizeThatWouldGrowPastItsKeyIsRefused) {

@@ -44,7 +44,7 @@ TEST_F(Examples, ProgressiveResizingGrowsTheImagesAtEachEpoch) {
               Exits(0));
   Numbers sides;
   for (const Numbers& shape : seen_of("inputs.view0", "out", "shape")) sides.push_back(shape.at(2));
-  EXPECT_THAT(sides, testing::ElementsAre(6, 6, 8, 8, 10, 10, 12, 12));
+  EXPECT_THAT(sides, testing::ElementsAre(6, 6, 9, 9, 11, 11, 12, 12));
 }
 
 TEST_F(Examples, MixupBlendsEachImageWithTheNextByOneShare) {

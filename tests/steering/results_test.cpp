@@ -46,6 +46,14 @@ TEST_F(Results, MediaReachEveryLoggerOnceAlsoAfterAKill) {
                                              HasSubstr("&lt;script&gt;alert"), Not(HasSubstr("<script"))));
 }
 
+TEST_F(Results, AStepsMediaStayWhenASignalDefersItsEvaluation) {
+  const Words flags = hook("teller", "at: 4") + Words{"--plugins", "tensorboard"} + cues("on_forward 4 term");
+  for (const int status : {75, 0}) ASSERT_THAT(train(flags), Exits(status));
+  for (const char* name : {"views/first", "spread", "note"})
+    EXPECT_EQ(values_in(path("out/tensorboard"), name).size(), 1) << name;
+  EXPECT_EQ(values_in(path("out/tensorboard"), "loss").size(), 8);
+}
+
 TEST_F(Results, MediaThatNoHookKeepsOrThatHaveABadNameAreToldOf) {
   EXPECT_THAT(train(hook("teller")), Exits(0, "no hook keeps them"));
   EXPECT_THAT(train(hook("teller", "name: 'a b', at: 7"), "bad"), Exits(2, "the name is 'a b'"));

@@ -103,6 +103,12 @@ TEST_F(Measuring, LrFindSweepsOverTheScheduleStopsAndSuggestsARate) {
   EXPECT_GT(found["suggestion"], 1e-3);
 }
 
+TEST_F(Measuring, LrFindLeavesOutTheStepAtWhichAScheduleHasReachedZero) {
+  ASSERT_THAT(train(stock("lr_find", "max_lr: 1e-3, steps: 8")), Exits(0));
+  EXPECT_THAT(Json::parse(read("out/lr_find.json"))["lr"].get<Numbers>(),
+              AllOf(testing::SizeIs(7), testing::Each(testing::Gt(0))));
+}
+
 TEST_F(Measuring, NotifyPostsTheScoresAtTheEnd) {
   const auto [finished, posted] = notified({});
   EXPECT_THAT(finished, Exits(0));

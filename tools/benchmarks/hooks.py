@@ -57,7 +57,7 @@ def all_hooks(bench: Bench) -> None:
     saving = partial(train, bench, steps, *sets(f"plugins.checkpoint.every_steps={SAVE_EVERY}"))
     # A frozen trunk would make the steps shorter.
     further = partial(saving, "--plugins", FURTHER_HOOKS, *sets("plugins.freeze.until_step=1"))
-    runs = bench.in_turns({"the five default hooks": saving, "all stock hooks but profile": further})
+    runs = bench.in_turns({"the five default hooks": saving, "twelve more stock hooks": further})
     few, many = runs.values()
     show(f"saving every {SAVE_EVERY} steps", [run.percent_for_saving() for run in few], "%")
     for name, of_side in runs.items():

@@ -31,7 +31,7 @@ OTHER_ROWS = {
     "scaling": (scaling.scaling, "time and memory for ten times the images, steps and hooks", 3),
 }
 DETAILS = {
-    "hooks": (hooks.all_hooks, "what saving and all stock hooks cost", 5),
+    "hooks": (hooks.all_hooks, "what saving and further stock hooks cost", 5),
     "dispatch": (hooks.dispatch, "the cost of an empty handler", None),
     "start-up": (start_up.start_up, "a refusal, a check of 100 hooks, and the rehearsal", 5),
     "packs": (packs.packs, "what verifying a pack adds to a start", 100),

@@ -14,6 +14,7 @@ from measure import ROOT, Bench, output_of, sets
 
 CONFIGS = ROOT / "configs" / "fashion-mnist"
 METHODS = ["simclr", "moco", "byol", "simsiam", "swav", "dino", "barlow_twins", "vicreg", "mae"]
+METHODS += ["dinov2", "ibot", "distill", "lejepa", "ijepa", "moco_v3", "nnclr", "deepcluster_v2", "supervised"]
 ONE_THREAD = sets("train.threads=1", "data.workers=0")
 RAW_PIXELS = 0.843  # the same probe's score on them
 LEAST_GAIN = 0.03
@@ -64,7 +65,7 @@ def score(bench: Bench, methods: list[str], out: Path) -> None:
             f"| `{method}` | {row['updates']:,} | {row['cpu_seconds']:.0f} | {untrained:.1%} | {linear:.1%} "
             f"| {100 * (linear - untrained):.1f} | {knn:.1%} |"
         )
-        if linear < untrained + LEAST_GAIN or (method != "mae" and linear <= RAW_PIXELS):
+        if linear < untrained + LEAST_GAIN or ("name: convnet" in row["config"] and linear <= RAW_PIXELS):
             short.append(method)
     if short:
         sys.exit(f"too little was learnt by: {', '.join(short)}")
