@@ -108,7 +108,9 @@ std::optional<Node> told_of_section(const ConfigVersions& versions, const std::s
   const Node& given = within(config);
   const TrunkSpec* named = find_spec(trunks(), given["name"].text);
   const bool is_on_hub = is_hub_name(given["weights"].text);
-  if (given["weights"].text.empty() || (named != nullptr && named->layout == nullptr)) return std::nullopt;
+  // A pack's file that has been refused has no readable path.
+  if (within(versions.readable)["weights"].text.empty() || (named != nullptr && named->layout == nullptr))
+    return std::nullopt;
 
   TrunkKeys told;
   const bool is_known = are_same_weights(given["weights"], within(versions.earlier)["weights"]);

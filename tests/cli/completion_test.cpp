@@ -35,7 +35,8 @@ TEST_F(Completion, OffersCommandsFlagsAndTheirValues) {
   EXPECT_THAT(offers({"data", ""}), ElementsAre("pack", "preview", "scan"));
   EXPECT_THAT(offers({"check", ""}), ElementsAre("run.yaml"));
   EXPECT_THAT(offers({"run.yaml", "--re"}), ElementsAre("--require-signed", "--reset-state", "--resume"));
-  EXPECT_THAT(offers({"export", "out", ""}), ElementsAre("--from", "--help", "--overwrite", "--to", "--version"));
+  EXPECT_THAT(offers({"export", "out", ""}),
+              ElementsAre("--format", "--from", "--help", "--overwrite", "--to", "--version"));
   EXPECT_THAT(offers({"new", "--lang", "c"}), ElementsAre("c", "cpp"));
   EXPECT_THAT(offers({"new", "--lang=r"}), ElementsAre("--lang=rust"));
   EXPECT_THAT(offers({"new", "--lang", "t"}), ElementsAre("torch"));

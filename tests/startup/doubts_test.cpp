@@ -41,7 +41,7 @@ TEST_F(Doubt, OfAScoreIsKnownToCheck) {
 TEST_F(Doubt, OfWeightsFromARunWithOtherHeadsNamesTheKey) {
   write("vit.yaml", "extends: run.yaml\ntrunk: {name: vit_tiny, depth: 1, width: 12, patch_size: 4, widths: }\n");
   ASSERT_THAT(ssl_run({"vit.yaml", "--out", "out", "--set", "trunk.heads=6"}), Exits(0));
-  const Words reuse = {"check", "vit.yaml", "--set", "trunk.weights=out"};
+  const Words reuse = {"check", "vit.yaml", "--set", "trunk.weights=out", "--set", "optimizer.lr=1e-4"};
   EXPECT_THAT(ssl_run(reuse), Exits(0, "set trunk.heads to 6"));
   EXPECT_THAT(ssl_run(reuse + Words{"--set", "trunk.heads=6"}).out, Not(HasSubstr("warning")));
 

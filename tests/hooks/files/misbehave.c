@@ -20,7 +20,7 @@
   X(HOST, fail) X(HOST, norm) X(MEMBER, bool, has_stepped) X(MEMBER, int64_t, last_step)                    \
   X(ON, on_start) X(ON, on_epoch_start) X(ON, on_batch) X(ON, on_forward) X(ON, on_loss) X(ON, on_backward) \
   X(ON, on_update) X(ON, on_skip) X(ON, on_step) X(ON, on_eval) X(ON, on_epoch_end) X(ON, on_safe_point)    \
-  X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end) X(ON, on_pixels)
+  X(ON, on_checkpoint) X(ON, on_error) X(ON, on_end)
 /* clang-format on */
 
 SSLRUN_HOOK(MISBEHAVE, "misbehave", "1.0.0", "Breaks on request.")
@@ -70,7 +70,7 @@ static int32_t handle(Self* self, sslrun_call* call, const char* event) {
 }
 
 #define HANDLER(event) \
-  static int32_t event(Self* self, sslrun_call* call) { return handle(self, call, #event); }
+  __attribute__((unused)) static int32_t event(Self* self, sslrun_call* call) { return handle(self, call, #event); }
 SSLRUN_EVENTS(HANDLER)
 
 static int32_t risky(Self* self, sslrun_call* call) {
