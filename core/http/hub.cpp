@@ -200,7 +200,7 @@ class HubModel {
       download.take = [&](std::string_view bytes) {
         const int64_t before = std::exchange(have, have + std::ssize(bytes));
         progress.advance((have >> 20) - (before >> 20));
-        return out.write(bytes.data(), std::ssize(bytes)).good();
+        return (out << bytes).good();
       };
       const HttpResponse response = http_module().download(download);
       if (!out.flush()) throw FileError(fmt::format("cannot write {}: {}", shown(part), std::strerror(errno)));

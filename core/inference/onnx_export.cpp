@@ -184,8 +184,10 @@ class OnnxTrunk {
       const auto scaled = [&](const Value& change, const char* gamma) {
         return has(stem + gamma) ? times(change, weight(stem + gamma)) : change;
       };
-      x = add(x, scaled(attention(layer_norm(x, stem + "norm1"), stem + "attn"), "ls1.gamma"));
-      x = add(x, scaled(feed_forward(layer_norm(x, stem + "norm2"), stem + "mlp"), "ls2.gamma"));
+      const Value attended = attention(layer_norm(x, stem + "norm1"), stem + "attn");
+      x = add(x, scaled(attended, "ls1.gamma"));
+      const Value fed = feed_forward(layer_norm(x, stem + "norm2"), stem + "mlp");
+      x = add(x, scaled(fed, "ls2.gamma"));
     }
     x = layer_norm(x, "norm");
     const Value patches = graph_.slice(x, 1, prefix);

@@ -64,7 +64,7 @@ bool need_no_telling(const Weights& weights) {
 
 TrunkKeys keys_from_weights(const Node& given, const Node& readable, const std::string& section) {
   const Node& prefix = given["weights_prefix"];
-  const Weights weights = read_weights({section, given["weights"].origin, path_in(readable["weights"]),
+  const Weights weights = read_weights({section, readable["weights"].origin, path_in(readable["weights"]),
                                         prefix.is_scalar() ? std::optional(prefix.text) : std::nullopt});
   // Its own key names the default trunk too.
   const bool is_named = !given["name"].is_null() || !given["widths"].is_null();

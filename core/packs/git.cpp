@@ -23,7 +23,8 @@ void run_git(const fs::path& repository, const Names& arguments, const Sink& sin
   words.insert(words.end(), arguments.begin(), arguments.end());
   size_t total = 0;
   const int status = run_program(words, [&](std::string_view bytes) {
-    if ((total += bytes.size()) > kMaxArchiveBytes)
+    total += bytes.size();
+    if (total > kMaxArchiveBytes)
       throw std::runtime_error(fmt::format("it is past the limit of {} MiB", kMaxArchiveBytes >> 20));
     sink(bytes);
   });

@@ -41,8 +41,8 @@ class Janitor {
  public:
   explicit Janitor(const fs::path& folder) {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (process_ = fork()) < 0)
-      throw std::system_error(errno, std::generic_category(), "cannot start a process");
+    process_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+    if (process_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
     if (process_ > 0) {
       close(ends[0]);
       held_ = ends[1];

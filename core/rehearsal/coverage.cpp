@@ -66,7 +66,8 @@ LineCoverage::LineCoverage(fs::path library) : library_(std::move(library)) {
                                               fmt::format("/proc/{}/", getpid()));
   std::string listing;
   const auto take = [&](std::string_view bytes) {
-    if ((listing += bytes).size() > kMostListingBytes)
+    listing += bytes;
+    if (listing.size() > kMostListingBytes)
       throw Refusal(Problem{"--coverage: the hook has too much code to list", "leave it out"});
   };
   if (run_program({"LC_ALL=C", "objdump", "--disassemble", "--line-numbers", "--no-show-raw-insn", file}, take) != 0)

@@ -1,8 +1,8 @@
 // Weights as other libraries and trainers save them, and as they take them back.
 #include <cstring>
-#include <random>
 
 #include "core/base/text.hpp"
+#include "core/data/random.hpp"
 #include "core/store/torch_file.hpp"
 #include "tests/ranks/rig.hpp"
 #include "tests/support/cues.hpp"
@@ -103,11 +103,12 @@ TEST_F(Pretrained, AFileThatIsCutOffOrAPointerIsRefused) {
 
 TEST_F(Pretrained, NoDamageToAPickleGivesATensorOutsideItsFile) {
   const std::string whole = read(kSaved + "vissl.torch");
-  std::mt19937 random(0);
+  core::Random random{0};
   int refused = 0;
   for (int attempt = 0; attempt < 300; ++attempt) {
     std::string bytes = whole;
-    bytes[random() % (bytes.size() / 3)] = static_cast<char>(random());
+    const int64_t place = random.below(std::ssize(bytes) / 3);
+    bytes[place] = static_cast<char>(random.next());
     try {
       for (const auto& [name, tensor] : core::read_torch_file(bytes).tensors)
         ASSERT_TRUE(tensor.bytes.empty() || tensor.bytes.end() <= std::string_view(bytes).end()) << name;

@@ -27,8 +27,8 @@ TEST_F(SteeringData, AKnobOnAViewIsTheSameAsItsKeyInTheConfig) {
          "rotate: {degrees: [-20, 20]}, solarize: {p: 0.4}"}}) {
     const std::string out = std::to_string(++number);
     const Words flags = kQuick + sets({"train.max_steps=2"});
-    ASSERT_THAT(train(flags + views(configured) + hook("steer", watch + ", factors: [1, 0.5], knob: " + knob), out),
-                Exits(0));
+    const std::string turning = ", factors: [1, 0.5], knob: " + knob;
+    ASSERT_THAT(train(flags + views(configured) + hook("steer", watch + turning), out), Exits(0));
     ASSERT_THAT(train(flags + views(turned) + hook("steer", watch), out + "-key"), Exits(0));
     EXPECT_NE(seen_of("inputs.view0", out).at(0), seen_of("inputs.view0", out + "-key").at(0)) << knob;
     EXPECT_EQ(seen_of("inputs.view0", out).at(1), seen_of("inputs.view0", out + "-key").at(1)) << knob;

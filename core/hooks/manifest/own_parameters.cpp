@@ -18,7 +18,8 @@ Shape own_parameter_shape(const Instance& instance, const OptionSpec& option, in
       throw Refusal(Problem{subject + ", and data.train has no labels", "use labelled images, or drop the hook"});
     double extent = parse_number(word).value_or(0);
     if (word == "features" || word == "classes") extent = static_cast<double>(word == "classes" ? classes : features);
-    if (extent < 1 || extent != std::floor(extent) || (values *= extent) > kMostValues) break;
+    values *= extent;
+    if (extent < 1 || extent != std::floor(extent) || values > kMostValues) break;
     shape.push_back(static_cast<int64_t>(extent));
   }
   if (!shape.empty() && shape.size() == words.size() && shape.size() <= kMostAxes) return shape;

@@ -53,9 +53,9 @@ void Runtime::offer_tensor_services() {
     const Ids ids = to_read(arguments[0]);
     const std::vector<double> norms = full_tensors.norms(ids, call_of("host.norms"));
     Arena& arena = dispatcher_.arena();
-    std::vector<sslrun_value> pairs;
+    std::vector<sslrun_value> pairs(ids.size());
     for (size_t i = 0; i < ids.size(); ++i)
-      pairs.push_back(arena.list({arena.text(tensors.name(ids[i])), f64_value(norms[i])}));
+      pairs[i] = arena.list({arena.text(tensors.name(ids[i])), f64_value(norms[i])});
     return arena.list(pairs);
   };
   services["host.gather"] = [=, this](Arguments arguments) {

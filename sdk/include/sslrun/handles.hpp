@@ -251,6 +251,7 @@ struct Media : Method<std::vector<std::vector<Value>>()> {
   using Method::Method;
   static constexpr std::string_view service = "host.media";
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same call, with a typed result
   std::vector<MediaItem> operator()() const {
     std::vector<MediaItem> items;
     for (const std::vector<Value>& item : Method::operator()()) {
@@ -275,6 +276,7 @@ struct HttpResponse : Method<std::vector<Value>(int64_t, double)> {
   using Method::Method;
   static constexpr std::string_view service = "host.http_response";
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same call, with a typed result
   Response operator()(int64_t request, double wait_seconds = 0) const {
     const std::vector<Value> pair = Method::operator()(request, wait_seconds);
     return {pair.at(0).as<int64_t>(), detail::text_of(pair.at(1))};

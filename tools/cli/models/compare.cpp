@@ -79,7 +79,7 @@ std::string cell_of(const Json& facts, const std::string& metric) {
   const Json value = facts["metrics"].value(metric, Json());
   if (!value.is_number()) return facts["metrics"].contains(metric) ? "nan" : "-";
   const Json change = facts["changes"].value(metric, Json::object());
-  const std::string text = fmt::format("{:.4g}", value.get<double>());
+  std::string text = fmt::format("{:.4g}", value.get<double>());
   if (!change.value("high", Json()).is_number()) return text;
   const double moved = change["change"];
   return fmt::format("{} ({:+.3f} +-{:.3f})", text, moved, change["high"].get<double>() - moved);
