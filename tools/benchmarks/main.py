@@ -12,6 +12,7 @@ import images
 import inputs
 import methods
 import packs
+import pretrained
 import races
 import ranks
 import scaling
@@ -23,6 +24,7 @@ RACES = {
     "quick-start": (races.ON_FASHION_MNIST, "speed and memory, against tuned PyTorch and Lightning with lightly", 3),
     "simclr": (races.SIMCLR, "a ResNet-18 on JPEGs, against lightly and tuned PyTorch", 3),
     "dino": (races.DINO, "a ViT-tiny with multi-crop on JPEGs, against lightly", 3),
+    "dinov2": (races.DINOV2, "a ViT-small with multi-crop and masks on JPEGs, against lightly", 3),
     "gpu": (races.ON_GPU, "SimCLR with a ResNet-50 on JPEGs, against lightly, if there is a GPU", 3),
 }
 OTHER_ROWS = {
@@ -84,6 +86,10 @@ def score_methods(bench: Bench, options: argparse.Namespace) -> None:
     methods.score(bench, options.methods, options.out)
 
 
+def score_pretrained(bench: Bench, options: argparse.Namespace) -> None:
+    pretrained.score(bench, options.out, options.set)
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -116,6 +122,9 @@ def make_parser() -> argparse.ArgumentParser:
     scores = add("methods", score_methods, "train each method on Fashion-MNIST, as tools/score-methods does")
     scores.add_argument("methods", nargs="*", metavar="METHOD", help="default: all")
     scores.add_argument("--out", type=Path, default=Path("runs/methods"), help="default: runs/methods")
+    trial = add("continue", score_pretrained, "score configs/continue.yaml against the weights that it starts from")
+    trial.add_argument("--out", type=Path, default=Path("runs/bench-continue"), help="default: runs/bench-continue")
+    trial.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for ssl-run; repeatable")
     return parser
 
 

@@ -69,3 +69,6 @@ def score(bench: Bench, methods: list[str], out: Path) -> None:
             short.append(method)
     if short:
         sys.exit(f"too little was learnt by: {', '.join(short)}")
+    probes = {method: row["metrics"]["linear/top1"] for method, row in rows.items()}
+    if {"distill", "simclr"} <= probes.keys() and probes["distill"] <= probes["simclr"]:
+        sys.exit("distill did not beat simclr, which has the same trunk and as many updates")

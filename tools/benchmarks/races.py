@@ -66,6 +66,12 @@ DINO = Race(
     Window(batch=16, warm=3, timed=8, after=1),
     {"lightly": "lightly_dino"},
 )
+DINOV2 = Race(
+    "DINOv2, ViT-small/14, JPEGs, 2 x 224 and 8 x 98 pixels",
+    CONFIGS / "dinov2.yaml",
+    Window(batch=8, warm=1, timed=4, after=1),
+    {"lightly": "lightly_dinov2"},
+)
 # A loader with many workers has many batches ready at the start, so both counts are larger.
 ON_GPU = Race(
     "SimCLR, ResNet-50, JPEGs, 224 pixels, on a GPU",
