@@ -2,12 +2,18 @@
 # their licences, with those of `headers`, into share/sslrun/licenses.
 cmake_policy(VERSION 3.25)
 
+# A wheel takes LibTorch, and the OpenMP runtime that it must share, from torch's own.
+set(from_torch "")
+if(DEFINED ENV{SSLRUN_WITHOUT_LIBTORCH})
+  set(from_torch "^lib(torch|c10|gomp|cudart)")
+endif()
+
 # glibc and the GPU's driver must be the machine's own. So is a system's C++ library, which its compiler's hooks need.
 file(GET_RUNTIME_DEPENDENCIES
   MODULES ${binaries}
   RESOLVED_DEPENDENCIES_VAR libraries
   CONFLICTING_DEPENDENCIES_PREFIX ambiguous
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda)\\.so" "^libnvidia-"
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|mvec|pthread|resolv|rt|util|cuda)\\.so" "^libnvidia-" ${from_torch}
   POST_EXCLUDE_REGEXES "^(/usr)?/lib.*/lib(stdc\\+\\+|gcc_s)\\.so")
 
 # Of several copies, the system's comes last: a library that brings its own was built against that one.

@@ -12,7 +12,7 @@ set(stand_in_hooks
 
 add_core_library(core_base ${stand_in_base}
   base/digest.cpp base/install_paths.cpp base/json.cpp base/memory_limit.cpp base/program.cpp base/progress.cpp
-  base/shared_library.cpp base/signals.cpp)
+  base/python.cpp  base/shared_library.cpp base/signals.cpp)
 target_include_directories(core_base PUBLIC ${PROJECT_SOURCE_DIR} ${generated_root})
 target_include_directories(core_base SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
@@ -21,7 +21,7 @@ target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
 list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
 add_core_library(core_config ${stand_in_config} ${specs}
   config/components.cpp config/data_section.cpp config/eval_section.cpp config/knobs.cpp config/layers.cpp config/model_section.cpp
-  config/settings.cpp config/views_section.cpp config/yaml.cpp)
+  config/python_parts.cpp  config/settings.cpp config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
 add_subdirectory(data)
@@ -50,7 +50,8 @@ install(TARGETS zip DESTINATION lib/sslrun)
 add_core_library(core_hooks ${stand_in_hooks}
   hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
   hooks/link/required_hook.cpp
-  hooks/manifest/host_services.cpp hooks/manifest/instance.cpp hooks/native/elf.cpp hooks/native/load.cpp)
+  hooks/manifest/host_services.cpp hooks/manifest/instance.cpp hooks/native/elf.cpp hooks/native/load.cpp
+  hooks/python/python_hook.cpp)
 target_link_libraries(core_hooks PUBLIC core_config sslrun::sdk)
 
 add_core_library(core_model

@@ -28,6 +28,7 @@ if(SSLRUN_ENGINE)
   add_subdirectory(data)
   add_subdirectory(model)
   add_subdirectory(packs)
+  add_subdirectory(python)
   add_subdirectory(ranks)
   add_subdirectory(steering)
   add_tests(product_tests

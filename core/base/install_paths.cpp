@@ -1,5 +1,7 @@
 #include "core/base/install_paths.hpp"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "core/base/files.hpp"
@@ -14,7 +16,20 @@ fs::path variable(const char* name) {
 
 }  // namespace
 
-fs::path install_root() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+fs::path install_root() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&variable), &own);
+  const fs::path file = own.dli_fname != nullptr ? own.dli_fname : "";
+  // The libraries of lib/sslrun may have been loaded by another program, such as Python.
+  if (file.extension() == ".so") return file.parent_path().parent_path().parent_path();
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
+// In a wheel, the whole tree lies inside the package.
+fs::path python_package_folder() {
+  const fs::path beside = install_root() / "lib/python";
+  return fs::exists(beside) ? beside : install_root().parent_path().parent_path();
+}
 
 fs::path cache_folder() {
   if (fs::path chosen = variable("SSLRUN_CACHE"); !chosen.empty()) return chosen;

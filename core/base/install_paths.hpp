@@ -5,8 +5,11 @@
 
 namespace core {
 
-// The folder above the one that holds the running program.
+// The folder that holds bin/ and lib/.
 std::filesystem::path install_root();
+
+// The folder that holds the Python package sslrun.
+std::filesystem::path python_package_folder();
 
 // $SSLRUN_CACHE, or ssl-run in the user's cache folder.
 std::filesystem::path cache_folder();

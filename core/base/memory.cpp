@@ -9,6 +9,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
 
 OwnedTensor own(TensorView view, std::shared_ptr<void> memory) {
   view.data = memory.get();
+  view.owner = memory;
   return {std::move(view), std::move(memory)};
 }
 

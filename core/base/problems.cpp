@@ -21,6 +21,10 @@ std::string_view without_backtrace(std::string_view text) {
   return text.substr(0, std::min(text.find("\nException raised"), text.find("\nframe #")));
 }
 
+std::string_view without_traceback(std::string_view text) {
+  return text.substr(0, text.find("\nTraceback (most recent call last):\n"));
+}
+
 std::string cause_of(const std::exception& error) {
   std::string_view text = without_backtrace(error.what());
   if (text.find("TorchScript interpreter") != std::string_view::npos) {
@@ -44,7 +48,13 @@ Problem problem_of(const std::exception& error) {
 }
 
 std::string render(const Problem& problem) {
-  std::string lines = "error: " + printable(problem.text) + "\n";
+  const std::string_view first = without_traceback(problem.text);
+  std::string lines = "error: " + printable(first) + "\n";
+  for (std::string_view rest = std::string_view(problem.text).substr(first.size()); !rest.empty();) {
+    const std::string_view line = rest.substr(1, rest.find('\n', 1) - 1);
+    lines += "  " + printable(line) + "\n";
+    rest.remove_prefix(1 + line.size());
+  }
   for (const std::string& note : problem.notes) lines += "  " + printable(note) + "\n";
   if (!problem.fix.empty()) lines += "  fix: " + printable(problem.fix) + "\n";
   return lines;

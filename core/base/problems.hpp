@@ -49,6 +49,9 @@ bool collect(Problems& problems, const Step& step) {
 // LibTorch puts one after its own words.
 std::string_view without_backtrace(std::string_view text);
 
+// A failure in Python has one after its own words, which `render` shows line by line.
+std::string_view without_traceback(std::string_view text);
+
 // What went wrong, in a line: without a backtrace, a script's traceback, or the place in the allocator's source.
 std::string cause_of(const std::exception& error);
 

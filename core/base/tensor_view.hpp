@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace core {
@@ -18,8 +19,9 @@ struct TensorView {
   void* data = nullptr;
   Element element = Element::kFloat32;
   Shape shape{};
-  Shape strides{};     // in elements
-  int device = kHost;  // or the number of a GPU
+  Shape strides{};                // in elements
+  int device = kHost;             // or the number of a GPU
+  std::shared_ptr<void> owner{};  // if it is set, a copy of it keeps the memory allocated
 
   static TensorView row_major(void* data, Element element, Shape shape);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/config/key_kinds.hpp"
+#include "core/config/python_parts.hpp"
 #include "core/config/sections.hpp"
 #include "core/config/yaml.hpp"
 
@@ -61,6 +62,10 @@ Node read_operations(const Reading& reading, Node list, View& view) {
     } else if (operation->name == "normalize" && &item != &list.children.back()) {
       reading.problems.push_back(
           {subject + " is followed by another operation, expected it last in its view", "move it to the end"});
+    } else if (has_python_operation(view) && operation->name != "normalize" && operation->name != kPythonOperation) {
+      reading.problems.push_back(
+          {subject + " follows a Python function, expected only normalize or another function there",
+           "move it before the function"});
     }
     view.operations.push_back(*operation);
     written.children.emplace_back().set(operation->name, operation->options.written());
@@ -134,6 +139,7 @@ const std::vector<ComponentSpec>& view_operations() {
       {"blur", {probability("0.5"), numbers("sigma", "0.1, 2", 0.01, 100, 2)}},
       {"solarize", {probability("0.2"), number("threshold", "0.5", 0, 1)}},
       {"noise", {probability("0.5"), number("sigma", "0.1", 0, 1e6)}},
+      {kPythonOperation, {probability("1"), target_key("function", ""), args_key("the function")}},
       {"normalize", {numbers("mean", "0.5", -1e6, 1e6, 0), numbers("std", "0.25", 1e-6, 1e6, 0)}},
   };
   return all;

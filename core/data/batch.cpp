@@ -21,9 +21,11 @@ TensorView rows_of(const TensorView& view, int64_t first, int64_t count) {
 
 BatchBuffer::BatchBuffer(const std::vector<ViewTransform>& transforms, int64_t rows) : transforms_(transforms) {
   for (const ViewTransform& transform : transforms) {
-    outputs_.push_back(memory_.emplace_back().hold(rows * transform.bytes()));
+    const auto memory = std::make_shared<Buffer>();
+    outputs_.push_back(memory->hold(rows * transform.bytes()));
     batch_.views.push_back(as_images(outputs_.back(), rows, transform.format(),
                                      transform.scaling() ? Element::kUInt8 : Element::kFloat32));
+    batch_.views.back().owner = memory;
     batch_.scalings.push_back(transform.scaling());
   }
   resize(rows);

@@ -36,7 +36,6 @@ class BatchBuffer {
 
  private:
   const std::vector<ViewTransform>& transforms_;
-  std::vector<Buffer> memory_;
   std::vector<char*> outputs_;
   Batch batch_;
 };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/base/install_paths.hpp"
+#include "core/base/program.hpp"
 #include "core/config/settings.hpp"
 #include "core/data/assumptions.hpp"
 #include "core/data/codecs/reader.hpp"
@@ -45,10 +46,13 @@ fs::path find_named(const std::string& name, const std::string& subject) {
   const std::string file = name == known[0] ? "train-images-idx3-ubyte" : "t10k-images-idx3-ubyte";
   const fs::path cached = cache_folder() / "data/fashion-mnist" / file;
   const fs::path debian = fs::path("/usr/share/datasets/fashion-mnist") / (file + ".gz");
+  const fs::path fetcher = install_root() / "share/sslrun/fetch-fashion-mnist";
+  if (std::getenv("SSLRUN_FETCH") != nullptr && !first_existing({cached, debian}))
+    run_program({"bash", fetcher}, [](std::string_view) {});
   if (const std::optional<fs::path> found = first_existing({cached, debian})) return *found;
   throw Refusal(
       Problem{fmt::format("{} is {}, which has not been fetched into {}", subject, name, shown(cached.parent_path())),
-              "run " + shell_word(shown(install_root() / "share/sslrun/fetch-fashion-mnist"))});
+              "run " + shell_word(shown(fetcher))});
 }
 
 ImageShape typical_of(std::vector<ImageShape> shapes) {

@@ -36,6 +36,7 @@ class TorchEncoder : public Scoring<Encoder> {
   }
 
   PatchFeatures embed_patches(const TensorView& images, bool with_attention) override {
+    if (!trunk_.dense) throw Refusal(Problem{"the trunk gives no features of patches", "leave out --patches"});
     const at::NoGradGuard no_gradients;
     parallel_.begin_pass(false);
     Pass pass(parallel_, Statistics::kRunning);

@@ -71,7 +71,11 @@ class TorchEngine : public Scoring<Engine> {
 
   std::optional<TensorView> view(size_t id) override {
     const Tensor tensor = find(entries_.at(id));
-    return tensor.defined() ? std::optional(view_of(tensor)) : std::nullopt;
+    if (!tensor.defined()) return std::nullopt;
+    TensorView view = view_of(tensor);
+    // A storage that cannot be resized is borrowed, as the loss scale's is.
+    if (tensor.storage().resizable()) view.owner = std::make_shared<c10::Storage>(tensor.storage());
+    return view;
   }
 
   Sharding sharding(size_t id) const override { return entries_.at(id).sharding; }

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "core/config/components.hpp"
+#include "core/base/python.hpp"
 #include "core/config/layers.hpp"
+#include "core/config/python_parts.hpp"
 #include "core/config/yaml.hpp"
 #include "core/model/check.hpp"
 #include "core/model/engine_library.hpp"
@@ -31,7 +32,8 @@ Node config_of(const Checkpoint& checkpoint, const Weights& weights, Problems& p
       found != weights.tensors.end() && spec != nullptr && spec->is_vit()) {
     put(config, "trunk", "patch_size", std::to_string(found->second.shape.back()));
   }
-  for (const char* key : {"weights", "weights_prefix", "weights_digest", "lora_rank"}) put(config, "trunk", key, "");
+  for (const char* key : {"weights", "weights_prefix", "weights_digest", "lora_rank", "pretrained"})
+    put(config, "trunk", key, "");
   // Only the trunk is built, and so a teacher's weights need not be at hand.
   if (Node method = config["method"]; !method["teacher"].is_null()) {
     method.erase("teacher");
@@ -83,6 +85,11 @@ FrozenTrunk open_trunk(const TrunkRequest& request, ConfigReader& reader) {
                         "leave it out, or name a config in place of the run"});
   }
   refuse_if_any(problems);
+  if (const std::optional<PythonPart> part = python_part(settings.trunk)) {
+    check_python_parts({*part}, problems);
+    refuse_if_any(problems);
+    require_python();
+  }
 
   const auto [size, channels] = trunk.format = format_of(settings.data);
   check_normalization(settings, channels, problems);

@@ -7,6 +7,14 @@
 
 namespace core {
 
+Names building_code(const ExportedTrunk& trunk) {
+  const TrunkSpec* spec = find_spec(trunks(), trunk.settings.trunk.name);
+  if (spec->python == nullptr) return {};
+  Layout exported;
+  for (const auto& [name, tensor] : trunk.tensors) exported[name] = tensor.shape;
+  return spec->python(trunk.keys().written(), exported);
+}
+
 Names loading_code(const ExportedTrunk& trunk, const std::string& format, const std::string& file) {
   // A string of JSON is one of Python too.
   const std::string literal = Json(file).dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -15,11 +23,7 @@ Names loading_code(const ExportedTrunk& trunk, const std::string& format, const 
     return {"import transformers", fmt::format("model = transformers.AutoModel.from_pretrained({})", literal),
             fmt::format("processor = transformers.AutoImageProcessor.from_pretrained({})", literal)};
   }
-  const TrunkSpec* spec = find_spec(trunks(), trunk.settings.trunk.name);
-  if (spec->python == nullptr) return {};
-  Layout exported;
-  for (const auto& [name, tensor] : trunk.tensors) exported[name] = tensor.shape;
-  Names lines = spec->python(trunk.keys().written(), exported);
+  Names lines = building_code(trunk);
   if (lines.empty()) return lines;
   if (format == "torch") {
     lines.insert(lines.begin(), "import torch");

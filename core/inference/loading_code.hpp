@@ -5,6 +5,9 @@
 
 namespace core {
 
+// Lines of Python that build the trunk as `model`, without its weights. None if no library has it.
+Names building_code(const ExportedTrunk& trunk);
+
 // Lines of Python that load `file`, which is of that format, as `model`. For a state_dict they build the trunk in
 // torchvision or timm, and there are none for a trunk that neither has.
 Names loading_code(const ExportedTrunk& trunk, const std::string& format, const std::string& file);

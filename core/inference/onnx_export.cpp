@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "core/base/byte_sizes.hpp"
+#include "core/config/python_parts.hpp"
 #include "core/config/trunks/vit.hpp"
 #include "core/inference/exported_trunk.hpp"
 #include "core/inference/onnx_graph.hpp"
@@ -211,6 +212,10 @@ std::string onnx_model(const ExportedTrunk& trunk) {
   if (trunk.family() == "torchscript") {
     throw Refusal(Problem{"--format is onnx, and the trunk is your own TorchScript module",
                           "use --format torch, load that into your module, and give it to torch.onnx.export"});
+  }
+  if (python_part(trunk.settings.trunk)) {
+    throw Refusal(Problem{"--format is onnx, and the trunk is one that Python runs",
+                          "in Python, give sslrun.load(RUN) to torch.onnx.export"});
   }
   int64_t bytes = 0;
   for (const auto& [name, tensor] : trunk.tensors) bytes += static_cast<int64_t>(tensor.bytes());

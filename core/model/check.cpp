@@ -55,6 +55,12 @@ void check_teacher(const Settings& settings, const Component& teacher, TrunkUse 
   }
 }
 
+// Without `weights`. A script or a factory may bring its own.
+bool is_random(const Component& trunk) {
+  if (trunk.name == "timm") return !trunk.options.flag("pretrained");
+  return trunk.name != "torchscript" && trunk.name != "python";
+}
+
 // The largest factor on the rate of any of the trunk's tensors that the config lets train.
 double largest_lr_scale(const Settings& settings, const Layout& layout) {
   double largest = 0;
@@ -95,7 +101,7 @@ void check_model(const Settings& settings, int64_t channels, int64_t image_size,
 
 Names doubts_about_weights(const Settings& settings, int64_t channels, int64_t image_size) {
   Names doubts;
-  if (settings.teacher && !settings.teacher->options.has("weights") && settings.teacher->name != "torchscript")
+  if (settings.teacher && !settings.teacher->options.has("weights") && is_random(*settings.teacher))
     doubts.emplace_back(
         "method.teacher has no weights, so the student learns from a random network; set method.teacher.weights");
   const std::optional<Layout> layout = layout_of(settings.trunk, channels, image_size);

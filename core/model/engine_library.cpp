@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/base/install_paths.hpp"
+#include "core/base/python.hpp"
 #include "core/base/shared_library.hpp"
 
 namespace core {
@@ -10,6 +11,8 @@ namespace {
 
 const void* engine_symbol(const char* name) {
   const fs::path library = install_root() / "lib/sslrun/engine.so";
+  // One process holds one LibTorch, and Python must load it, so that its own autograd engine is the one that runs.
+  if (runs_in_python()) ask_python({{"do", "import_torch"}, {"version", libtorch_version()}});
   try {
     return load_symbol(library, name);
   } catch (const std::runtime_error& error) {

@@ -60,7 +60,7 @@ class Describer {
   [[noreturn]] void refuse(const std::string& found) const {
     throw Refusal(
         Problem{fmt::format("{} {}, expected a ViT, DINOv2, DINOv3, a ResNet or a convnet", weights_.subject, found),
-                "name other weights; any other model can be trained as TorchScript, with trunk.file"});
+                "name other weights; any other model can be trained with the trunk timm or python"});
   }
 
   bool has(const std::string& name) const { return weights_.tensors.contains(name); }

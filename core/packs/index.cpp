@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/config/keys.hpp"
+#include "core/config/key_kinds.hpp"
 #include "core/config/yaml.hpp"
 #include "core/packs/reference.hpp"
 #include "core/packs/transfer.hpp"
@@ -21,7 +21,9 @@ class IndexReader {
   explicit IndexReader(Problems& problems) : problems_(problems) {}
 
   Index read(const Node& root) {
-    const bool has_files = parse_number(root["format"].text) == 2;
+    format_ = parse_number(root["format"].text).value_or(0);
+    const bool has_files =
+        format_ == 2 || (format_ == 3 && (root.find("files") != nullptr || root.find("configs") != nullptr));
     const bool has_hooks = !has_files || root.find("hooks") != nullptr;
     Section section{
         "", {needed("format", Type::kInt), needed("name"), needed("version"), needed("vetted_by")}, {"hooks"}};
@@ -101,12 +103,13 @@ class IndexReader {
   }
 
   IndexEntry read_entry(const Node& node) {
-    const Section section{"hooks." + node.key,
-                          {needed("version"),
-                           needed("size", Type::kInt),
-                           needed("digest"),
-                           {.name = "libraries", .type = Type::kText, .fallback = "", .is_list = true}},
-                          {"options", "vetting"}};
+    Section section{"hooks." + node.key,
+                    {needed("version"),
+                     needed("size", Type::kInt),
+                     needed("digest"),
+                     {.name = "libraries", .type = Type::kText, .fallback = "", .is_list = true}},
+                    {"options", "vetting"}};
+    if (format_ == 3) section.keys.push_back(choice("language", {"native", "python"}));
     if (!is_name(node.key, "-"))
       problems_.push_back({fmt::format("{}{} is not a hook's name", node.origin.prefix(), in_quotes(node.key))});
     const Options keys = read_section(section, node, problems_);
@@ -119,15 +122,18 @@ class IndexReader {
             keys.text("digest"),
             keys.texts("libraries"),
             read_mapping(node["options"]),
-            read_mapping(node["vetting"])};
+            read_mapping(node["vetting"]),
+            node["language"].text == "python"};
   }
 
   Problems& problems_;
+  double format_ = 0;
 };
 
 Node to_node(const IndexEntry& entry) {
   Node hook = Node::map();
   hook.set("version", Node::scalar(entry.version));
+  if (entry.is_python) hook.set("language", Node::scalar("python"));
   hook.set("size", Node::scalar(std::to_string(entry.size)));
   hook.set("digest", Node::scalar(entry.digest));
   Node& libraries = hook.set("libraries", Node::list());
@@ -189,7 +195,8 @@ Index parse_index(const std::string& text, const std::string& subject) {
 
 std::string to_text(const Index& index) {
   Node root = Node::map();
-  root.set("format", Node::scalar(index.files.empty() ? "1" : "2"));
+  const char* without_python = index.files.empty() ? "1" : "2";
+  root.set("format", Node::scalar(std::ranges::any_of(index.hooks, &IndexEntry::is_python) ? "3" : without_python));
   root.set("name", Node::scalar(index.name));
   root.set("version", Node::scalar(index.version));
   if (!index.hooks.empty()) {

@@ -6,8 +6,8 @@
 
 namespace core::packs {
 
-// The newest. A pack of only hooks is written in format 1, which every release reads.
-constexpr int64_t kFormat = 2;
+// The newest. A pack is written in the oldest that holds it: 2 has data files, and 3 hooks in Python.
+constexpr int64_t kFormat = 3;
 constexpr size_t kMaxHooksInPack = 128;
 
 constexpr const char* kAnyPlatform = "any";  // that of a pack without hooks
@@ -22,8 +22,9 @@ struct IndexEntry {
   Names libraries;
   Node options;  // a mapping, laid over the manifest's defaults
   Node vetting;  // a mapping from each check to its result
+  bool is_python = false;
 
-  std::string file() const { return name + ".so"; }
+  std::string file() const { return name + (is_python ? ".py" : ".so"); }
 };
 
 // A data file or a config.

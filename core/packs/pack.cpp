@@ -8,6 +8,7 @@
 
 #include "core/base/digest.hpp"
 #include "core/config/yaml.hpp"
+#include "core/hooks/python/python_hook.hpp"
 #include "core/packs/libraries.hpp"
 
 namespace core::packs {
@@ -118,14 +119,20 @@ Pack with_index(RawPack raw) {
 HookFile read_hook(const Pack& pack, const IndexEntry& entry) {
   const std::string subject = fmt::format("{}: {}", pack.subject, entry.file());
   const std::string& bytes = pack.files.at(entry.file());
-  HookFile file{pack.place / entry.file(), false, std::string(find_manifest(bytes, subject)), {}, entry.digest};
-  file.manifest = parse_manifest(file.manifest_text, subject);
+  HookFile file{pack.place / entry.file(), false, "", {}};
+  if (entry.is_python) {
+    file = read_python_hook(file.path, bytes, entry.name, subject);
+  } else {
+    file.manifest_text = find_manifest(bytes, subject);
+    file.manifest = parse_manifest(file.manifest_text, subject);
+  }
+  file.digest = entry.digest;
   if (file.manifest.name != entry.name) {
     throw Refusal(Problem{fmt::format("{} is the hook {}, expected {}", subject, file.manifest.name, entry.name),
                           "have its publisher make the pack again, with ssl-run pack build"});
   }
   Packing& packing = file.packing.emplace(Packing{pack.index.name, pack.index.version, pack.digest, entry.options});
-  packing.libraries = system_libraries(read_linkage(bytes, subject), file.manifest, subject);
+  if (!entry.is_python) packing.libraries = system_libraries(read_linkage(bytes, subject), file.manifest, subject);
   if (pack.signer) packing.signer = {pack.signer->name, spelt(pack.signer->key.id), pack.signer->key.line()};
   return file;
 }

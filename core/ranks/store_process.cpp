@@ -10,6 +10,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/base/python.hpp"
+
 #include "core/base/problems.hpp"
 
 namespace core {
@@ -81,7 +83,7 @@ pid_t fork_dependent() {
   std::signal(SIGCHLD, SIG_DFL);
   std::fflush(nullptr);
   const pid_t parent = getpid();
-  const pid_t child = fork();
+  const pid_t child = fork_process();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(1);
   return child;

@@ -1,5 +1,4 @@
-// Which lines of a hook's source run. It takes no special build, only debugging information: each line gets a
-// breakpoint, which is removed when it is first met.
+// Which lines of a hook's source run.
 #pragma once
 
 #include <map>
@@ -9,21 +8,33 @@
 
 namespace core {
 
-class LineCoverage {
+class Coverage {
+ public:
+  virtual ~Coverage() = default;
+
+  // A process can do that once.
+  virtual void start() const = 0;
+
+  // In the process that started: a character for each line, for `unreached`.
+  virtual std::string reached() const = 0;
+
+  virtual size_t lines() const = 0;
+
+  // As FILE:LINE: TEXT.
+  virtual Names unreached(const std::string& reached) const = 0;
+};
+
+// Of a library. It takes no special build, only debugging information: each line gets a breakpoint, which is removed
+// when it is first met.
+class LineCoverage : public Coverage {
  public:
   // Reads the lines of those source files that lie under the current folder. Refuses a library that names none.
   explicit LineCoverage(fs::path library);
 
-  // Loads the library, and sets the breakpoints. A process can do that once.
-  void start() const;
-
-  // In the process that started: a character for each line, for `unreached`.
-  std::string reached() const;
-
-  size_t lines() const { return lines_.size(); }
-
-  // As FILE:LINE: TEXT.
-  Names unreached(const std::string& reached) const;
+  void start() const override;
+  std::string reached() const override;
+  size_t lines() const override { return lines_.size(); }
+  Names unreached(const std::string& reached) const override;
 
  private:
   using Line = std::pair<fs::path, size_t>;

@@ -12,6 +12,7 @@
 #include "core/packs/pack_choice.hpp"
 #include "core/rehearsal/coverage.hpp"
 #include "core/rehearsal/late_steps.hpp"
+#include "core/rehearsal/python_coverage.hpp"
 #include "core/rehearsal/rehearsal.hpp"
 #include "core/rehearsal/situations.hpp"
 #include "core/rehearsal/validate_linkage.hpp"
@@ -139,7 +140,7 @@ class Suite {
   }
 
   // The run is a long one, unless the request says otherwise, so that it has late steps.
-  Verdict coverage(const LineCoverage& lines) const {
+  Verdict coverage(const Coverage& lines) const {
     Request request = request_;
     request.sets.insert(request.sets.begin(), "train.epochs=1000");
     const Plan plan = loaded_plan(request);
@@ -159,7 +160,7 @@ class Suite {
 
  private:
   static Plan loaded_plan(const Request& request) {
-    Plan plan = make_plan(request);
+    Plan plan = make_plan(request, /*will_run=*/true);
     for (Dataset* data : plan.all()) data->load();
     return plan;
   }
@@ -219,6 +220,11 @@ class Suite {
   Names unbroken_;
 };
 
+std::unique_ptr<Coverage> coverage_of(const HookFile& file) {
+  if (file.python) return std::make_unique<PythonCoverage>(file.code(), file.path);
+  return std::make_unique<LineCoverage>(file.code());
+}
+
 // What --plugins would call it.
 std::string instance_name(const std::string& hook) {
   if (const std::optional<packs::PackChoice> target = packs::choice_of({hook, {}, Mention::kHook})) return target->hook;
@@ -238,7 +244,7 @@ void validate(const std::string& hook, Request request, const std::function<void
   request.plugins.insert(request.plugins.begin(), hook);
   Suite suite(name, request);
   const HookFile& file = suite.instance().file;
-  const std::optional<LineCoverage> lines = with_coverage ? std::optional(LineCoverage(file.code())) : std::nullopt;
+  const std::unique_ptr<Coverage> lines = with_coverage ? coverage_of(file) : nullptr;
 
   report(
       {"manifest", fmt::format("{} {}, ABI {}, links", file.manifest.name, file.manifest.version, file.manifest.abi)});

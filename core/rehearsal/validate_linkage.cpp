@@ -49,6 +49,7 @@ Verdict judge_libraries(const HookFile& file, const Linkage& linkage) {
 }  // namespace
 
 std::vector<Verdict> judge_linkage(const HookFile& file) {
+  if (file.python) return {{"libraries", listed(file.python->libraries)}};
   const Linkage linkage = read_linkage(MappedFile(file.code()).bytes(), "hook file " + shown(file.path));
   return {judge_exports(file, linkage.exported), judge_libraries(file, linkage)};
 }

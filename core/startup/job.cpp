@@ -17,7 +17,7 @@ namespace {
 constexpr double kSecondsToRefuse = 60;
 
 void prepare(Job& job, const Request& request) {
-  job.plan = make_plan(request);
+  job.plan = make_plan(request, /*will_run=*/true);
   job.start = decide_start(job.plan, request);
   if (job.start.is_done) return;
   job.plan.settings.reads_weights = !job.start.checkpoint;

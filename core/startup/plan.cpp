@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/python.hpp"
+#include "core/config/python_parts.hpp"
 #include "core/hooks/link/rank_rules.hpp"
 #include "core/hooks/manifest/own_parameters.hpp"
 #include "core/model/check.hpp"
@@ -35,6 +37,11 @@ void check_own_parameters(const Plan& plan, Problems& problems) {
   }
 }
 
+bool needs_python(const Plan& plan) {
+  return !python_parts(plan.settings).empty() ||
+         std::ranges::any_of(plan.hooks, [](const Instance& each) { return each.file.python.has_value(); });
+}
+
 }  // namespace
 
 Names Plan::outputs() const {
@@ -48,14 +55,18 @@ bool Plan::any_hook_needs(std::string_view service) const {
 }
 
 bool Plan::shows_pixels() const {
-  return std::ranges::any_of(hooks, [](const Instance& each) { return each.manifest().handles(Event::on_pixels); });
+  return std::ranges::any_of(hooks, [](const Instance& each) { return each.manifest().handles(Event::on_pixels); }) ||
+         std::ranges::any_of(settings.views, has_python_operation);
 }
 
-Plan make_plan(const Request& request) {
+Plan make_plan(const Request& request, bool will_run) {
   Problems problems;
   Plan plan;
   plan.out = resolve_path(request.out.empty() ? "runs" / request.config.stem() : request.out, {});
   configure_and_link(plan, request, problems);
+  if (problems.empty()) check_python_parts(python_parts(plan.settings), problems);
+  // Before the data is opened, which the interpreter would do again.
+  if (will_run && problems.empty() && needs_python(plan)) require_python();
   collect(problems, [&] { plan.rank_info = find_rank_info(request.ranks); });
   check_ranks(plan.hooks, plan.rank_info.size, problems);
   check_batch_per_rank(plan, problems);

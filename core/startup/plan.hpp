@@ -57,11 +57,11 @@ struct Plan : Splits {
   // Whether some hook may ask for one.
   bool wants_checkpoints() const { return any_hook_needs("host.save"); }
 
-  // Then the views are normalised after on_pixels, and not as they are made.
+  // Then the views are normalised after their Python operations and on_pixels, and not as they are made.
   bool shows_pixels() const;
 };
 
-// Refuses with every problem that it can find.
-Plan make_plan(const Request& request);
+// Refuses with every problem that it can find. One that `will_run` and has a Python part requires Python.
+Plan make_plan(const Request& request, bool will_run = false);
 
 }  // namespace core

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/base/digest.hpp"
+#include "core/config/python_parts.hpp"
 #include "core/config/yaml.hpp"
 #include "core/hooks/link/link.hpp"
 #include "core/model/engine_library.hpp"
@@ -63,16 +64,22 @@ std::optional<Choice> configure_with_pins(Plan& plan, const Request& request, co
   return configure(plan, request, packs, problems);
 }
 
-void refuse_loose(const Instances& hooks, const Request& request, const packs::Trust& trust, Problems& problems) {
+void refuse_loose(const Plan& plan, const Request& request, const packs::Trust& trust, Problems& problems) {
   const auto policy = std::ranges::find_if(trust.rules(), &packs::Rules::require_signed);
   const bool by_policy = policy != trust.rules().end();
   if (!by_policy && !request.require_signed) return;
-  for (const Instance& instance : hooks) {
+  const std::string rule = by_policy ? "the policy " + policy->file.string() : "--require-signed";
+  for (const PythonPart& part : python_parts(plan.settings)) {
+    if (part.target.empty()) continue;
+    problems.push_back(
+        {fmt::format("{} is unsigned code, and {} allows only stock hooks and signed packs", part.subject, rule),
+         "use a built-in one"});
+  }
+  for (const Instance& instance : plan.hooks) {
     if (instance.file.is_stock || instance.file.packing) continue;
     problems.push_back(
         {fmt::format("hook '{}' is the unsigned file {}, and {} allows only stock hooks and signed packs",
-                     instance.name, shown(instance.file.path),
-                     by_policy ? "the policy " + policy->file.string() : "--require-signed"),
+                     instance.name, shown(instance.file.path), rule),
          fmt::format("have it put in a pack, with ssl-run pack build and ssl-run pack sign{}",
                      by_policy ? ", on a machine without this policy" : "")});
   }
@@ -89,7 +96,10 @@ void configure_and_link(Plan& plan, const Request& request, Problems& problems) 
   plan.config_text = pin_comments(packs) + to_yaml(plan.config);
   plan.hooks = std::move(choice->instances);
   std::ranges::move(choice->warnings, std::back_inserter(plan.warnings));
-  refuse_loose(plan.hooks, request, packs.resolver().trust(), problems);
+  refuse_loose(plan, request, packs.resolver().trust(), problems);
+  for (const Instance& instance : plan.hooks) {
+    if (instance.file.python) std::ranges::copy(instance.file.python->lacking, std::back_inserter(problems));
+  }
   // With a file unread, whatever it was to provide would be reported as missing too.
   if (!choice->is_whole) return;
   link(plan.hooks,

@@ -110,8 +110,7 @@ void StandIn::set_option(const std::string& name, const std::string& text) {
 }
 
 void StandIn::store(const std::string& name, const TensorView& values) {
-  Stored stored{std::vector<int64_t>((values.bytes() / sizeof(int64_t)) + 1), values};
-  stored.view.data = stored.memory.data();
+  OwnedTensor stored = Memory().make_like(values);
   copy(stored.view, values);
   stored_[name] = std::move(stored);
 }

@@ -28,11 +28,6 @@ class StandIn {
   sslrun_run run;
 
  private:
-  struct Stored {
-    std::vector<int64_t> memory;
-    TensorView view;
-  };
-
   const Manifest& manifest() const { return instances_[0].manifest(); }
   Dispatcher::Hook& hook();
   void create();
@@ -46,7 +41,7 @@ class StandIn {
   const sslrun_hook* table_;
   Instances instances_;
   Node options_ = Node::map();
-  std::map<std::string, Stored> stored_;
+  std::map<std::string, OwnedTensor> stored_;
   Names tensor_names_;  // in the order given
   std::map<std::string, sslrun_value> answers_;
   std::map<std::string, Metric> early_metrics_;

@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "core/base/python.hpp"
 #include "core/config/knobs.hpp"
+#include "core/config/python_parts.hpp"
+#include "core/data/random.hpp"
 #include "core/train/outcome.hpp"
 
 namespace core {
+namespace {
+
+constexpr uint64_t kPythonDraws = 1;  // sets them apart from the model's, which have the same keys
+
+}  // namespace
 
 Batches::Batches(const Uses& uses, bool prefetches) : use_(uses), prefetches_(prefetches) {
   const Plan& plan = uses.plan;
@@ -28,6 +36,7 @@ void Batches::start_loader() {
   const Plan& plan = use_.plan;
   Settings settings = plan.settings;
   settings.views = steered_views(plan.settings, plan.format.size, factors_ = present_factors());
+  views_ = settings.views;
   for (View& view : settings.views) {
     if (!normalizers_.empty() && view.normalization() != nullptr) view.operations.pop_back();
   }
@@ -64,6 +73,32 @@ void Batches::wait_for_batch() {
     fault =
         std::ranges::max(use_.world.all_gather(at_step(use_.world, "the batch", use_.state.position.step + 1), fault));
   if (!fault.empty()) throw BadData(fault);
+}
+
+void Batches::run_python_operations(const std::vector<uint64_t>& keys) const {
+  for (size_t view = 0; view < views_.size(); ++view) {
+    for (size_t place = 0; place < views_[view].operations.size(); ++place) {
+      const Component& operation = views_[view].operations[place];
+      const std::optional<PythonPart> part = python_part(operation);
+      if (!part) continue;
+      Json seeds = Json::object();  // of the rows that it is applied to
+      for (size_t row = 0; row < keys.size(); ++row) {
+        Random random{keys[row], view, place, kPythonDraws};
+        if (random.chance(operation.options.number("p"))) seeds[std::to_string(row)] = random.next();
+      }
+      const TensorView& images = batch_->views[view];
+      use_.state.timings.measure(Phase::kData, [&] {
+        ask_python({{"do", "transform"},
+                    {"subject", part->subject},
+                    {"target", part->target},
+                    {"args", part->args},
+                    {"address", reinterpret_cast<uintptr_t>(images.data)},
+                    {"shape", images.shape},
+                    {"strides", images.strides},
+                    {"seeds", seeds}});
+      });
+    }
+  }
 }
 
 void Batches::normalize() const {

@@ -33,6 +33,9 @@ class Batches {
 
   Batch& present() const { return *batch_; }
 
+  // Applies the views' Python functions. `keys` has each image's seed.
+  void run_python_operations(const std::vector<uint64_t>& keys) const;
+
   // Where the plan shows pixels, the views come without their normalisation, which this makes up for.
   void normalize() const;
 
@@ -50,6 +53,7 @@ class Batches {
   bool prefetches_;
   Names turned_;  // the views' knobs on which a hook has a factor
   Factors factors_;
+  std::vector<View> views_;  // with those factors
   std::vector<ViewTransform> normalizers_;
   std::optional<Loader> loader_;
   Batch* batch_ = nullptr;

@@ -61,6 +61,7 @@ Backward TrainStep::compute_gradients() {
   reached_ = Reached::kGradients;
   use_.tensors.begin_step(input);
   if (shows_pixels_) {
+    use_.batches.run_python_operations(input.keys);
     use_.tensors.show_pixels(batch);
     use_.callbacks.fire(Event::on_pixels);
     use_.batches.normalize();

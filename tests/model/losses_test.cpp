@@ -6,6 +6,7 @@
 #include "core/base/json.hpp"
 #include "core/engine/model.hpp"
 #include "tests/engine/rig.hpp"
+#include "tests/model/built_in_methods.hpp"
 #include "tests/model/references.hpp"
 #include "tests/model/tiny.hpp"
 
@@ -98,7 +99,7 @@ TEST(Losses, EachAndItsGradientIsLightlys) {
     first = std::max(first, of_loss);
     second = std::max(second, of_gradient);
   }
-  EXPECT_EQ(worst.size(), methods().size());
+  EXPECT_EQ(worst.size(), support::built_in_methods().size());
   for (const auto& [method, errors] : worst)
     std::printf("| `%s` | %.1e | %.1e |\n", method.c_str(), errors.first, errors.second);
 }
@@ -116,7 +117,7 @@ TEST(Losses, HugeOutputsWithAConstantColumnLoseLittleInSixteenBits) {
       EXPECT_LE(each.error(all_gradients(loss), "gradients"), 0.1);
     }
   }
-  EXPECT_EQ(seen.size(), methods().size());
+  EXPECT_EQ(seen.size(), support::built_in_methods().size());
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Methods, trunks and configs in real runs of ssl-run.
+#include "tests/model/built_in_methods.hpp"
 #include "tests/model/references.hpp"
 #include "tests/model/tiny.hpp"
 #include "tests/ranks/rig.hpp"
@@ -167,9 +168,9 @@ TEST_F(Running, EveryShippedConfigPassesCheckOnStandInData) {
     if (finished.out.find(" with " + config.stem().string() + " ") != std::string::npos)
       checked.push_back(config.lexically_relative(configs));
   }
-  for (const core::ComponentSpec& method : core::methods()) {
+  for (const std::string& method : built_in_methods()) {
     for (const std::string folder : {"fashion-mnist/", "cifar10/", "imagenet/"})
-      EXPECT_THAT(checked, Contains(folder + method.name + ".yaml"));
+      EXPECT_THAT(checked, Contains(folder + method + ".yaml"));
   }
 }
 

@@ -1,6 +1,8 @@
 // Tiny models, as YAML.
 #pragma once
 
+#include "tests/model/built_in_methods.hpp"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -32,7 +34,7 @@ inline std::string tiny_method(const std::string& name, const std::string& more 
   return "{name: " + name + keys + more + "}";
 }
 
-inline auto every_method() { return testing::ValuesIn(names_of(methods(), &ComponentSpec::name)); }
+inline auto every_method() { return testing::ValuesIn(support::built_in_methods()); }
 inline std::string named_by_value(const testing::TestParamInfo<std::string>& each) { return each.param; }
 
 }  // namespace core

@@ -45,7 +45,7 @@ FIELD(DLTensor, shape, 24, 8);
 FIELD(DLTensor, strides, 32, 8);
 FIELD(DLTensor, byte_offset, 40, 8);
 
-SIZE(sslrun_tensor, 96);
+SIZE(sslrun_tensor, 112);
 FIELD(sslrun_tensor, size, 0, 4);
 FIELD(sslrun_tensor, flags, 4, 4);
 FIELD(sslrun_tensor, name, 8, 8);
@@ -54,6 +54,8 @@ FIELD(sslrun_tensor, dl, 24, 48);
 FIELD(sslrun_tensor, stream, 72, 8);
 FIELD(sslrun_tensor, whole_shape, 80, 8);
 FIELD(sslrun_tensor, shard_offset, 88, 8);
+FIELD(sslrun_tensor, retain, 96, 8);
+FIELD(sslrun_tensor, release, 104, 8);
 
 SIZE(sslrun_run, 136);
 FIELD(sslrun_run, size, 0, 4);

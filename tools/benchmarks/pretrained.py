@@ -15,7 +15,9 @@ LARGEST_DIP = 0.02
 
 def score(bench: Bench, out: Path, settings: list[str]) -> None:
     print(f"training in {out}", file=sys.stderr)
-    output_of(bench.command(ROOT / "configs/continue.yaml", "--out", out, "--overwrite", *sets(*SMALL, *SHORT, *settings)))
+    output_of(
+        bench.command(ROOT / "configs/continue.yaml", "--out", out, "--overwrite", *sets(*SMALL, *SHORT, *settings))
+    )
     scores = json.loads((out / "summary.json").read_text())["metrics"]
     lines = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
     on_the_way = {line["step"]: line[KNN] for line in lines if KNN in line}

@@ -4,6 +4,7 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 
+#include "core/base/install_paths.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -101,8 +102,17 @@ void check_subjects(const Command& command, const Names& subjects, core::Problem
   }
 }
 
+// The configs that come with ssl-run can be named from any folder, as the manual names them.
+core::fs::path config_named(const std::string& text) {
+  const core::fs::path shipped = core::install_root() / "share/sslrun" / text;
+  std::error_code absent;
+  return text.starts_with("configs/") && !core::fs::exists(text, absent) && core::fs::exists(shipped, absent)
+             ? shipped
+             : core::fs::path(text);
+}
+
 core::Request request_of(const Arguments& arguments, core::Problems& problems) {
-  return {.config = arguments.subject(),
+  return {.config = config_named(arguments.subject()),
           .plugins = split_all(arguments.all("plugins")),
           .without = split_all(arguments.all("without")),
           .sets = arguments.all("set"),

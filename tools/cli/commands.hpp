@@ -59,6 +59,9 @@ Commands pack_commands();
 // With --help and --version.
 std::vector<Flag> flags_of(const Command& command);
 
+// All that the program does. Gives the exit status.
+int run_command_line(const core::Names& words);
+
 Arguments parse_arguments(const core::Names& words);
 
 struct CountRange {

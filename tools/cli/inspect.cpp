@@ -43,6 +43,7 @@ Json describe(const core::HookFile& file) {
   if (!file.packing) facts["digest"] = core::digest_of({core::MappedFile(file.path).bytes()});
   facts.update({{"about", manifest.about},
                 {"abi", manifest.abi},
+                {"language", file.python ? "python" : "native"},
                 {"events", manifest.event_names()},
                 {"provides", spelt(manifest.provides, false)},
                 {"requires", spelt(manifest.requirements, false)},
@@ -157,7 +158,7 @@ std::vector<core::HookFile> packed_hooks(core::Problems& problems) {
 
 void list_hooks(bool as_json) {
   core::Problems strays;
-  std::vector<core::HookFile> files = core::known_hooks(strays);
+  std::vector<core::HookFile> files = core::known_hooks(strays, /*with_python=*/true);
   std::ranges::move(packed_hooks(strays), std::back_inserter(files));
   Json all = Json::array();
   for (const core::HookFile& file : files) {

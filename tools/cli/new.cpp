@@ -54,7 +54,8 @@ Words words_for(const fs::path& folder) {
     refuse(fmt::format("ssl-run lies in {}, which cannot be written into a build file", core::in_quotes(sdk)),
            "move it to a path without quotes, backslashes, $ or ;");
   }
-  return {{"@name@", snake}, {"@Name@", camel}, {"@sdk@", sdk}};
+  const fs::path package = core::python_package_folder();
+  return {{"@name@", snake}, {"@Name@", camel}, {"@sdk@", sdk}, {"@python@", package}};
 }
 
 std::string fill_in(std::string_view text, const Words& words) {
@@ -86,9 +87,9 @@ void print_first_commands(const fs::path& readme) {
 }  // namespace
 
 int new_project(const Arguments& arguments) {
-  const core::Names languages = {"c", "cpp", "rust", "torch"};
+  const core::Names languages = {"python", "c", "cpp", "rust", "torch"};
   if (std::ranges::count(languages, arguments.one("lang")) == 0) {
-    refuse(fmt::format("--lang is {}, expected c, cpp, rust or torch",
+    refuse(fmt::format("--lang is {}, expected python, c, cpp, rust or torch",
                        arguments.one("lang").empty() ? "missing" : core::in_quotes(arguments.one("lang"))),
            "write it as in: ssl-run new loss_spike --lang cpp");
   }

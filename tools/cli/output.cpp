@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <fstream>
 
 #include "tools/cli/commands.hpp"
 
@@ -21,6 +23,11 @@ Json with_verdict(Json facts, const core::Problems& problems) {
   for (const core::Problem& each : problems)
     all.push_back({{"text", each.text}, {"notes", each.notes}, {"fix", each.fix}});
   return facts;
+}
+
+void leave_for_caller(const core::Problems& problems) {
+  if (const char* file = std::getenv("SSLRUN_PROBLEMS"))
+    std::ofstream(file) << core::to_text(with_verdict({}, problems));
 }
 
 void check_free(const Arguments& arguments, const fs::path& file, FileKind kind, core::Problems& problems) {

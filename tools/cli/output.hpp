@@ -17,6 +17,9 @@ void print_json(const core::Json& json);
 // The facts, with `ok` and `problems`.
 core::Json with_verdict(core::Json facts, const core::Problems& problems);
 
+// Writes them as JSON to the file that SSLRUN_PROBLEMS names, if it is set. sslrun.train makes exceptions of them.
+void leave_for_caller(const core::Problems& problems);
+
 struct FileKind {
   std::string_view name;         // such as "a PNG file"
   std::string_view signature{};  // what each starts with

@@ -54,6 +54,7 @@ void tell_failure(const core::Plan& plan, const core::TrainResult& result) {
                               : "mend the cause, and run the same command to go on; after a change to the config, add "
                                 "--resume auto or --overwrite";
   if (!result.outcome.fix.empty()) problem.fix = result.outcome.fix;
+  leave_for_caller({problem});
   std::fputs(core::render(problem).c_str(), stderr);
 }
 

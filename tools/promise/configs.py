@@ -35,12 +35,14 @@ class Catalog:
     def of_build(build: Path) -> "Catalog":
         keys = json.loads(subprocess.check_output([build / "tools/promise/list_keys"]))
         hooks = json.loads(subprocess.check_output([build / "bin/ssl-run", "inspect", "--json"]))
-        return Catalog(keys, {hook["name"]: hook["options"] for hook in hooks if hook["source"] == "stock"})
+        # The stock hooks in Python each need a tracking server.
+        drawn = [hook for hook in hooks if hook["source"] == "stock" and hook["language"] == "native"]
+        return Catalog(keys, {hook["name"]: hook["options"] for hook in drawn})
 
     def names(self, section: str) -> list[str]:
         choices: list[str] = next(key["choices"] for key in self.keys if key["name"] == f"{section}.name")
-        needs_a_file = {key["owner"] for key in self.keys if key["name"] == f"{section}.file"}
-        return [name for name in choices if name not in needs_a_file]
+        needs_code = {key["owner"] for key in self.keys if key["name"].startswith(f"{section}.") and key["required"]}
+        return [name for name in choices if name not in needs_code]
 
 
 def draw_number(key: Key, random: Random) -> float:
@@ -77,7 +79,7 @@ def put(config: Config, path: str, value: object) -> None:
 def draw_view(catalog: Catalog, random: Random) -> list[Config]:
     operations: Config = {}
     for key in catalog.keys:
-        if key["name"].startswith("method.views.*."):
+        if key["name"].startswith("method.views.*.") and ".python." not in key["name"]:
             path = key["name"].removeprefix("method.views.*.")
             operations.setdefault(path.split(".")[0], {})
             if random.random() < 0.2:

@@ -20,9 +20,8 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from data_sets import SOURCES, Images, write_data
-
 from configs import Catalog, draw_config
+from data_sets import SOURCES, Images, write_data
 
 FAULTS = ("none", "none", "memory", "disk", "bad image", "signal", "damaged run.json", "moved data")
 VOTES_TO_FAIL = ("nan_check: ", "rollback: ", "collapse_check: ")

@@ -16,6 +16,7 @@ int main() try {
                     {"max", key.max},
                     {"choices", key.words},
                     {"items", key.is_list ? std::max<size_t>(key.length, 1) : 0},
+                    {"required", key.required},
                     {"fixed", key.is_fixed},
                     {"knob", key.is_knob}});
   }

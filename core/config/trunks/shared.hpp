@@ -13,6 +13,11 @@ inline Key checkpointing_key() {
                    "Activation checkpointing: saves memory by recomputing each block in the backward pass.");
 }
 
+inline Key channels_last_key() {
+  return with_help(flag("channels_last", false),
+                   "Whether it gets its images in channels-last memory, in which most convnets are faster.");
+}
+
 inline void add_weight_and_bias(Layout& layout, const std::string& module, const Shape& weight) {
   layout[module + ".weight"] = weight;
   layout[module + ".bias"] = {weight.front()};

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/config/python_parts.hpp"
+
 namespace core {
 namespace {
 
@@ -114,7 +116,8 @@ ParamSampler::ParamSampler(const std::vector<Component>& operations, double cent
                                                                         {"noise", noise}};
   for (const auto& [name, options, origin, section] : operations) {
     is_bicubic_ |= name == "resized_crop" && options.text("interpolation") == "bicubic";
-    if (name != "normalize") operations_.push_back({options.number("p"), known.at(name)(options)});
+    if (name != "normalize" && name != kPythonOperation)
+      operations_.push_back({options.number("p"), known.at(name)(options)});
   }
 }
 

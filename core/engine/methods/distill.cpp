@@ -44,6 +44,11 @@ class Distill : public Method {
     const Scope patch_head = head.registry.add_module("patch_head");
     if (student_.dense && teacher_.dense && options.number("patch_weight") > 0)
       patch_head_ = linear(patch_head, trunk.features, teacher_.features, Bias::kYes);
+    if (!patch_head_ && options.number("patch_weight") > 0) {
+      throw Refusal(Problem{std::string("method.patch_weight needs the features of patches, and the ") +
+                                (student_.dense ? "teacher" : "trunk") + " has none",
+                            "set method.patch_weight to 0"});
+    }
     const Options& keys = task.settings.teacher.value().options;
     teachers_size_ = keys.integer_if_given("image_size");
     for (const View& view : task.settings.views)

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/config/components.hpp"
 #include "core/engine/base/registry.hpp"
 #include "core/engine/nn/positions.hpp"
 #include "core/model/weights_fit.hpp"
@@ -63,7 +64,7 @@ void load_weights(const Weights& weights, const Component& config, const Scope& 
     } else if (value.sizes() != shape) {
       const int64_t side = std::llround(std::sqrt(shape[1] - 1));
       value = resized_positions(value.to(at::kFloat), side, side,
-                                config.name == "torchscript" || config.options.flag("antialias"));
+                                !find_spec(trunks(), config.name)->is_vit() || config.options.flag("antialias"));
     }
     trunk.registry.assign(trunk.name + "." + name, value);
   }

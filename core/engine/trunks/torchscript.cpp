@@ -3,6 +3,7 @@
 #include <ATen/autocast_mode.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "core/engine/nn/foreign_buffers.hpp"
 #include "core/engine/nn/pass.hpp"
 #include "core/engine/trunks/trunk.hpp"
 
@@ -181,29 +182,16 @@ class Scripted : public Module {
   Tensor forward(const Tensor& images, Pass& pass) const override {
     for (const Slot<Weight>& slot : parameters_) slot.set(pass.use(slot.held));
     // The script works on copies, since only some passes may change the buffers.
+    Tensors buffers;
     Tensors copies;
-    for (const Slot<Tensor>& slot : buffers_) slot.set(copies.emplace_back(slot.held.clone()));
+    for (const Slot<Tensor>& slot : buffers_) slot.set(copies.emplace_back(buffers.emplace_back(slot.held).clone()));
     if (pass.is_training()) {  // for dropout
       at::Generator generator = at::globalContext().defaultGenerator(device_);
       generator.set_current_seed(pass.seed(id()));
     }
     Tensor result = run(images, pass.is_training(), &pass);
-    if (pass.statistics == Statistics::kBatchAndRecord) record(copies, pass.collectives());
+    if (pass.statistics == Statistics::kBatchAndRecord) record_buffers(buffers, copies, pass.collectives());
     return result;
-  }
-
-  // Each rank has seen its own images, and all must keep the same buffers.
-  void record(const Tensors& copies, Collectives& collectives) const {
-    for (size_t i = 0; i < copies.size(); ++i) {
-      const Tensor& buffer = buffers_[i].held;
-      if (collectives.size == 1 || !buffer.is_floating_point()) {
-        buffer.copy_(copies[i].detach());
-        continue;
-      }
-      const Tensor change = (copies[i].detach() - buffer) / collectives.size;
-      collectives.all_reduce(change);
-      buffer.add_(change);
-    }
   }
 
   at::Device device_;

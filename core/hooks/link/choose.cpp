@@ -159,7 +159,8 @@ class Chooser {
 
   void add_file(HookFile file) {
     PendingInstance& pending = pending_for(file.manifest.name);
-    if (pending.file && pending.file->path != file.path) refuse_both("--plugins: ", pending, *pending.file, file);
+    if (pending.file && pending.file->reference() != file.reference())
+      refuse_both("--plugins: ", pending, *pending.file, file);
     pending.file = std::move(file);
     pending.off = false;
   }

@@ -52,7 +52,7 @@ Instance make_instance(const std::string& name, HookFile file, const Node& given
   if (instance.file.packing) {
     instance.written.set("use", Node::scalar(instance.file.packing->pinned));
   } else if (!instance.file.is_stock) {
-    instance.written.set("use", Node::scalar(instance.file.path));
+    instance.written.set("use", Node::scalar(instance.file.reference()));
   } else if (instance.file.path.stem() != name) {
     instance.written.set("use", Node::scalar(instance.file.path.stem()));
   }

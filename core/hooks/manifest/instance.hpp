@@ -31,6 +31,14 @@ struct Packing {
   std::shared_ptr<const Descriptor> sealed{};  // the verified bytes, in memory that nothing can write to
 };
 
+// What is known of a hook that is a class in a Python file.
+struct PythonClass {
+  std::string name;
+  bool is_named = false;  // as FILE.py:CLASS
+  Problems lacking{};     // imports that this interpreter cannot meet
+  Names libraries{};      // all that it imports from outside the standard library
+};
+
 struct HookFile {
   fs::path path;
   bool is_stock = false;
@@ -38,6 +46,10 @@ struct HookFile {
   Manifest manifest;
   std::string digest{};  // empty until the run is linked, since a refusal should not wait for it
   std::optional<Packing> packing{};
+  std::optional<PythonClass> python{};
+
+  // What names a loose hook, for `use` or --plugins.
+  std::string reference() const { return path.string() + (python && python->is_named ? ":" + python->name : ""); }
 
   // What to read or load. A packed hook's `path` is only for messages.
   fs::path code() const {

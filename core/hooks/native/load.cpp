@@ -7,6 +7,7 @@
 #include "core/base/digest.hpp"
 #include "core/base/shared_library.hpp"
 #include "core/hooks/native/table.hpp"
+#include "core/hooks/python/python_hook.hpp"
 
 namespace core {
 namespace {
@@ -40,7 +41,7 @@ void prepare(const HookFile& file) {
   }
 }
 
-const sslrun_hook* load_table(const HookFile& file) {
+const sslrun_hook* load_library(const HookFile& file) {
   void* entry = nullptr;
   try {
     prepare(file);
@@ -49,7 +50,11 @@ const sslrun_hook* load_table(const HookFile& file) {
     throw Refusal(Problem{fmt::format("hook file {} cannot be loaded: {}", shown(file.path), error.what()),
                           "define or link what it lacks; linking with -Wl,-z,defs finds that when the hook is built"});
   }
-  const sslrun_hook* table = reinterpret_cast<decltype(&sslrun_hook_entry)>(entry)();
+  return reinterpret_cast<decltype(&sslrun_hook_entry)>(entry)();
+}
+
+const sslrun_hook* load_table(const HookFile& file) {
+  const sslrun_hook* table = file.python ? load_python_hook(file) : load_library(file);
   check_against_manifest(table, file);
   return table;
 }

@@ -33,7 +33,7 @@ void Dispatcher::destroy_all() {
     try {
       destroy(*hook);
     } catch (const HookFailure& failure) {
-      warn(failure.what());
+      warn(std::string(without_traceback(failure.what())));
     }
   }
 }
@@ -195,7 +195,7 @@ void Dispatcher::fire(Event event) {
 void Dispatcher::absorb(Event event, Handler& handler, const HookFailure& failure) {
   if (handler.hook->instance->wiring.only_warn) {
     ++handler.hook->failures;
-    if (!std::exchange(handler.has_warned, true)) warn(failure.what());
+    if (!std::exchange(handler.has_warned, true)) warn(std::string(without_traceback(failure.what())));
   } else if (event == Event::on_error || event == Event::on_end) {
     late_failures_.push_back(failure);
   } else {

@@ -14,10 +14,19 @@ int64_t* put(Shape& place, const Shape& extents) {
   return place.data();
 }
 
+void release(void* token) { delete static_cast<std::shared_ptr<void>*>(token); }
+
 }  // namespace
+
+void* TensorExporter::retain(const sslrun_tensor* tensor) {
+  const std::shared_ptr<void>& owner = static_cast<const Exposed*>(tensor)->view.owner;
+  return owner ? new (std::nothrow) std::shared_ptr<void>(owner) : nullptr;
+}
 
 void TensorExporter::end_event() {
   write_back();
+  for (Exposed* exposed : owning_) exposed->view.owner.reset();
+  owning_.clear();
   wholes_.clear();
   host_copies_.clear();
   exposed_writable_.clear();
@@ -27,7 +36,7 @@ void TensorExporter::end_event() {
 }
 
 const sslrun_tensor* TensorExporter::describe(Exposed& exposed, const std::string& name, const TensorView& view,
-                                              const Sharding& sharding, bool writable) const {
+                                              const Sharding& sharding, bool writable) {
   uint32_t flags = 0;
   if (writable) flags |= SSLRUN_TENSOR_WRITABLE;
   if (view.is_row_major()) flags |= SSLRUN_TENSOR_ROW_MAJOR;
@@ -35,16 +44,21 @@ const sslrun_tensor* TensorExporter::describe(Exposed& exposed, const std::strin
   const DLDevice device = is_on_host(view) ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, view.device};
   // An empty shard has no memory, and a null pointer is no slice in every language.
   void* data = view.data == nullptr && is_on_host(view) ? &exposed : view.data;
-  exposed.tensor = {.size = sizeof exposed.tensor,
-                    .flags = flags,
-                    .name = name.c_str(),
-                    .count = view.count(),
-                    .dl = {data, device, static_cast<int32_t>(view.shape.size()), type,
-                           put(exposed.view.shape, view.shape), put(exposed.view.strides, view.strides), 0},
-                    .stream = is_on_host(view) ? nullptr : tensors_.memory.device->stream(),
-                    .whole_shape = put(exposed.whole, sharding.kind == Sharding::kShard ? sharding.whole : view.shape),
-                    .shard_offset = sharding.offset};
-  return &exposed.tensor;
+  if (view.owner && !exposed.view.owner) owning_.push_back(&exposed);
+  exposed.view.owner = view.owner;
+  static_cast<sslrun_tensor&>(exposed) = {
+      .size = sizeof(sslrun_tensor),
+      .flags = flags,
+      .name = name.c_str(),
+      .count = view.count(),
+      .dl = {data, device, static_cast<int32_t>(view.shape.size()), type, put(exposed.view.shape, view.shape),
+             put(exposed.view.strides, view.strides), 0},
+      .stream = is_on_host(view) ? nullptr : tensors_.memory.device->stream(),
+      .whole_shape = put(exposed.whole, sharding.kind == Sharding::kShard ? sharding.whole : view.shape),
+      .shard_offset = sharding.offset,
+      .retain = retain,
+      .release = release};
+  return &exposed;
 }
 
 const sslrun_tensor* TensorExporter::expose(size_t id, bool writable, bool may_be_on_device) {
@@ -71,12 +85,12 @@ const sslrun_tensor* TensorExporter::expose(size_t id, bool writable, bool may_b
 
 const sslrun_tensor* TensorExporter::expose_full(const std::string& name, OwnedTensor tensor) {
   auto& [owned, exposed] = wholes_.emplace_back(std::move(tensor), Exposed());
-  return describe(exposed, name, owned.view, {}, false);
+  return describe(exposed, exposed.own_name = name, owned.view, {}, false);
 }
 
 size_t TensorExporter::id_of(const sslrun_tensor* tensor) const {
   for (const auto& [key, exposed] : exposed_) {
-    if (tensor == &exposed.tensor) return std::get<0>(key);
+    if (tensor == &exposed) return std::get<0>(key);
   }
   throw std::runtime_error("the tensor does not come from a selection");
 }

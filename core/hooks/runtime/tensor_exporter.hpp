@@ -35,10 +35,10 @@ class TensorExporter {
   std::vector<double> sums_of_squares(const std::vector<size_t>& ids);
 
  private:
-  struct Exposed {
+  struct Exposed : sslrun_tensor {
     TensorView view{};
     Shape whole{};
-    sslrun_tensor tensor{};
+    std::string own_name{};  // of one that is not in the table
   };
 
   struct HostCopy {
@@ -47,12 +47,14 @@ class TensorExporter {
   };
 
   const sslrun_tensor* describe(Exposed& exposed, const std::string& name, const TensorView& view,
-                                const Sharding& sharding, bool writable) const;
+                                const Sharding& sharding, bool writable);
+  static void* retain(const sslrun_tensor* tensor);
 
   const TensorTable& tensors_;
   int32_t event_ = -1;
   std::map<std::tuple<size_t, bool, bool>, Exposed> exposed_;  // by the arguments of `expose`
   std::deque<std::pair<OwnedTensor, Exposed>> wholes_;
+  std::vector<Exposed*> owning_;  // those of `exposed_` that keep memory allocated
   std::map<size_t, HostCopy> host_copies_;
   std::set<size_t> exposed_writable_;  // on a GPU; they may change at any time
   std::map<size_t, double> measured_;

@@ -86,6 +86,11 @@ typedef struct sslrun_tensor {
   void* stream;               /* on a GPU, the cudaStream_t on which to queue all work on it */
   const int64_t* whole_shape; /* `dl.ndim` extents of the tensor that this one is a shard of; else `dl.shape` */
   int64_t shard_offset;       /* elements of the whole that come before this shard */
+  /* For a language whose objects outlive their scope; check `size` first. Until the token goes to `release`, which any
+   * thread may call, the memory at `dl.data` stays allocated, though the run goes on using it. `retain` gives NULL for
+   * memory that cannot be kept, such as that of samples.*. */
+  void* (*retain)(const struct sslrun_tensor* tensor);
+  void (*release)(void* token);
 } sslrun_tensor;
 
 struct sslrun_value {

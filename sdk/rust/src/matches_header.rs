@@ -57,7 +57,8 @@ fn structs_are_laid_out_as_in_c() {
         layout! { raw::Value = "sslrun_value": tag as "type", payload as "as" },
         layout! { raw::Handle = "sslrun_handle": size, invoke },
         layout! { raw::Export = "sslrun_export": name, function },
-        layout! { raw::Tensor = "sslrun_tensor": size, flags, name, count, dl, stream, whole_shape, shard_offset },
+        layout! { raw::Tensor = "sslrun_tensor":
+        size, flags, name, count, dl, stream, whole_shape, shard_offset, retain, release },
         layout! {
             raw::DlTensor = "DLTensor": data, device, ndim, code as "dtype.code", bits as "dtype.bits",
             lanes as "dtype.lanes", shape, strides, byte_offset

@@ -75,6 +75,8 @@ pub struct Tensor {
     pub stream: *mut c_void,
     pub whole_shape: *const i64,
     pub shard_offset: i64,
+    pub retain: Option<unsafe extern "C" fn(*const Tensor) -> *mut c_void>,
+    pub release: Option<unsafe extern "C" fn(*mut c_void)>,
 }
 
 #[repr(C)]

@@ -1,6 +1,6 @@
-"""DINOv2 on a folder of JPEGs, with lightly's transform, masks, head and three losses and timm's ViT-small in a plain loop.
+"""DINOv2 on a folder of JPEGs, with lightly's transform, masks, head and losses, and timm's ViT-small.
 
-The crops of one size go through the trunk as one batch. The class tokens and the masked patches go through the head as one.
+The crops of one size go through the trunk as one batch. All tokens go through the head as one.
 """
 
 import timm
@@ -36,7 +36,9 @@ def main() -> None:
     view_loss = DINOLoss(PROTOTYPES, teacher_temp=0.04, warmup_teacher_temp_epochs=0, student_temp=0.1)
     patch_loss, koleo_loss = IBOTPatchLoss(PROTOTYPES), KoLeoLoss()
     optimizer = torch.optim.AdamW(student.parameters(), lr=5e-4, weight_decay=0.04, fused=True)
-    transform = DINOTransform(global_crop_scale=(0.32, 1), local_crop_scale=(0.05, 0.32), local_crop_size=98, n_local_views=8)
+    transform = DINOTransform(
+        global_crop_scale=(0.32, 1), local_crop_scale=(0.05, 0.32), local_crop_size=98, n_local_views=8
+    )
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def move_teacher(*_: object) -> None:

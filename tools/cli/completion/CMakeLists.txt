@@ -1,1 +1,1 @@
-target_sources(ssl-run PRIVATE candidates.cpp shells.cpp)
+target_sources(cli PRIVATE candidates.cpp shells.cpp)

@@ -25,7 +25,7 @@ Names split(const std::string& text, char between) {
 std::map<std::string, core::Manifest> hooks_by_name() {
   core::Problems strays;
   std::map<std::string, core::Manifest> hooks;
-  for (core::HookFile& file : core::known_hooks(strays)) {
+  for (core::HookFile& file : core::known_hooks(strays, /*with_python=*/true)) {
     const std::string stem = file.path.stem();
     hooks.emplace(stem.starts_with("lib") ? stem.substr(3) : stem, std::move(file.manifest));
   }
@@ -52,7 +52,7 @@ std::string subject_of(const Command& command) {
     std::erase_if(word, [](char letter) { return letter == '[' || letter == ']'; });
     if (word.ends_with("...")) word.resize(word.size() - 3);
     if (word.starts_with("--")) continue;
-    return word.starts_with("HOOK") || word == "PACK" ? word + "|FILE.so" : word;
+    return word.starts_with("HOOK") || word == "PACK" ? word + "|FILE.so|FILE.py" : word;
   }
   return "";
 }
@@ -81,7 +81,7 @@ class Offers {
   }
 
   void add_value(const Flag& flag) {
-    static const std::map<std::string, std::string> lists = {{"plugins", "HOOK|PACK|FILE.so"}, {"for", "PACK"}};
+    static const std::map<std::string, std::string> lists = {{"plugins", "HOOK|PACK|FILE.so|FILE.py"}, {"for", "PACK"}};
     if (flag.value != std::string_view("A,B")) return add_kinds(flag.value);
     pass(rest_.rfind(','));
     add_kinds(lists.contains(flag.name) ? lists.at(flag.name) : "HOOK");

@@ -1,1 +1,1 @@
-target_sources(ssl-run PRIVATE commands.cpp pack.cpp preview.cpp scan.cpp)
+target_sources(cli PRIVATE commands.cpp pack.cpp preview.cpp scan.cpp)

@@ -60,6 +60,21 @@ std::map<core::fs::path, core::Writer> files_for(const Arguments& arguments, con
   return files;
 }
 
+// What it takes to build the model that the file fits, and to feed it.
+core::Json describe_export(const core::ExportedTrunk& trunk, const core::fs::path& to) {
+  core::Json keys = core::Json::object();
+  const core::Node written = trunk.keys().written();
+  for (const core::Node& key : written.children)
+    keys[key.key] = key.is_list() ? core::Json(core::names_of(key.children, &core::Node::text)) : core::Json(key.text);
+  return {{"file", to},
+          {"trunk", keys},
+          {"python", core::building_code(trunk)},
+          {"channels", trunk.channels},
+          {"image_size", trunk.image_size},
+          {"mean", trunk.mean},
+          {"std", trunk.deviation}};
+}
+
 }  // namespace
 
 int export_trunk(const Arguments& arguments) {
@@ -74,6 +89,10 @@ int export_trunk(const Arguments& arguments) {
   for (const auto& [file, writer] : files_for(arguments, format, to, trunk)) {
     core::make_folder(file.parent_path());
     core::stream_to_file(file, writer);
+  }
+  if (arguments.has("json")) {
+    print_json(describe_export(trunk, to));
+    return kDone;
   }
   const bool is_teachers =
       arguments.has("from") ? arguments.one("from") == "teacher" : trunk.settings.eval.from_teacher;

@@ -1,1 +1,1 @@
-target_sources(ssl-run PRIVATE build.cpp build_data.cpp commands.cpp installed.cpp keys.cpp trust.cpp)
+target_sources(cli PRIVATE build.cpp build_data.cpp commands.cpp installed.cpp keys.cpp trust.cpp)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/base/digest.hpp"
+#include "core/base/python.hpp"
 #include "core/config/layers.hpp"
 #include "core/config/yaml.hpp"
 #include "core/hooks/link/catalog.hpp"
@@ -105,11 +106,11 @@ class Builder {
     core::Request request = arguments_.request;
     std::ranges::copy(arguments_.all("vet-with"), std::back_inserter(request.sets));
     std::ranges::copy(further_sets, std::back_inserter(request.sets));
-    for (const auto& [name, hook] : hooks_) request.plugins.push_back(hook.file.path);
+    for (const auto& [name, hook] : hooks_) request.plugins.push_back(hook.file.reference());
     for (auto& [name, hook] : hooks_) {
       Node& vetting = hook.entry.vetting;
       const size_t earlier = problems_.size();
-      core::validate(hook.file.path, request, [&, &subject = name](const core::Verdict& verdict) {
+      core::validate(hook.file.reference(), request, [&, &subject = name](const core::Verdict& verdict) {
         std::ranges::copy(verdict.problems, std::back_inserter(problems_));
         for (const std::string& warning : verdict.warnings)
           core::tell(fmt::format("warning: {}: {}", subject, warning));
@@ -195,6 +196,29 @@ class Builder {
           Problem{fmt::format("with {}, the pack is past the limit of {} MiB", subject, packs::kMaxPackBytes >> 20),
                   "strip the hooks, or make several packs"});
     }
+    const core::Names libraries = file.python ? imports_of(file) : libraries_of(bytes, manifest, subject);
+    index_.abi = std::max(index_.abi, manifest.abi);
+    packs::IndexEntry entry{manifest.name, manifest.version, std::ssize(bytes), core::digest_of({bytes}),
+                            libraries,     Node::map(),      Node::map(),       file.python.has_value()};
+    hooks_.emplace(manifest.name, Hook{file, std::move(bytes), std::move(entry)});
+  }
+
+  // Only the hook's own file goes into the pack.
+  static core::Names imports_of(const core::HookFile& file) {
+    core::require_python();
+    const core::Names& libraries = file.python.value().libraries;
+    for (const std::string& name : libraries) {
+      const fs::path neighbour = file.path.parent_path() / name;
+      if (file.is_stock || (!fs::exists(neighbour / "__init__.py") && !fs::exists(neighbour.string() + ".py")))
+        continue;
+      throw Refusal(Problem{
+          fmt::format("hook file {} imports {} from beside it, which no signature would cover", shown(file.path), name),
+          "move that code into the hook's file, or into a package that its users install"});
+    }
+    return libraries;
+  }
+
+  core::Names libraries_of(std::string_view bytes, const core::Manifest& manifest, const std::string& subject) {
     const core::Linkage linkage = core::read_linkage(bytes, subject);
     packs::system_libraries(linkage, manifest, subject);
     if (std::ranges::count(linkage.imported, "dlopen") + std::ranges::count(linkage.imported, "dlmopen") > 0)
@@ -202,10 +226,7 @@ class Builder {
     if (const std::string glibc = linkage.newest("GLIBC_");
         index_.glibc.empty() || packs::is_older(index_.glibc, glibc))
       index_.glibc = glibc;
-    index_.abi = std::max(index_.abi, manifest.abi);
-    packs::IndexEntry entry{manifest.name,     manifest.version, std::ssize(bytes), core::digest_of({bytes}),
-                            linkage.libraries, Node::map(),      Node::map()};
-    hooks_.emplace(manifest.name, Hook{file, std::move(bytes), std::move(entry)});
+    return linkage.libraries;
   }
 
   void read_defaults() {

@@ -1,0 +1,1 @@
+"""The hook ABI of sslrun/hook.h, through ctypes."""

@@ -1,0 +1,1 @@
+"""Python's side of a run. core/base/python.hpp is the other."""

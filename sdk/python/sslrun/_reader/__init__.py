@@ -1,0 +1,1 @@
+"""What a user's source shows without running: a hook's manifest, and its mistakes."""
