@@ -32,11 +32,14 @@ nav:
       - Lightning's callbacks and VISSL's hooks: guides/callbacks.md
       - Train on your own images: guides/train.md
       - Start from a public model: guides/pretrained.md
+      - Train from a script or a notebook: guides/python.md
+      - Your own model, loss and augmentation: guides/python-models.md
       - Export, evaluate and reuse a model: guides/weights.md
       - Stop and resume a run: guides/resume.md
       - Train on several processes: guides/distributed.md
       - Train on a GPU: guides/gpus.md
-      - Write a hook: guides/tutorial.md
+      - Write a hook in Python: guides/python-hooks.md
+      - Write a hook in C++ or C: guides/tutorial.md
       - Write a hook in Rust: guides/rust.md
       - Use LibTorch in a hook: guides/libtorch.md
       - Share hooks with a team: guides/packs.md

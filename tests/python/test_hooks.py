@@ -1,6 +1,8 @@
 """Python hooks in real runs."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import CHECKOUT, IDLE, assert_same_weights, curve, hook_file, pause_at, sets, ssl_run, write
 
+import sslrun
 from sslrun.hook import EVENTS
 
 EXAMPLES = CHECKOUT / "examples/python"
@@ -164,3 +167,19 @@ def test_a_pack_cannot_lean_on_a_file_beside_the_hook():
     hook_file(IDLE, top="import helper\n")
     output = ssl_run("pack", "build", "mine.py", "--name", "team", "--version", "1.0.0", "--to", "team", status=2)
     assert "imports helper from beside it" in output
+
+
+def test_the_guides_hook_passes_the_guides_test():
+    for block in (CHECKOUT / "docs/guides/python-hooks.md").read_text().split("```python\n# ")[1:]:
+        name, _, text = block.partition("```")[0].partition("\n")
+        Path(name).write_text(text)
+    variables = {**os.environ, "PYTHONPATH": str(Path(sslrun.__file__).parent.parent)}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "test_spike.py"], env=variables, check=True)
+
+
+def test_the_frozen_pack_runs_and_its_hooks_state_is_read():
+    frozen = Path(__file__).parent / "v3"
+    ssl_run("trust", "add", frozen / "frozen.pub")
+    shutil.copytree(frozen / "checkpoint", "step-00000003")
+    output = ssl_run("tiny.yaml", "--plugins", frozen / "pack", "--resume", "step-00000003", "--no-rehearsal")
+    assert "tally: {'steps': (1, 2, 3, 4, 5, 6, 7, 8)} [8.0, 8.0] deque([7, 8], maxlen=2) {b'x'}" in output

@@ -158,7 +158,11 @@ def test_a_file_that_python_cannot_read_is_refused(data):
 
 
 def test_a_file_with_several_hooks_needs_the_class():
-    write("two.py", "import sslrun\nclass Base(sslrun.Hook):\n  def on_end(self, run): ...\nclass A(Base): ...\nclass HTTPLog(Base): ...")
+    write(
+        "two.py",
+        "import sslrun\nclass Base(sslrun.Hook):\n  def on_end(self, run): ...\n"
+        "class A(Base): ...\nclass HTTPLog(Base): ...",
+    )
     assert "has the hooks A, HTTPLog, expected one" in ssl_run("inspect", "two.py", status=2)
     plan = sslrun.check("tiny.yaml", plugins=["two.py:A", "two.py:HTTPLog"])
     assert [hook["instance"] for hook in plan.hooks][-2:] == ["a", "http_log"]

@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # The examples in the docs do what the docs say.
 
-# Turns a page into a script: a block of C or C++ is saved under the name in its first line, and a block of sh is run.
+# Turns a page into a script: a block of C, C++ or Python is saved under the name in its first line, and a block of sh is run.
 script_of() {
   awk '
-    /^```(c|cpp)$/ { getline; print "cat >" $2 " <<\\END_OF_FILE"; print; inside = "file"; next }
+    /^```(c|cpp|python)$/ { getline; print "cat >" $2 " <<\\END_OF_FILE"; print; inside = "file"; next }
     /^```sh$/ { inside = "sh"; next }
     /^```/ { if (inside == "file") print "END_OF_FILE"; inside = ""; next }
     inside != "" { print }'
@@ -33,8 +33,9 @@ test_the_tutorial_builds_validates_and_trains_its_three_hooks() {
 }
 
 test_the_first_hook_of_the_readme_trains_and_its_refusal_is_real() {
-  need c++ pkg-config
+  need python3
   pretend_checkout
+  PATH=$build/bin:$PATH
   sed -n '/^## A first hook/,/^## [^A]/p' "$here/../../README.md" | script_of >first
   expect_status 0 bash -e first
   [[ $(ls runs/spike/diagnostics) == *spike* ]]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import hooks
 import images
+import in_python
 import inputs
 import methods
 import packs
@@ -23,6 +24,7 @@ from measure import Bench, machine
 RACES = {
     "quick-start": (races.ON_FASHION_MNIST, "speed and memory, against tuned PyTorch and Lightning with lightly", 3),
     "simclr": (races.SIMCLR, "a ResNet-18 on JPEGs, against lightly and tuned PyTorch", 3),
+    "timm": (races.TIMM, "the same with the trunk run by Python, against lightly", 3),
     "dino": (races.DINO, "a ViT-tiny with multi-crop on JPEGs, against lightly", 3),
     "dinov2": (races.DINOV2, "a ViT-small with multi-crop and masks on JPEGs, against lightly", 3),
     "gpu": (races.ON_GPU, "SimCLR with a ResNet-50 on JPEGs, against lightly, if there is a GPU", 3),
@@ -35,6 +37,7 @@ OTHER_ROWS = {
 DETAILS = {
     "hooks": (hooks.all_hooks, "what saving and further stock hooks cost", 5),
     "dispatch": (hooks.dispatch, "the cost of an empty handler", None),
+    "python": (in_python.python_hooks, "what hooks in Python cost", 3),
     "start-up": (start_up.start_up, "a refusal, a check of 100 hooks, and the rehearsal", 5),
     "packs": (packs.packs, "what verifying a pack adds to a start", 100),
     "ranks": (ranks.speed, "two ranks against one, beside DDP", 3),
@@ -131,6 +134,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main() -> None:
     options = make_parser().parse_args()
     build = options.build.resolve()
+    in_python.use_this_python()
     # In the build folder, since /tmp may be in memory.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
         options.action(Bench(build, options.fashion_mnist, Path(scratch), options.rounds), options)

@@ -60,6 +60,12 @@ SIMCLR = Race(
     Window(batch=64, warm=3, timed=12, after=1),
     {"lightly": "lightly_simclr", "tuned PyTorch": "torch_simclr"},
 )
+TIMM = dataclasses.replace(
+    SIMCLR,
+    title="SimCLR, timm's ResNet-18, JPEGs, 112 pixels",
+    config=CONFIGS / "timm.yaml",
+    peers={"lightly": "lightly_simclr"},
+)
 DINO = Race(
     "DINO, ViT-tiny/16, JPEGs, 2 x 224 and 6 x 96 pixels",
     CONFIGS / "dino.yaml",

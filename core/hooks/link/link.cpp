@@ -48,7 +48,9 @@ class Linker {
     if (manifest.exports.empty()) {
       problems_.push_back({fmt::format("hook '{}' in {} handles no event and provides no method, so it could never run",
                                        instance.name, shown(instance.file.path)),
-                           instance.file.python ? "give it a method such as on_step(self, run)" : "declare its handlers, as in X(ON, on_step), SSLRUN_ON(on_step) or on(on_step)"});
+                           instance.file.python
+                               ? "give it a method such as on_step(self, run)"
+                               : "declare its handlers, as in X(ON, on_step), SSLRUN_ON(on_step) or on(on_step)"});
     }
     for (const std::string& output : manifest.outputs) {
       const auto [first, is_new] = makers_.emplace(output, "hook '" + instance.name + "'");

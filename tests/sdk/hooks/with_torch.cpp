@@ -22,7 +22,7 @@ void check_memory_order() {
   int64_t shape[] = {2, 3};
   int64_t strides[] = {1, 2};
   const DLTensor dl{memory, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape, strides, 0};
-  const sslrun_tensor by_columns{sizeof by_columns, 0, "outputs.features", 6, dl, nullptr, shape, 0};
+  const sslrun_tensor by_columns{sizeof by_columns, 0, "outputs.features", 6, dl, nullptr, shape, 0, nullptr, nullptr};
 
   static std::vector<float> gradient;
   const auto keep = [](const sslrun_handle*, const sslrun_value* arguments, size_t, sslrun_value*) -> int32_t {
