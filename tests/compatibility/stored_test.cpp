@@ -125,8 +125,9 @@ TEST_F(Stored, AConfigWithEverySectionTrainsUnderAStoredTrustAndPolicy) {
 class OfEachMethod : public Stored, public testing::WithParamInterface<std::string> {};
 
 TEST_P(OfEachMethod, ACheckpointResumesAndExports) {
-  const std::string checkpoint = "checkpoints/" + GetParam();
-  const Json then = expected(GetParam());
+  const std::string release = exists("checkpoints/" + GetParam()) ? "" : "v2/";
+  const std::string checkpoint = release + "checkpoints/" + GetParam();
+  const Json then = Json::parse(read(release + "expected.json")).at(GetParam());
   write("stored.yaml", core::find_checkpoint(path(checkpoint)).record.config);
   ASSERT_THAT(user(Words{"stored.yaml", "--out", "out", "--resume", checkpoint, "--no-rehearsal"} + kMovedData),
               Exits(0, "resuming after step 2"));
@@ -136,7 +137,9 @@ TEST_P(OfEachMethod, ACheckpointResumesAndExports) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Stored, OfEachMethod,
-                         testing::Values("moco", "byol", "simsiam", "swav", "dino", "barlow_twins", "vicreg", "mae"),
+                         testing::Values("moco", "byol", "simsiam", "swav", "dino", "barlow_twins", "vicreg", "mae",
+                                         "dinov2", "ibot", "distill", "lejepa", "ijepa", "moco_v3", "nnclr",
+                                         "deepcluster_v2", "supervised"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

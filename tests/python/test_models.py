@@ -133,6 +133,19 @@ SWIN = """{name: timm, model: swin_tiny_patch4_window7_224,
 DISTIL = ["method.hidden_size=", "method.output_size=", "method.name=distill"]
 
 
+@pytest.mark.parametrize(
+    "method",
+    "moco simsiam swav dino barlow_twins vicreg lejepa moco_v3 nnclr deepcluster_v2 supervised".split(),  # noqa: SIM905
+)
+def test_each_further_method_that_needs_no_vit_trains_it(method):
+    write("plain.yaml", "data: {train: tiny-images-idx4-ubyte}\ntrain: {batch_size: 8, max_steps: 3, threads: 1}")
+    flags = sets(f"method={method}", "trunk={name: python, factory: 'models.py:Odd'}")
+    write("models.py", MODELS)
+    ssl_run("plain.yaml", "--no-rehearsal", "--out", "out", *flags)
+    moments = [value for name, value in last_tensors("out").items() if name.startswith("optimizer.trunk.stem.0.weight")]
+    assert moments and all(each.isfinite().all() and each.any() for each in moments)
+
+
 def test_timms_efficientnet_trains_and_loads_back():
     keys = "{name: timm, model: efficientnet_b0, channels_last: true}"
     ssl_run("tiny.yaml", "--no-rehearsal", "--out", "out", *trunk(keys), *sets("train.max_steps=2", "method.name=moco"))
