@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Mlflow(sslrun.Hook, version="1.0.0", external="rehearse"):
         self.thread: threading.Thread | None = None
         self.run_id = ""
         self.trouble = ""  # of the last try
+        self.refusal = ""
         self.has_warned = False
         self.last_step = 0
 
@@ -107,15 +109,25 @@ class Mlflow(sslrun.Hook, version="1.0.0", external="rehearse"):
             self.connect()
         while self.sending or self.metrics:
             self.sending = self.sending or [self.metrics.popleft() for _ in range(min(10 * BATCH, len(self.metrics)))]
-            self.client.log_batch(self.run_id, metrics=[self.entities.Metric(*each) for each in self.sending])
+            metrics = [self.entities.Metric(*each) for each in self.sending]
+            self.unless_refused(partial(self.client.log_batch, self.run_id, metrics=metrics))
             self.sending = []
-        for _ in range(len(self.uploads)):  # one that the server refuses holds up no other
+        for _ in range(len(self.uploads)):  # one that always fails holds up no other
             upload = self.uploads.popleft()
             try:
-                upload()
+                self.unless_refused(upload)
             except Exception:
                 self.uploads.append(upload)
                 raise
+
+    def unless_refused(self, request: Callable[[], object]) -> None:
+        """What the server finds wrong is dropped, since it would be refused for ever."""
+        try:
+            request()
+        except Exception as error:
+            if getattr(error, "error_code", "") not in ("INVALID_PARAMETER_VALUE", "BAD_REQUEST"):
+                raise
+            self.refusal = self.cause_of(error)
 
     def on_safe_point(self, run: sslrun.Run) -> None:
         now = int(time.time() * 1000)
@@ -129,13 +141,16 @@ class Mlflow(sslrun.Hook, version="1.0.0", external="rehearse"):
     def take_media(self) -> None:
         for medium in self.host.media():
             if medium.kind != "histogram":
-                self.uploads.append(lambda medium=medium: self.upload(medium))  # type: ignore[misc]
+                self.uploads.append(partial(self.upload, medium))
 
     def upload(self, medium: sslrun.Medium) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, f"step-{medium.step}.{'png' if medium.kind == 'image' else 'txt'}")
             file.write_bytes(medium.data)
             self.client.log_artifact(self.run_id, str(file), f"media/{medium.name.replace('..', '_').strip('/')}")
+
+    def upload_file(self, path: Path) -> None:
+        self.client.log_artifact(self.run_id, str(path))
 
     def on_end(self, run: sslrun.Run) -> None:
         if self.thread is None:
@@ -148,8 +163,10 @@ class Mlflow(sslrun.Hook, version="1.0.0", external="rehearse"):
         self.uploads.append(lambda: self.client.set_terminated(self.run_id, status))
         self.uploads.append(lambda: self.client.log_dict(self.run_id, summary, "summary.json"))
         for path in [run.out_dir / "config.yaml", *self.host.results()]:
-            self.uploads.append(lambda path=path: self.client.log_artifact(self.run_id, str(path)))  # type: ignore[misc]
+            self.uploads.append(partial(self.upload_file, path))
         self.has_ended.set()
         self.thread.join(self.patience)
+        if self.refusal:
+            self.host.warn(f"the server has refused some of what was sent: {self.refusal}")
         if self.thread.is_alive():
             self.host.warn(f"not all was sent: {self.trouble or 'the server is slow'}; metrics.jsonl has every metric")

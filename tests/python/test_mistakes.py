@@ -65,6 +65,15 @@ MISTAKES = {
     "@sslrun.requires\ndef absent(self) -> None: ...": ["requires absent() -> none, and no loaded hook provides it"],
     "@sslrun.requires\ndef checkpoint_model(self, step: int) -> str: ...": ["checkpoint_model(i64) -> str"],
     "x: sslrun.Reads = sslrun.option('los')": ["closest: loss"],
+    HANDLER + "self.count += 1": ["uses self.count"],
+    HANDLER + "super().on_step(run)": ["no base class of Mine has on_step"],
+    HANDLER + "print(vars(run), self.absent)": ["uses self.absent"],
+    HANDLER + "import torch.utils.tensorbord": ["torch has no module tensorbord", "closest: tensorboard"],
+    "def report(self, where: sslrun.Run):\n    print(where.global_step)": ["a run has no global_step"],
+    "limit: float | None = sslrun.option(None)": ["an option always has a value"],
+    "limit: float = sslrun.option(float('inf'))": ["expected a finite number"],
+    "limit: int = sslrun.option(9**9**9)": ["expected a literal"],
+    "words: list[str] = sslrun.option(['a,b'])": ["has a comma"],
     "def on_step(self, run)": ["mine.py:3: expected ':'"],
 }
 
@@ -78,6 +87,8 @@ def test_a_mistake_is_named(body):
 
 
 SOUND = [
+    HANDLER + "print([run.name for run in run.out_dir.iterdir()])",
+    HANDLER + "import os.path, torch.nn.functional\n@classmethod\ndef title(cls): return cls.__name__",
     "def __init__(self):\n    self.a, (self.b, self.c) = 1, (2, 3)\n" + HANDLER + "print(self.a, self.b, self.c)",
     HANDLER + "if hasattr(self, 'x'):\n        print(self.x)",
     HANDLER + "setattr(self, 'x', 1)\n    print(self.x)",
@@ -93,6 +104,45 @@ SOUND = [
 @pytest.mark.parametrize("body", SOUND)
 def test_sound_code_is_not_refused(body):
     assert "no problems" in ssl_run("check", "tiny.yaml", "--plugins", hook_file(body))
+
+
+def test_a_base_class_is_checked_and_a_dataclass_is_refused():
+    write(
+        "mine.py",
+        """
+        import dataclasses, sslrun
+        class Base(sslrun.Hook):
+            def on_step(self, run):
+                self.absent()
+        @dataclasses.dataclass
+        class Mine(Base):
+            def on_step(self, run):
+                super().on_step(run)
+        """,
+    )
+    output = ssl_run("inspect", "mine.py", status=2)
+    assert "mine.py:4: hook 'mine' uses self.absent" in output and "Mine is a dataclass" in output
+    assert "no base class" not in output
+
+
+def test_types_and_defaults_as_people_write_them():
+    body = """
+        mode: Literal["min", "max"] = sslrun.option("max")
+        steps: List[int] = sslrun.option([10 * 60, -(2**3)], max=math.inf)
+        text: str = sslrun.option("a\\nb")
+        def on_step(self, run):
+            services = self.host
+            services.stop("x")
+        """
+    facts = json.loads(
+        ssl_run("inspect", hook_file(body, top="import math\nfrom typing import List, Literal\n"), "--json")
+    )
+    assert [(each["default"], each["choices"]) for each in facts["options"]] == [
+        ("max", ["min", "max"]),
+        ("600, -8", []),
+        ("a\nb", []),
+    ]
+    assert facts["requires"] == ["host.stop(str) -> none"]
 
 
 def test_check_and_inspect_run_none_of_its_code():

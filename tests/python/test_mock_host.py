@@ -2,9 +2,10 @@
 
 import gc
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque, namedtuple
 from pathlib import Path
 
+import numpy
 import pytest
 import torch
 
@@ -105,6 +106,29 @@ def test_add_loss_takes_a_differentiable_scalar():
         host.fire("on_loss", step=2)
 
 
+def stop(services):
+    services.stop("by a helper")
+
+
+def test_a_hooks_own_module_its_helpers_and_its_gradient_mode():
+    class Probe(sslrun.Hook):
+        features: sslrun.Tensors = sslrun.option("outputs.features")
+
+        def on_loss(self, run):
+            self.layer = torch.nn.Linear(2, 1)
+            self.host.add_loss(self.layer(self.features.one()).sum())
+
+        def on_step(self, run):
+            torch.set_grad_enabled(False)
+            stop(self.host)
+
+    host = MockHost(Probe, tensors={"outputs.features": torch.ones(3, 2)})
+    host.fire("on_loss")
+    assert host.hook.layer.weight.grad.tolist() == [[3, 3]]
+    host.fire("on_step")
+    assert torch.is_grad_enabled() and host.calls()[-1] == 'host.stop("by a helper")'
+
+
 def test_methods_carry_each_type():
     class Middle(sslrun.Hook):
         @sslrun.requires
@@ -125,6 +149,7 @@ def test_methods_carry_each_type():
 STATE = {
     "plain": [None, True, 1 << 70, -math.inf, "\0\xe9", b"\n\xff", Path("a")],
     3: ((), {1, "a"}, deque([1], 2), Counter("aab"), {"type": "tuple"}),
+    "others": [numpy.float32(0.1), defaultdict(list, a=[1]), namedtuple("Best", "loss")(1), torch.Size([2])],
 }
 
 
@@ -149,6 +174,8 @@ def test_state_survives_a_restart():
     host.restart()
     assert host.hook is not before
     assert host.hook.anything == [STATE] and host.hook.anything[0][3][2].maxlen == 2
+    number, lists, best, _ = host.hook.anything[0]["others"]
+    assert (type(number), lists["new"], best.loss) == (numpy.float32, [], 1)
     assert torch.equal(host.hook.layer.weight, before.layer.weight)
 
     other = MockHost(Stateful)

@@ -49,6 +49,24 @@ MODELS = """
             self.seen += 1
             return nn.functional.cross_entropy(outputs[0], labels)
 
+    class Tempered(nn.Linear):
+        def __init__(self, features, way):
+            super().__init__(features, 4)
+            self.way, self.calls = way, 0
+            self.log_t = nn.Parameter(torch.zeros(()))
+            self.slow = nn.Parameter(torch.zeros(()), requires_grad=False)
+            self.listed = [self.log_t]
+
+        def forward(self, features):
+            self.kept = (self.listed[0] if self.way == "listed" else self.log_t).exp()
+            self.slow.data += self.way == "averaged"
+            return super().forward(features), self.kept.expand(len(features))
+
+        def loss(self, outputs, labels):
+            self.calls += 1
+            scores, given = outputs[0]
+            return nn.functional.cross_entropy(scores * (self.kept if self.way == "kept" else given[:, None]), labels)
+
     def shrink(image):
         return image[:, 1:]
     """
@@ -168,8 +186,17 @@ def test_a_model_of_transformers_teaches_a_native_trunk():
     assert_loaded_trunk_gives_the_same_features("out")
 
 
-def own_method(name):
-    return sets("method.hidden_size=", "method.output_size=", f"method={{name: python, factory: 'models.py:{name}'}}")
+def own_method(name, way=None):
+    return sets(
+        "method.hidden_size=", "method.output_size=", f"method={{name: python, factory: 'models.py:{name}'}}"
+    ) + (sets(f"method.args=[way={way}]") if way else [])
+
+
+def test_a_temperature_is_learnt_and_a_counter_that_no_checkpoint_keeps_is_named():
+    write("models.py", MODELS)
+    output = ssl_run("tiny.yaml", "--no-rehearsal", "--out", "out", *own_method("Tempered", "given"))
+    assert last_tensors("out")["parameters.head.log_t"] != 0
+    assert "its calls changes at every call" in output
 
 
 def own_view(operations):
@@ -198,6 +225,9 @@ def test_check_refuses(flags, text):
         (sets("trunk.widths=", "trunk={name: python, factory: 'models.py:for_grey'}"), "to have 1 channels"),
         (sets("trunk.widths=", "trunk={name: timm, model: convnext_atoo}"), "closest: convnext_atto"),
         (own_method("Counting"), "it changed the buffer seen"),
+        (own_method("Tempered", "kept"), "have forward give it"),
+        (own_method("Tempered", "listed"), "use nn.ParameterList"),
+        (own_method("Tempered", "averaged"), "it changed the parameter slow"),
         (own_view("{python: {function: 'models.py:shrink'}}"), "the shape that it got, [3, 32, 32]"),
     ],
 )

@@ -63,7 +63,7 @@ def _words(
     ranks: int,
 ) -> list[str]:
     named: list[PathLike] = []
-    for plugin in [plugins] if isinstance(plugins, str) else plugins:
+    for plugin in [plugins] if isinstance(plugins, str | type | Path | Hook) else plugins:
         if isinstance(plugin, Hook):
             name = type(plugin).__name__
             raise TypeError(f"plugins has an instance of {name}, expected the class; give its options in `set`")

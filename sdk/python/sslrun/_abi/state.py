@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from .tensors import raw_bytes
 
 SEQUENCES = {"tuple": tuple, "set": set, "frozenset": frozenset}
 MAPPINGS = {"dict": dict, "OrderedDict": OrderedDict, "Counter": Counter}
+FACTORIES = {kind.__name__: kind for kind in (int, float, str, list, dict, set, deque, Counter)}  # of a defaultdict
 
 
 def dumps(state: dict[str, object]) -> bytes:
@@ -38,6 +39,22 @@ def _encode(value: Any, where: str, blobs: list[bytes]) -> object:  # noqa: ANN4
         return {"type": kind.__name__, "items": _encode([list(pair) for pair in value.items()], where, blobs)}
     if kind is deque:
         return {"type": "deque", "items": _encode(list(value), where, blobs), "maxlen": value.maxlen}
+    if kind is defaultdict and value.default_factory in FACTORIES.values():
+        return {
+            "type": "defaultdict",
+            "items": _encode(dict(value), where, blobs),
+            "of": value.default_factory.__name__,
+        }
+    if isinstance(value, tuple):  # a namedtuple, or a torch.Size
+        fields = getattr(value, "_fields", None)
+        return {
+            "type": "namedtuple" if fields else "tuple",
+            "items": _encode(list(value), where, blobs),
+            **({"fields": fields} if fields else {}),
+        }
+    if kind.__module__ == "numpy" and hasattr(value, "tobytes") and value.dtype.kind in "biufc":
+        blobs.append(value.tobytes())
+        return {"type": "ndarray", "size": len(blobs[-1]), "dtype": value.dtype.str, "shape": list(value.shape)}
     if isinstance(value, Path):
         return {"type": "Path", "text": str(value)}
     if kind is bytes:
@@ -65,11 +82,19 @@ def _decode(value: Any, stream: io.BytesIO) -> Any:  # noqa: ANN401
         return MAPPINGS[kind](dict(_decode(value["items"], stream)))
     if kind == "deque":
         return deque(_decode(value["items"], stream), value["maxlen"])
+    if kind == "defaultdict":
+        return defaultdict(FACTORIES[value["of"]], _decode(value["items"], stream))
+    if kind == "namedtuple":
+        return namedtuple("Saved", value["fields"])(*_decode(value["items"], stream))
     if kind == "Path":
         return Path(value["text"])
     data = stream.read(value["size"])
     if kind == "bytes":
         return data
+    if kind == "ndarray":
+        import numpy
+
+        return numpy.frombuffer(data, value["dtype"]).reshape(value["shape"]).copy()[()]
     import torch
 
     dtype = getattr(torch, value["dtype"])

@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,9 +62,17 @@ def _fail(call: int, error: BaseException) -> int:
     return int(Call.from_address(call).fail(call, describe(error).encode(errors="replace")))
 
 
+def _grad_mode() -> Callable[[], bool]:
+    """The engine shares this switch, so a hook may not leave it off."""
+    return getattr(sys.modules.get("torch"), "is_grad_enabled", lambda: True)
+
+
 def _function(body: Callable[[int, Call], object], result: str = "none", with_gradients: bool = False) -> Any:  # noqa: ANN401
+    is_grad_enabled = _grad_mode()
+
     def function(memory: int, address: int) -> int:
         call = Call.from_address(address)
+        had_gradients = is_grad_enabled()
         try:
             with tensors.own_loans(with_gradients):
                 answer = body(memory, call)
@@ -71,13 +80,16 @@ def _function(body: Callable[[int, Call], object], result: str = "none", with_gr
                 return OK if result == "none" else int(call.reply(address, to_values([result], [answer], alive)))
         except BaseException as error:
             return _fail(address, error)
+        finally:
+            if is_grad_enabled() != had_gradients:
+                sys.modules["torch"].set_grad_enabled(had_gradients)
 
     return HookFunction(function)
 
 
 def _handler(method: Callable[[Any, Run], object]) -> Any:  # noqa: ANN401
     """As `_function`, with the least that a call at every step can cost."""
-    loans = tensors.loans
+    loans, is_grad_enabled = tensors.loans, _grad_mode()
 
     def function(memory: int, call: int) -> int:
         try:
@@ -88,6 +100,9 @@ def _handler(method: Callable[[Any, Run], object]) -> Any:  # noqa: ANN401
         except BaseException as error:
             loans.clear()
             return _fail(call, error)
+        finally:
+            if not is_grad_enabled():
+                sys.modules["torch"].set_grad_enabled(True)
         return OK
 
     return HookFunction(function)

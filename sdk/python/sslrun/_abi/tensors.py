@@ -139,11 +139,11 @@ def terms_of(loss: Tensor) -> Iterator[tuple[Tensor, bytes]]:
         found = f"the shape {list(loss.shape)}" if isinstance(loss, torch.Tensor) else f"a {type(loss).__name__}"
         raise ValueError(f"host.add_loss got {found}, expected a tensor of one element; take its mean or its sum")
     leaves = {address: loan for address, loan in loans.items() if loan.tensor.requires_grad}
-    gradients = [None] * len(leaves)
-    if leaves and loss.requires_grad:
-        inputs = [loan.tensor for loan in leaves.values()]
-        gradients = torch.autograd.grad(loss, inputs, allow_unused=True, retain_graph=True)
-    reached = {address: gradient for address, gradient in zip(leaves, gradients, strict=True) if gradient is not None}
+    for loan in leaves.values():
+        loan.tensor.grad = None
+    if loss.requires_grad:  # which also reaches the parameters of a module that the hook optimises itself
+        loss.backward(retain_graph=True)
+    reached = {address: loan.tensor.grad for address, loan in leaves.items() if loan.tensor.grad is not None}
     if not reached:
         raise ValueError(
             "the loss has no gradient for any output, activation or parameter; compute it from a selection, and not "

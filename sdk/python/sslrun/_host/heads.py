@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import Error
+from .hidden_state import Counters, foreign_leaves
 from .lent_module import LentModule
 
 
@@ -21,6 +22,7 @@ class Head(LentModule):
         self.loss_takes = inspect.signature(module.loss).parameters
         self.shapes: list[torch.Size] = []
         self.gives_several = False
+        self.loss_counters = Counters(module, subject)
 
     def _pack(self, features: Tensor, _: bool) -> list[Tensor]:
         result = self.module(features)
@@ -62,4 +64,10 @@ class Head(LentModule):
             raise Error(f"it gave {found}, expected a scalar, or a loss for each of the {len(labels)} images")
         if not loss.requires_grad:
             raise Error("its result has no gradient; compute it from the outputs, and not through detach or item")
+        if next(foreign_leaves(loss, outputs), None) is not None:
+            raise Error(
+                "it uses a tensor with a gradient that is not among its arguments, and which would never be trained; "
+                "have forward give it, with a row for each image, as in scale.expand(len(features))"
+            )
+        self.loss_counters.look()
         return loss.expand(len(labels))

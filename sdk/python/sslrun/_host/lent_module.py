@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import Error
+from .hidden_state import CALLS, Counters, foreign_leaves
 from .user_code import seed_generators
 
 Compute = Callable[[Tensor, bool], list[Tensor]]  # the result, and the patches if they are wanted
@@ -54,6 +55,8 @@ class LentModule:
         self.parameters: list[Slot] = []
         self.frozen: list[Slot] = []
         self.buffers: list[Slot] = []
+        self.training_calls = 0
+        self.counters = Counters(module, subject)
 
     def try_out(self, example: Tensor) -> tuple[Tensor, dict[str, Any]]:
         """Gives the result, and what the engine must know. A lazy module has its tensors only after this."""
@@ -95,12 +98,37 @@ class LentModule:
         self._set_modes(is_training, held)
         if is_training:
             seed_generators(seed, inputs.is_cuda)
+        is_examined = is_training and torch.is_grad_enabled() and self.training_calls < CALLS
+        frozen = self._sums_of_frozen() if is_examined else {}
         with self._watching(watched, len(inputs)) as seen:
             results = self.run(inputs, wants_patches)
+        if is_examined:
+            self._examine(results[0], tensors, frozen)
         if len(results[0]) != len(inputs):
             raise Error(f"it gave {len(results[0])} rows for {len(inputs)} images, expected one for each")
         results += [activation for _, activation in seen] + [slot.stored() for slot in self.buffers]
         return {"activations": [name for name, _ in seen]}, results
+
+    def _sums_of_frozen(self) -> dict[str, int]:
+        """Of their bits, since a change through `.data` leaves no other trace."""
+        return {
+            slot.name: int(slot.stored().view(torch.int32).sum())
+            for slot in self.frozen
+            if slot.dtype.is_floating_point
+        }
+
+    def _examine(self, result: Tensor, lent: list[Tensor], frozen: dict[str, int]) -> None:
+        self.training_calls += 1
+        self.counters.look()
+        if changed := [name for name, total in self._sums_of_frozen().items() if total != frozen[name]]:
+            raise Error(
+                f"it changed the parameter {changed[0]}, which a repeated pass would change again; make it a buffer"
+            )
+        if any(isinstance(leaf, nn.Parameter) for leaf in foreign_leaves(result, lent)):
+            raise Error(
+                "it uses a parameter that is no attribute of a module at that moment, such as one in a list, and that "
+                "would never be trained; reach it through its module, or use nn.ParameterList"
+            )
 
     def _set_modes(self, is_training: bool, held: list[str]) -> None:
         self.module.train(is_training)

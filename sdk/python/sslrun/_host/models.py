@@ -20,7 +20,7 @@ Answer = tuple[dict[str, Any], list[Tensor]]
 FIXES = {
     "build_trunk": "mend that, or check the trunk's args, data.channels and data.image_size",
     "build_head": "mend that class",
-    "forward": "mend that; if it needs one size of image, give all views that size",
+    "forward": "mend that module; if it takes only one size of image, give all views that size",
     "loss": "mend that method; within it the head's parameters are None, so use them in forward",
 }
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 import re
 from collections.abc import Iterator
 
@@ -46,23 +47,31 @@ def type_name(source: Source, annotation: ast.expr | None) -> str:
     """Without quotes, and without the modules that its parts come from."""
     if annotation is None:
         return "no annotation"
-    return source.name_in_sslrun(annotation) or re.sub(r"\w+\.|['\"]", "", ast.unparse(annotation))
+    return source.name_in_sslrun(annotation) or re.sub(r"\w+\.|['\"]", "", ast.unparse(annotation)).replace(
+        "List", "list"
+    )
 
 
 def as_text(value: object) -> str:
     """As a user would write it in a config."""
     if isinstance(value, list | tuple):
         return ", ".join(map(as_text, value))
-    return str(value).lower() if isinstance(value, bool) else " ".join(str(value).replace("\0", "").splitlines())
+    return str(value).lower() if isinstance(value, bool) else str(value).replace("\0", "")
 
 
 def _option_lines(source: Source, name: str, member: ast.Assign | ast.AnnAssign) -> Iterator[str]:
-    written = type_name(source, getattr(member, "annotation", None))
+    annotation = getattr(member, "annotation", None)
+    written, choices = type_name(source, annotation), {}
+    if written.startswith("Literal[") and isinstance(annotation, ast.Subscript):
+        written, choices = "str", {"choices": source.literal(annotation.slice, f"a choice of {name}")}
     if written not in OPTION_TYPES:
         text = f"the option {name} has {written}, expected a type among: {', '.join(OPTION_TYPES)}"
-        source.report(
-            member, text, f"write it as in {name}: float = sslrun.option(...)", closest(written, OPTION_TYPES)
-        )
+        if "None" in written or "Optional" in written:
+            source.report(member, text, 'an option always has a value, so let one such as 0 or "" stand for none')
+        else:
+            source.report(
+                member, text, f"write it as in {name}: TYPE = sslrun.option(...)", closest(written, OPTION_TYPES)
+            )
         return
     call = member.value
     assert isinstance(call, ast.Call)
@@ -77,6 +86,22 @@ def _option_lines(source: Source, name: str, member: ast.Assign | ast.AnnAssign)
         return
     yield from (f"option={name}", f".type={OPTION_TYPES[written]}")
     values = {key: source.literal(node, f"the {key} of {name}") for key, node in given.arguments.items()}
+    values = {
+        key: value
+        for key, value in {**choices, **values}.items()
+        if key == "default" or value not in (-math.inf, math.inf)
+    }
+    if values.get("default") in (-math.inf, math.inf):
+        source.report(
+            call, f"the default of {name} is infinite, expected a finite number", "give a large one, such as 1e30"
+        )
+    items = [item for key in ("default", "choices") if isinstance(values.get(key), list) for item in values[key]]
+    if any("," in str(item) for item in items):
+        source.report(
+            call,
+            f"an item in a list of {name} has a comma, which parts the items of a default",
+            "give that list in the config",
+        )
     if values.get("default", ...) is ...:
         values = {**values, "default": None, "required": True}
     elif values["default"] is None and not source.problems:
@@ -118,12 +143,15 @@ def _services(hook: HookClass) -> list[str]:
     others = [
         node for node in hook.classes.values() if node not in hook.lineage and HookClass(hook.source, node).is_hook
     ]
+    nodes = [node for statement in hook.source.tree.body if statement not in others for node in ast.walk(statement)]
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    owners = {node.value for node in attributes}
+    # Once it is given another name, any attribute may be a service.
+    is_passed_on = any(ast.unparse(node) == "self.host" and node not in owners for node in attributes)
     named = {
         node.attr
-        for statement in hook.source.tree.body
-        if statement not in others
-        for node in ast.walk(statement)
-        if isinstance(node, ast.Attribute) and getattr(node.value, "attr", getattr(node.value, "id", "")) == "host"
+        for node in attributes
+        if is_passed_on or getattr(node.value, "attr", getattr(node.value, "id", "")) == "host"
     }
     return [name for name in SIGNATURES if name in named]
 
@@ -144,7 +172,7 @@ def manifest_of(hook: HookClass) -> str:
         "abi=1",
         f"name={as_text(hook.name)}",
         f"version={as_text(keywords['version'])}",
-        f"about={as_text(about)}",
+        f"about={' '.join(as_text(about).split())}",
     ]
     for name, key in (("before", "before"), ("after", "after"), ("outputs", "output")):
         values = keywords[name] if isinstance(keywords[name], list | tuple) else [keywords[name]]

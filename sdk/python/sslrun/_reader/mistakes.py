@@ -7,7 +7,7 @@ from inspect import Parameter, Signature
 
 from .. import handles
 from ..hook import EVENTS, Hook
-from ..host import Host
+from ..host import SIGNATURES, Host
 from ..run import FIELDS
 from .hook_class import Function, HookClass
 from .manifest import type_name
@@ -35,7 +35,7 @@ CALLED_WITH = {
     "state_dict": "self",
     "load_state_dict": "self, state",
 }
-DYNAMIC = {"setattr", "vars", "__dict__", "__getattr__", "__getattribute__", "__setattr__"}
+DYNAMIC = {"__getattr__", "__getattribute__"}
 
 
 def _signature(function: Function) -> Signature:
@@ -61,12 +61,27 @@ def _misfit(signature: Signature, count: int, keywords: list[str]) -> str:
     return ""
 
 
-def _within(node: ast.AST, name: str) -> Iterator[ast.AST]:
-    """The nodes in which an argument's name still means that argument."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, Function | ast.Lambda) or name not in [each.arg for each in child.args.args]:
-            yield child
-            yield from _within(child, name)
+def _within(function: Function, name: str) -> list[ast.AST]:
+    """The nodes in which an argument's name surely means that argument."""
+
+    def walk(node: ast.AST) -> Iterator[ast.AST]:
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, Function | ast.Lambda) or name not in [each.arg for each in child.args.args]:
+                yield child
+                yield from walk(child)
+
+    nodes = list(walk(function))
+    is_rebound = any(
+        isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store) for each in nodes
+    )
+    return [] if is_rebound else nodes
+
+
+def _sets_any_attribute(node: ast.AST) -> bool:
+    """Whether it may give a hook an attribute whose name the source does not show."""
+    if isinstance(node, ast.Attribute):
+        return ast.unparse(node) == "self.__dict__" or node.attr == "__setattr__"
+    return isinstance(node, ast.Call) and (ast.unparse(node.func) == "setattr" or ast.unparse(node) == "vars(self)")
 
 
 def _is_attribute_of(node: ast.AST, name: str) -> bool:
@@ -85,11 +100,12 @@ class Checker:
         self.hook = hook
         self.report = hook.source.report
         nodes = list(ast.walk(hook.source.tree))
-        self.stored = {
-            each.attr for each in nodes if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)
-        }
-        words = {getattr(each, key, None) for each in nodes for key in ("id", "attr", "name")}
-        self.knows_all = not hook.has_foreign_base and not words & DYNAMIC
+        changed = {each.target for each in nodes if isinstance(each, ast.AugAssign)}  # which needs a value already
+        stores = [each for each in nodes if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)]
+        self.stored = {each.attr for each in stores if each not in changed}
+        self.knows_all = not (
+            hook.has_foreign_base or hook.members.keys() & DYNAMIC or any(map(_sets_any_attribute, nodes))
+        )
         self.defined = {*hook.members, *self.stored, *dir(Hook), "host"}
         for statement in (each for ancestor in hook.lineage for each in ancestor.body):
             if isinstance(statement, ast.ClassDef):
@@ -102,10 +118,14 @@ class Checker:
 
     def check(self) -> None:
         members = self.hook.members
+        for ancestor in self.hook.lineage:
+            self._check_class(ancestor)
+        for function in ast.walk(self.hook.source.tree):
+            if isinstance(function, Function):
+                self._check_runs(function)
         for name, member in members.items():
             if isinstance(member, Function):
                 self._check_definition(member)
-                self._check_body(member)
             elif name in EVENTS:
                 self.report(member, f"{name} is assigned, expected a method", f"write def {name}(self, run):")
             if name == "host":
@@ -113,6 +133,44 @@ class Checker:
         for one, other in (("state_dict", "load_state_dict"), ("load_state_dict", "state_dict")):
             if one in members and other not in members:
                 self.report(members[one], f"the hook has {one}, and no {other}", "define both, or use sslrun.saved")
+
+    def _check_class(self, node: ast.ClassDef) -> None:
+        """Its overridden methods too, which `super()` reaches."""
+        for method in node.body:
+            if isinstance(method, Function):
+                self._check_body(method)
+        if any("dataclass" in ast.unparse(each) for each in node.decorator_list):
+            self.report(
+                node,
+                f"the hook {node.name} is a dataclass, whose __init__ would overwrite its options",
+                "remove the decorator",
+            )
+        others = [each for ancestor in self.hook.lineage if ancestor is not node for each in ancestor.body]
+        inherited = {*dir(Hook), *(getattr(each, "name", "") for each in others)}
+        for method in node.body:
+            for call in _own_nodes(method) if isinstance(method, Function) and not self.hook.has_foreign_base else []:
+                target = call.func if isinstance(call, ast.Call) else None
+                if (
+                    isinstance(target, ast.Attribute)
+                    and ast.unparse(target.value) == "super()"
+                    and target.attr not in inherited
+                ):
+                    self.report(call, f"no base class of {node.name} has {target.attr}", "remove the call")
+
+    def _check_runs(self, function: Function) -> None:
+        arguments = function.args.posonlyargs + function.args.args
+        runs = [each for each in arguments if self.hook.source.name_in_sslrun(each.annotation or each) == "Run"]
+        if function.name in EVENTS and any(function in ancestor.body for ancestor in self.hook.lineage):
+            runs += arguments[1:2]
+        for name in {each.arg for each in runs}:
+            for node in _within(function, name):
+                if isinstance(node, ast.Attribute) and _is_attribute_of(node, name) and node.attr not in FIELDS:
+                    self.report(
+                        node,
+                        f"a run has no {node.attr}",
+                        f"use one of: {', '.join(FIELDS)}",
+                        closest(node.attr, FIELDS),
+                    )
 
     def _check_definition(self, method: Function) -> None:
         name = method.name
@@ -135,20 +193,13 @@ class Checker:
 
     def _check_body(self, method: Function) -> None:
         arguments = [each.arg for each in method.args.posonlyargs + method.args.args]
-        if not arguments or "staticmethod" in map(ast.unparse, method.decorator_list):
+        if not arguments or {"staticmethod", "classmethod"} & set(map(ast.unparse, method.decorator_list)):
             return
         for node in _within(method, arguments[0]):
             if isinstance(node, ast.Attribute):
                 self._check_attribute(node, arguments[0])
             elif isinstance(node, ast.Call):
                 self._check_call(node, arguments[0])
-        if method.name not in EVENTS or len(arguments) < 2:
-            return
-        for node in _within(method, arguments[1]):
-            if isinstance(node, ast.Attribute) and _is_attribute_of(node, arguments[1]) and node.attr not in FIELDS:
-                self.report(
-                    node, f"a run has no {node.attr}", f"use one of: {', '.join(FIELDS)}", closest(node.attr, FIELDS)
-                )
 
     def _class_of(self, node: ast.AST, own: str) -> type | None:
         """Of `self.host`, or of an option that is no plain value."""
@@ -163,7 +214,7 @@ class Checker:
     def _check_attribute(self, node: ast.Attribute, own: str) -> None:
         if _is_attribute_of(node, own) and self.knows_all and node.attr not in self.defined:
             fix = "define it; or, if another hook provides it, declare it with @sslrun.requires"
-            if hasattr(Host, node.attr):
+            if node.attr in SIGNATURES:
                 fix = f"for the host's service, write {own}.host.{node.attr}"
             text = f"hook '{self.hook.name}' uses {own}.{node.attr}, and neither defines nor requires it"
             self.report(node, text, fix, closest(node.attr, self.defined))

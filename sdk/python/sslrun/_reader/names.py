@@ -2,6 +2,8 @@
 
 import ast
 import builtins
+import difflib
+import pkgutil
 import symtable
 import sys
 from collections.abc import Iterator
@@ -39,9 +41,25 @@ def install_advice(package: str) -> str:
     return f"install {package} for {sys.executable}, or set SSLRUN_PYTHON to a Python that has it"
 
 
+def _check_submodules(source: Source, node: ast.AST) -> None:
+    """A package can make a submodule as it is imported, so only a near miss of one that has a file is refused."""
+    names = [each.name for each in node.names] if isinstance(node, ast.Import) else [getattr(node, "module", "") or ""]
+    for package, *parts in (name.split(".") for name in names if "." in name):
+        spec = find_spec(package) if package not in sys.modules else None
+        folders = list(spec.submodule_search_locations or []) if spec else []
+        for part in parts:
+            known = [module.name for module in pkgutil.iter_modules(folders) if not module.name.startswith("_")]
+            near = difflib.get_close_matches(part, known, 1, cutoff=0.85)
+            if near and near != [part] and PathFinder.find_spec(part, folders) is None:
+                source.report(node, f"{package} has no module {part}", "correct the name", (f"closest: {near[0]}",))
+            folders = [str(Path(folder, part)) for folder in folders]
+
+
 def lacking_imports(source: Source) -> list[Problem]:
     problems = []
     for node, package in imports_in(source.tree):
+        if node not in source.tree.body:  # which is left to loading
+            _check_submodules(source, node)
         file = Path(source.files.get(node, source.path))
         if package == ".":
             source.report(

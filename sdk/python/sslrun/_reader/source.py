@@ -2,7 +2,9 @@
 
 import ast
 import difflib
-from collections.abc import Iterable
+import math
+import operator
+from collections.abc import Callable, Iterable
 from importlib.util import decode_source
 from typing import Any
 
@@ -10,6 +12,13 @@ from .._abi.failures import shown
 from ..errors import Problem, Refused
 
 CELLS = "__sslrun_cells__"  # sslrun/_classes.py writes it
+ARITHMETIC: dict[type, Callable[[Any, Any], object]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
 
 
 def closest(name: str, known: Iterable[str]) -> tuple[str, ...]:
@@ -40,8 +49,9 @@ class Source:
         self.tree = ast.Module([], [])
         for file, first_line, text in cells:
             part = ast.parse(text)
-            if first_line:  # it is indented under a line of its own
-                part = ast.Module(ast.increment_lineno(part, first_line - 2).body[0].body, [])  # type: ignore[attr-defined]
+            if first_line:  # it follows a line of its own, under which it may be indented
+                first, *rest = ast.increment_lineno(part, first_line - 2).body
+                part = ast.Module(first.body if isinstance(first, ast.If) else rest, [])
             self.files.update(dict.fromkeys(ast.walk(part), file))
             self.tree.body += part.body
 
@@ -79,18 +89,33 @@ class Source:
 
     def literal(self, node: ast.expr, what: str) -> Any:  # noqa: ANN401
         """None, with a problem, if it is neither a literal nor a constant of the file."""
-        value = self.constants.get(node.id, node) if isinstance(node, ast.Name) else node
-        if isinstance(value, ast.Call) and ast.unparse(value.func).endswith("Path") and len(value.args) == 1:
-            value = value.args[0]
         try:
-            return ast.literal_eval(value)
-        except (ValueError, TypeError):
+            return self._value_of(node)
+        except (ValueError, TypeError, ArithmeticError, RecursionError):
             self.report(
                 node,
                 f"{what} is {ast.unparse(node)}, expected a literal",
                 "write the value itself, since ssl-run reads it without running the file",
             )
             return None
+
+    def _value_of(self, node: ast.expr) -> Any:  # noqa: ANN401
+        if isinstance(node, ast.Name) and node.id in self.constants:
+            return self._value_of(self.constants[node.id])
+        if isinstance(node, ast.List | ast.Tuple):
+            return [self._value_of(item) for item in node.elts]
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return -self._value_of(node.operand)
+        if isinstance(node, ast.BinOp) and type(node.op) in ARITHMETIC:
+            left, right = self._value_of(node.left), self._value_of(node.right)
+            # In floats first, which refuses text, and overflows where a power would never end.
+            ARITHMETIC[type(node.op)](left + 0.0, right + 0.0)
+            return ARITHMETIC[type(node.op)](left, right)
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("Path") and len(node.args) == 1:
+            return self._value_of(node.args[0])
+        if ast.unparse(node) in ("float('inf')", "math.inf"):
+            return math.inf
+        return ast.literal_eval(node)
 
     def problem(self, node: ast.AST, text: str, fix: str, notes: tuple[str, ...] = ()) -> Problem:
         return Problem(f"{shown(self.files.get(node, self.path))}:{getattr(node, 'lineno', 1)}: {text}", fix, notes)
