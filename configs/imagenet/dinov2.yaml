@@ -1,4 +1,5 @@
 # DINOv2's default settings, for a ViT-small and batches of 256. Its epochs are of 1,250 steps.
+# It differs in two ways: drop_path rises to 0.3 over the blocks, and the trunk and heads are clipped together.
 extends: base.yaml
 method:
   name: dinov2

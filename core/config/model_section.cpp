@@ -24,7 +24,10 @@ Node with_defaults(const Reading& reading, const std::string& path, const std::s
   Node section = parse_yaml(method->defaults, std::make_shared<const Source>("the defaults"), reading.problems)[path];
   const std::string& name = section["name"].is_null() ? first_name : section["name"].text;
   if (given.is_null()) return section;
-  if (!given["name"].is_null() && given["name"].text != name) return given;
+  const TrunkSpec* usual = path == "trunk" ? find_spec(trunks(), name) : nullptr;
+  const TrunkSpec* named = find_spec(trunks(), given["name"].text);
+  const bool is_of_family = usual != nullptr && named != nullptr && usual->family == named->family;
+  if (!given["name"].is_null() && given["name"].text != name && !is_of_family) return given;
   overlay(section, given);
   section.origin = given.origin;
   return section;

@@ -91,6 +91,7 @@ class SubsetSource : public ImageSource {
   bool needs_load() const override { return whole_->needs_load(); }
   StoredImage read(int64_t index, Buffer& buffer) const override { return whole_->read(indices_[index], buffer); }
   std::string place(int64_t index) const override { return whole_->place(indices_[index]); }
+  std::string location(int64_t index) const override { return whole_->location(indices_[index]); }
   std::string name(int64_t index) const override { return whole_->name(indices_[index]); }
 
   uint32_t checksum() const override {

@@ -70,6 +70,7 @@ class Dataset {
   int64_t label(int64_t index) const;  // -1 without one
   std::string name(int64_t index) const { return source_->name(index); }
   std::string place(int64_t index) const { return source_->place(index); }
+  std::string location(int64_t index) const { return source_->location(index); }
 
   // Warns on stderr, the first time for each image. `why` is a BadImage's text.
   void tell_skipped(int64_t index, std::string_view why) const;

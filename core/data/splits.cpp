@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/data/doubts.hpp"
 
@@ -40,10 +41,26 @@ SharedData at_most(const SharedData& data, std::optional<int64_t> most) {
   return subset_where(data, [&](int64_t index) { return places[index] < *most; });
 }
 
+// Files are ordered by their names alone, so that adding or removing a few leaves the others on their side.
+Indices in_order_of_holding_out(const Dataset& data) {
+  Indices order = in_fixed_shuffle(data.size());
+  if (!data.holds_files()) return order;
+  std::vector<uint64_t> lots(data.size());
+  for (int64_t index = 0; index < data.size(); ++index) lots[index] = Random{crc_of(data.name(index))}.next();
+  std::ranges::stable_sort(order, {}, [&](int64_t index) { return lots[index]; });
+  return order;
+}
+
+SharedData without_images_of(const SharedData& data, const Dataset& other) {
+  std::unordered_set<std::string> theirs;
+  for (int64_t index = 0; index < other.size(); ++index) theirs.insert(other.location(index));
+  return subset_where(data, [&](int64_t index) { return !theirs.contains(data->location(index)); });
+}
+
 // That share of each class, which keeps at least one image.
 std::vector<bool> held_out(const Dataset& data, double share) {
   std::vector<Indices> by_class(data.classes().size());
-  for (const int64_t index : in_fixed_shuffle(data.size())) {
+  for (const int64_t index : in_order_of_holding_out(data)) {
     if (data.label(index) != kNoLabel) by_class[data.label(index)].push_back(index);
   }
   std::vector<bool> is_held(data.size());
@@ -123,8 +140,8 @@ class SplitOpener {
         return;
       }
       splits_.test = subset_where(labelled, [&](int64_t index) { return is_held[index]; });
-      if (labelled == splits_.train)
-        splits_.train = subset_where(labelled, [&](int64_t index) { return !is_held[index]; });
+      splits_.train = labelled == splits_.train ? subset_where(labelled, [&](int64_t index) { return !is_held[index]; })
+                                                : without_images_of(splits_.train, *splits_.test);
     }
     if (!settings_.eval.needs_labels()) return;
     const SharedData known =

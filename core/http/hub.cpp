@@ -22,6 +22,7 @@ namespace {
 constexpr size_t kCommitDigits = 40;
 constexpr size_t kSha256Digits = 64;
 constexpr int kMostFruitlessTries = 3;
+constexpr std::array kConfigFiles = {kModelConfig, kPreprocessorConfig};
 constexpr std::array kWeightFiles = {"model.safetensors", kShardIndex, "pytorch_model.bin"};
 
 bool is_hex(std::string_view text, size_t digits) {
@@ -93,7 +94,7 @@ class HubModel {
     const bool is_cached = is_hex(known, kCommitDigits) && is_whole(cache_ / "snapshots" / known);
     const Names yes = {"1", "ON", "YES", "TRUE", "on", "yes", "true", "True"};
     const bool is_offline = std::ranges::count(yes, variable_or("HF_HUB_OFFLINE", "")) > 0;
-    if (is_cached && (is_pinned || is_offline)) return snapshot(known);
+    if (is_cached && (is_offline || (is_pinned && unasked_configs(known).empty()))) return from_cache(known);
     if (is_offline) {
       throw Refusal(Problem{fmt::format("{} is not in {}, and HF_HUB_OFFLINE is set", subject_, shown(cache_)),
                             "unset it, or run ssl-run check once on a machine with a network and the same HF_HOME"});
@@ -103,7 +104,7 @@ class HubModel {
     } catch (const NoAnswer&) {
       if (!is_cached) throw;
       tell(fmt::format("warning: {}: the hub cannot be reached, so the copy in the cache is used", subject_));
-      return snapshot(known);
+      return from_cache(known);
     }
     if (!is_pinned && known != commit_) {
       make_folder(cache_ / "refs");
@@ -122,12 +123,40 @@ class HubModel {
     return {cache_ / "snapshots" / commit, fmt::format("hf:{}@{}", repository_, commit)};
   }
 
+  // As huggingface_hub notes that a commit has no such file.
+  fs::path absence_note(const std::string& commit, const std::string& file) const {
+    return cache_ / ".no_exist" / commit / file;
+  }
+
+  // Python fetches only the files that it needs. timm's models have all in config.json.
+  Names unasked_configs(const std::string& commit) const {
+    Names unasked;
+    for (const char* file : kConfigFiles) {
+      const bool is_needed = file == std::string_view(kModelConfig) || !repository_.starts_with("timm/");
+      if (is_needed && !fs::exists(snapshot(commit).folder / file) && !fs::exists(absence_note(commit, file)))
+        unasked.emplace_back(file);
+    }
+    return unasked;
+  }
+
+  HubSnapshot from_cache(const std::string& commit) const {
+    if (const Names unasked = unasked_configs(commit); !unasked.empty()) {
+      tell(fmt::format("warning: {}: the cache lacks {}, so the trunk's keys and its normalisation are guessed; run "
+                       "ssl-run check once with a network",
+                       subject_, listed(unasked)));
+    }
+    return snapshot(commit);
+  }
+
   // The weights come last, since a snapshot that has them counts as whole.
   void fetch_files() {
-    fetch_file(kModelConfig);
-    fetch_file(kPreprocessorConfig);
+    for (const char* file : kConfigFiles) fetch_file(file);
     const auto* found = std::ranges::find_if(kWeightFiles, [&](const char* file) { return fetch_file(file); });
     if (found == kWeightFiles.end()) refuse_unknown("has no model.safetensors or pytorch_model.bin on the hub");
+    for (const std::string& file : unasked_configs(commit_)) {
+      make_folder(absence_note(commit_, file).parent_path());
+      write_file(absence_note(commit_, file), {});
+    }
     if (*found != std::string_view(kShardIndex)) return;
     for (const std::string& shard : shards_of(snapshot(commit_).folder / kShardIndex)) {
       if (!fetch_file(shard)) refuse_unknown("lacks its shard " + shard);
@@ -245,8 +274,12 @@ std::vector<fs::path> weight_files_in(const fs::path& folder) {
 }
 
 HubSnapshot fetch_from_hub(const std::string& name, const std::string& subject) {
+  // Start-up asks several times, the later ones by the commit.
+  static std::map<std::string, HubSnapshot> fetched;
+  if (const auto known = fetched.find(name); known != fetched.end()) return known->second;
   try {
-    return HubModel(name, subject).fetch();
+    const HubSnapshot snapshot = HubModel(name, subject).fetch();
+    return fetched[name] = fetched[snapshot.pinned] = snapshot;
   } catch (const std::runtime_error& error) {
     throw Refusal(Problem{fmt::format("{}: {} cannot be kept: {}", subject, name, error.what()),
                           "set HF_HOME to a folder with room that you may write to"});

@@ -1,6 +1,7 @@
 #include "core/model/check.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -25,6 +26,32 @@ void compare_with_their_run(const Weights& weights, const Component& trunk, Name
   }
 }
 
+// Weights that get other inputs than they were trained on score too low, and a run's gain then looks too large.
+void doubt_normalization(const Settings& settings, const Weights& weights, int64_t channels, Names& warnings) {
+  const Component* own = settings.views.empty() ? nullptr : settings.views.front().normalization();
+  if (own == nullptr || own->options["mean"].origin.source || own->options["std"].origin.source) return;
+  if (weights.config.empty()) {
+    if (channels != 3) return;
+    warnings.push_back(
+        fmt::format("{} does not tell how its images were normalised, so the default mean and std are used; for "
+                    "ImageNet's, add --set 'data.normalize={{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}}'",
+                    weights.subject));
+    return;
+  }
+  Problems ignored;
+  const Settings run = read_settings(parse_yaml(weights.config, std::make_shared<const Source>(), ignored), ignored);
+  const Component* theirs = run.views.empty() ? nullptr : run.views.front().normalization();
+  if (theirs == nullptr) return;
+  const auto text_of = [](const Component& normalize) {
+    return fmt::format("{{mean: [{}], std: [{}]}}", fmt::join(normalize.options.numbers("mean"), ", "),
+                       fmt::join(normalize.options.numbers("std"), ", "));
+  };
+  if (text_of(*theirs) == text_of(*own)) return;
+  warnings.push_back(
+      fmt::format("{} was trained on images that were normalised otherwise; add --set 'data.normalize={}'",
+                  weights.subject, text_of(*theirs)));
+}
+
 void check_trunk(const Settings& settings, const Component& trunk, const TrunkUse& use, Problems& problems,
                  Names& warnings) {
   if (const auto check = find_spec(trunks(), trunk.name)->check_inputs) collect(problems, [&] { check(trunk, use); });
@@ -34,7 +61,19 @@ void check_trunk(const Settings& settings, const Component& trunk, const TrunkUs
     if (const std::optional<Layout> layout = layout_of(trunk, use.channels, use.image_size))
       check_weights(weights, *layout, trunk);
     compare_with_their_run(weights, trunk, warnings);
+    if (&trunk == &settings.trunk) doubt_normalization(settings, weights, use.channels, warnings);
   });
+}
+
+// A ViT would drop the edges of such a view, and its patches would be matched to the wrong ones of the student.
+void check_teacher_sees_whole_views(const Component& teacher, const TrunkUse& use, Problems& problems) {
+  const auto patch_size = find_spec(trunks(), teacher.name)->patch_size;
+  const int64_t patch = patch_size != nullptr ? patch_size(teacher.options, use.image_size) : 1;
+  const auto odd = std::ranges::find_if(use.view_sizes, [&](int64_t size) { return size % patch != 0; });
+  if (odd == use.view_sizes.end() || use.image_size % patch != 0) return;
+  problems.push_back({fmt::format("{}method.teacher has patches of {} pixels, expected them to divide a view of {}",
+                                  teacher.origin.prefix(), patch, *odd),
+                      fmt::format("set method.teacher.image_size to {}, or resize the view", use.image_size)});
 }
 
 void check_teacher(const Settings& settings, const Component& teacher, TrunkUse use, Problems& problems,
@@ -45,6 +84,7 @@ void check_teacher(const Settings& settings, const Component& teacher, TrunkUse 
   }
   use.size_key = "method.teacher.image_size";
   check_trunk(settings, teacher, use, problems, warnings);
+  check_teacher_sees_whole_views(teacher, use, problems);
   for (const char* key : {"mean", "std"}) {
     const int64_t count = std::ssize(teacher.options[key].items);
     if (count <= 1 || count == use.channels) continue;

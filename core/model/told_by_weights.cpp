@@ -108,14 +108,19 @@ std::optional<Node> told_of_section(const ConfigVersions& versions, const std::s
   const Node& given = within(config);
   const TrunkSpec* named = find_spec(trunks(), given["name"].text);
   const bool is_on_hub = is_hub_name(given["weights"].text);
+  // A resume may clear the weights, and what they told still holds.
+  const Node& earlier = within(versions.earlier);
+  const bool are_cleared = section == "trunk" && given["weights"].text.empty() && !earlier["weights"].text.empty() &&
+                           (given["name"].is_null() ? !given.is_scalar() : given["name"].text == earlier["name"].text);
   // A pack's file that has been refused has no readable path.
-  if (within(versions.readable)["weights"].text.empty() || (named != nullptr && named->layout == nullptr))
-    return std::nullopt;
+  const bool has_none = within(versions.readable)["weights"].text.empty() && !are_cleared;
+  if (has_none || (named != nullptr && named->layout == nullptr)) return std::nullopt;
 
   TrunkKeys told;
-  const bool is_known = are_same_weights(given["weights"], within(versions.earlier)["weights"]);
+  const bool is_known = are_cleared || are_same_weights(given["weights"], earlier["weights"]);
   if (Problems found; is_known) {
-    told = keys_from_earlier(versions.earlier, within(versions.earlier), section);
+    told = keys_from_earlier(versions.earlier, earlier, section);
+    if (are_cleared) std::erase_if(told.trunk.children, [](const Node& key) { return key.key.starts_with("weights"); });
   } else if (!collect(found, [&] { told = keys_from_weights(given, within(versions.readable), section); })) {
     problems.insert(problems.end(), found.begin(), found.end());
     // Without its name, nothing can be said of the section's other keys.

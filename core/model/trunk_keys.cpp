@@ -90,8 +90,9 @@ class Describer {
     const std::set<std::string> types = {"vit",        "vit_mae", "vit_msn",     "dinov2", "dinov2_with_registers",
                                          "dinov3_vit", "resnet",  "timm_wrapper"};
     if (!types.contains(type)) refuse("is of the model_type " + in_quotes(type));
-    if (!timm.empty() && find_spec(trunks(), timm) == nullptr && !timm.starts_with("vit_") && !timm.starts_with("deit"))
-      refuse("is timm's " + in_quotes(timm));
+    // Those with "rope" in their names rotate otherwise than DINOv3.
+    const bool is_vit = (timm.starts_with("vit_") || timm.starts_with("deit")) && timm.find("rope") == std::string::npos;
+    if (!timm.empty() && find_spec(trunks(), timm) == nullptr && !is_vit) refuse("is timm's " + in_quotes(timm));
     const std::string usual = type == "resnet" ? "relu" : config_.value("use_gated_mlp", false) ? "silu" : "gelu";
     if (config_.value("hidden_act", usual) != usual) refuse("has the hidden_act " + config_["hidden_act"].dump());
     for (const char* key : {"downsample_in_first_stage", "downsample_in_bottleneck"}) {
@@ -102,6 +103,7 @@ class Describer {
 
   void describe_vit() {
     constexpr int64_t kUsualHeadSize = 64;
+    constexpr int64_t kWidthOfLargestDinov3 = 4096;
     const int64_t width = extent("cls_token", 2);
     const TrunkSpec* size = find_spec(trunks(), "vit_tiny");
     const auto usual = [&](const TrunkSpec& spec, const char* key) {
@@ -110,8 +112,10 @@ class Describer {
     for (const TrunkSpec& spec : trunks()) size = spec.is_vit() && usual(spec, "width") <= width ? &spec : size;
     const bool is_gated = extent("blocks.0.mlp.fc1.weight", 0) == 2 * extent("blocks.0.mlp.fc2.weight", 1);
     const bool has_rope = !has("pos_embed");
+    // DINOv3 keeps the usual head size where ViT-huge does not, and doubles it in its largest model.
+    const int64_t head_size = has_rope && width == kWidthOfLargestDinov3 ? 2 * kUsualHeadSize : kUsualHeadSize;
     const int64_t heads =
-        usual(*size, "width") == width ? usual(*size, "heads") : std::max<int64_t>(width / kUsualHeadSize, 1);
+        usual(*size, "width") == width && !has_rope ? usual(*size, "heads") : std::max<int64_t>(width / head_size, 1);
     set("name", size->name);
     set("patch_size", extent("patch_embed.proj.weight", 2));
     set("width", width);
@@ -167,8 +171,7 @@ class Describer {
     Problems ignored;
     const Node run = parse_yaml(weights_.config, std::make_shared<const Source>(), ignored);
     for (const Node& key : design_of(run["trunk"]).children) {
-      if (key.text != "auto" && !key.key.starts_with("lora_") && key.key != "adapt_channels")
-        keys_.trunk.set(key.key, key);
+      if (key.text != "auto") keys_.trunk.set(key.key, key);
     }
     keys_.normalize = run["data"]["normalize"];
     // A trunk that goes on training is given other views, and so a teacher alone is held to those that it had.
@@ -204,7 +207,8 @@ Node design_of(const Node& trunk) {
   if (spec == nullptr) return design;
   design.set("name", trunk["name"]);
   for (const Key& key : spec->keys) {
-    if (key.is_fixed && !trunk[key.name].is_null()) design.set(key.name, trunk[key.name]);
+    const bool is_of_training = key.name.starts_with("lora_") || key.name == "adapt_channels";
+    if (key.is_fixed && !is_of_training && !trunk[key.name].is_null()) design.set(key.name, trunk[key.name]);
   }
   return design;
 }

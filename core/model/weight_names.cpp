@@ -157,7 +157,7 @@ std::optional<std::string> renamed(std::string_view name, std::string_view from,
 
 StoredTensor zeros_like(const StoredTensor& tensor, Shape shape) { return {tensor.type, std::move(shape), {}}; }
 
-// A part that never comes stays zeros, as DINOv3's bias for the keys does.
+// A part that never comes stays zeros.
 void put_part(StoredTensor& whole, const StoredTensor& tensor, const Renaming& renaming) {
   if (renaming.parts == 1 || tensor.shape.empty()) {
     whole = tensor;
@@ -245,13 +245,19 @@ bool take_own_names(StoredTensors& tensors) {
       std::ranges::find_if(dialects, [&](const Dialect& each) { return tensors.contains(each.landmark); });
   if (dialect == dialects.end()) return false;
   bool has_changed = false;
+  std::map<std::string, int> parts_to_come;
   for (const auto& [name, tensor] : std::exchange(tensors, {})) {
     std::optional<std::string> own;
     const auto renaming = std::ranges::find_if(dialect->renamings, [&, &theirs = name](const Renaming& each) {
       return (own = renamed(theirs, each.theirs, each.ours, 1)).has_value();
     });
     put_part(tensors[own.value_or(name)], tensor, own ? *renaming : Renaming{});
+    if (own) --parts_to_come.try_emplace(*own, renaming->parts).first->second;
     has_changed |= own.has_value();
+  }
+  // What lacks a part counts as missing. Only a bias for the keys may be left out, as DINOv3 does.
+  for (const auto& [name, count] : parts_to_come) {
+    if (count > (name.ends_with("qkv.bias") ? 1 : 0)) tensors.erase(name);
   }
   return (tensors.contains("patch_embed.proj.weight") && complete_vit(tensors)) || has_changed;
 }

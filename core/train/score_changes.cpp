@@ -73,7 +73,10 @@ Json changes_as_json(const ScoreChanges& changes) {
 Names changes_as_lines(const ScoreChanges& changes) {
   Names lines;
   for (const auto& [name, change] : changes) {
-    if (change.step == 0) continue;
+    if (change.step == 0) {
+      lines.push_back(fmt::format("{:<20} not scored again yet; ssl-run eval scores a checkpoint", name));
+      continue;
+    }
     const std::string verdict = verdict_of(change);
     const std::string ending = verdict != "unclear"        ? ": " + verdict
                                : std::isnan(change.margin) ? ""

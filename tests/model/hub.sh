@@ -3,11 +3,11 @@
 saved=$here/../model/saved
 commit=cccccccccccccccccccccccccccccccccccccccc
 
-# serve FAULT
+# serve FAULT [MODEL]
 serve() {
   need python3
   echo "$1" >fault
-  python3 "$here/../model/hub.py" "$saved/dinov2" &
+  python3 "$here/../model/hub.py" "$saved/${2:-dinov2}" &
   server=$!
   trap 'kill "$server" 2>/dev/null || true; rm -rf "$work"' EXIT
   until [[ -e port ]]; do sleep 0.05; done
@@ -35,6 +35,25 @@ test_a_run_records_the_revision_and_digest_and_resumes_with_neither_hub_nor_cach
   HF_HUB_OFFLINE=1 expect_status 2 "$root/bin/ssl-run" check run.yaml
   expect_status 0 "$root/bin/ssl-run" run.yaml --out out --resume auto --set train.epochs=3
   expect_in output "resuming after step 2"
+}
+
+test_a_cache_that_python_filled_in_part_is_completed_or_doubted() {
+  serve none
+  local pinned=(check run.yaml --json --set "trunk.weights=hf:org/tiny@$commit")
+  expect_status 0 "$root/bin/ssl-run" check run.yaml
+  rm "hf/hub/models--org--tiny/snapshots/$commit/preprocessor_config.json"
+  HF_HUB_OFFLINE=1 expect_status 0 "$root/bin/ssl-run" check run.yaml
+  expect_in output "the cache lacks preprocessor_config.json"
+  expect_status 0 "$root/bin/ssl-run" "${pinned[@]}"
+  expect_in output "0.3, 0.3, 0.3"
+}
+
+test_a_config_that_the_model_lacks_is_asked_for_once() {
+  serve none dinov3
+  expect_status 0 "$root/bin/ssl-run" check run.yaml
+  rm log
+  expect_status 0 "$root/bin/ssl-run" check run.yaml --set "trunk.weights=hf:org/tiny@$commit"
+  [[ ! -e log ]] || fail "the hub was asked again"
 }
 
 test_a_download_goes_on_after_each_cut() {

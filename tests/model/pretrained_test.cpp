@@ -3,6 +3,7 @@
 
 #include "core/base/text.hpp"
 #include "core/data/random.hpp"
+#include "core/model/trunk_keys.hpp"
 #include "core/store/torch_file.hpp"
 #include "tests/ranks/rig.hpp"
 #include "tests/support/cues.hpp"
@@ -129,13 +130,68 @@ TEST_F(Pretrained, WhatDoesNotFitIsRefusedWithAFixThatHelps) {
   expect_fix(from("dinov2") + sets({"data.channels=1"}), "trunk.adapt_channels", "true");
   expect_fix(sets({"method={name: distill, teacher: {weights: " + kSaved + "dinov2}}", "data.image_size=18"}),
              "method.teacher.image_size", "16");
+  expect_fix(sets({"method={name: distill, teacher: {weights: " + kSaved + "dinov2}}", "data.image_size=16",
+                   "method.views=[[resized_crop], {size: 10, operations: [resized_crop]}]"}),
+             "method.teacher.image_size", "16");
   EXPECT_THAT(checked(from("dinov2") + sets({"trunk.weights_digest=sha256:0"})), Exits(2, "has the digest sha256:"));
 
   fs::copy(kSaved + "vit", path("other"));
   write("other/config.json", R"({"model_type": "clip"})");
   EXPECT_THAT(checked(sets({"trunk.weights=other"})), Exits(2, "of the model_type 'clip'"));
+  write("other/config.json", R"({"architecture": "vit_small_patch16_rope_224"})");
+  EXPECT_THAT(checked(sets({"trunk.weights=other"})), Exits(2, "is timm's 'vit_small_patch16_rope_224'"));
   write("other/config.json", "{");
   EXPECT_THAT(checked(sets({"trunk.weights=other"})), Exits(2, "damaged config.json"));
+}
+
+TEST_F(Pretrained, ATensorThatLacksOneOfItsPartsIsMissing) {
+  fs::copy(kSaved + "dinov2", path("model"));
+  std::string bytes = read("model/model.safetensors");
+  const std::string name = "encoder.layer.1.attention.attention.value.weight";
+  write("model/model.safetensors", bytes.replace(bytes.find(name), std::strlen("pooler."), "pooler."));
+  EXPECT_THAT(checked(sets({"trunk.weights=model"})), Exits(2, "missing", "blocks.1.attn.qkv.weight"));
+}
+
+TEST(TrunkKeys, Dinov3HasItsOwnNumbersOfHeads) {
+  const auto heads_of = [](int64_t width, bool has_rope) {
+    core::Weights weights;
+    weights.tensors = {{"cls_token", {"F32", {1, 1, width}, {}}},
+                       {"patch_embed.proj.weight", {"F32", {width, 3, 16, 16}, {}}},
+                       {"blocks.0.mlp.fc1.weight", {"F32", {4 * width, width}, {}}},
+                       {"blocks.0.mlp.fc2.weight", {"F32", {width, 4 * width}, {}}}};
+    if (!has_rope) weights.tensors["pos_embed"] = {"F32", {1, 197, width}, {}};
+    return core::trunk_keys_of(weights).trunk["heads"].text;
+  };
+  EXPECT_EQ(heads_of(1280, false), "16");
+  EXPECT_EQ(heads_of(1280, true), "20");
+  EXPECT_EQ(heads_of(384, true), "6");
+  EXPECT_EQ(heads_of(4096, true), "32");
+}
+
+TEST_F(Pretrained, IjepaPoolsThePatchesOfAnyVit) {
+  const Json result = Json::parse(checked(sets({"method=ijepa", "trunk=vit_small"}) + Words{"--json"}).out);
+  EXPECT_THAT(result.at("config").get<std::string>(), HasSubstr("pool: mean"));
+}
+
+TEST_F(Pretrained, ANormalizationThatIsNotToldGetsAWarningWhoseAdviceHelps) {
+  const auto expect_advice = [&](const Words& flags, const std::string& advice) {
+    EXPECT_THAT(checked(flags), Exits(0, "add --set '" + advice + "'"));
+    EXPECT_THAT(checked(flags + sets({advice})).out, Not(HasSubstr("normalised")));
+  };
+  expect_advice(from("dino.pth"), "data.normalize={mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}");
+  ASSERT_THAT(train(sets({"method.views=[&v [flip, {normalize: {mean: 0.7}}], *v]"}) + Words{"--no-rehearsal"}, "first"),
+              Exits(0));
+  expect_advice(sets({"trunk.weights=first"}), "data.normalize={mean: [0.7], std: [0.25]}");
+}
+
+TEST_F(Pretrained, AResumeKeepsWhatClearedWeightsToldButNotTheEarlierLora) {
+  ASSERT_THAT(train(from("dinov2") + cues(""), "whole"), Exits(0));
+  ASSERT_THAT(train(from("dinov2") + cues("on_forward 1 term")), Exits(75));
+  ASSERT_THAT(train(cues("on_forward 1 term") + Words{"--resume", "auto"}), Exits(0, "resuming after step 1"));
+  EXPECT_EQ(fingerprint(), fingerprint("whole"));
+
+  ASSERT_THAT(train(from("dinov2") + sets({"trunk.lora_rank=2"}) + cues("on_forward 1 term"), "lora"), Exits(75));
+  EXPECT_THAT(train(from("dinov2") + cues("on_forward 1 term"), "lora"), Exits(2, "lora_rank"));
 }
 
 TEST_F(Pretrained, AGreyImageGivesAnAdaptedFirstLayerTheFeaturesOfThreeEqualChannels) {

@@ -1,6 +1,7 @@
 // Whether training helped: the scores, the images that they are taken on, and what a run says of them.
 #include <cmath>
 
+#include "core/data/splits.hpp"
 #include "core/model/scores.hpp"
 #include "core/train/score_changes.hpp"
 #include "tests/engine/rig.hpp"
@@ -134,6 +135,55 @@ TEST_F(Helped, ImagesThatAreHeldOutAreNotTrainedOnAndOnlyLabelledOnesAreScored) 
   EXPECT_THAT(train(flags), Exits(0, "on 36 images", "learns from 12 of 40"));
   EXPECT_EQ(scores_of({"out"})["test_images"], 4);
   EXPECT_THAT(train(flags + sets({"data.holdout=0.01"}), "few"), Exits(2, "not one image of any class"));
+}
+
+class HeldOut : public Helped {
+ protected:
+  HeldOut() {
+    for (int i = 0; i < 80; ++i) add_picture("all/labelled/" + std::string(i < 40 ? "cat/" : "dog/") + std::to_string(i));
+    for (int i = 0; i < 10; ++i) add_picture("all/rest/" + std::to_string(i));
+  }
+
+  void add_picture(const std::string& stem) const {
+    write(stem + ".png", read(SSLRUN_SOURCE_DIR "/tests/data/files/encodings/colour-plain.png"));
+  }
+
+  core::Splits splits_of(const std::string& train, const std::string& labelled) const {
+    const core::Rig rig("{data: {train: " + path(train).string() + ", eval_train: " + path(labelled).string() +
+                        ", holdout: 0.25, image_size: 8}}");
+    core::InputFormat format{};
+    core::Problems problems;
+    core::Names warnings;
+    return core::open_splits(rig.settings, format, problems, warnings);
+  }
+
+  static Words locations_in(const core::Dataset& data) {
+    Words all;
+    for (int64_t index = 0; index < data.size(); ++index) all.push_back(data.location(index));
+    return all;
+  }
+};
+
+TEST_F(HeldOut, ImagesAreNotTrainedOnUnderAnotherKey) {
+  std::string list;
+  for (int i = 0; i < 40; ++i) list += "all/labelled/cat/" + std::to_string(i) + ".png\n";
+  write("cats.txt", list);
+  for (const auto& [train, left] : {std::pair{"all", 70}, {"all/labelled", 60}, {"cats.txt", 30}, {"all/rest", 10}}) {
+    const core::Splits splits = splits_of(train, "all/labelled");
+    EXPECT_EQ(splits.train->size(), left) << train;
+    EXPECT_THAT(locations_in(*splits.train), testing::Each(Not(testing::AnyOfArray(locations_in(*splits.test)))));
+  }
+}
+
+TEST_F(HeldOut, AnAddedFileMovesAtMostOneOther) {
+  const Words before = locations_in(*splits_of("all/rest", "all/labelled").test);
+  add_picture("all/labelled/cat/00");
+  EXPECT_THAT(locations_in(*splits_of("all/rest", "all/labelled").test),
+              testing::Contains(testing::AnyOfArray(before)).Times(testing::Ge(19)));
+}
+
+TEST_F(Helped, ARunThatStopsEarlyNamesTheScoresThatItDidNotTakeAgain) {
+  EXPECT_THAT(train(sets({"eval.baseline=on"}) + cues("on_step 1 stop")), Exits(0, "linear/top1          not scored again"));
 }
 
 TEST_F(Helped, RankMeNeedsNoLabelsAndWhatCannotBeScoredIsRefused) {

@@ -98,8 +98,9 @@ class ListSource : public ImageSource {
   std::string name(int64_t index) const override { return std::string(files_.name(index)); }
   uint32_t checksum() const override { return files_.checksum(*this); }
 
+  std::string location(int64_t index) const override { return shown(resolved(index)); }
   std::string place(int64_t index) const override {
-    return fmt::format("{} (line {} of {})", shown(resolved(index)), lines_[index], shown(list_));
+    return fmt::format("{} (line {} of {})", location(index), lines_[index], shown(list_));
   }
 
  private:

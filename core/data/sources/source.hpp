@@ -43,6 +43,9 @@ class ImageSource {
   // For messages: where a user finds the image.
   virtual std::string place(int64_t index) const = 0;
 
+  // The same in any source that names this image by the same path.
+  virtual std::string location(int64_t index) const { return place(index); }
+
   // The same wherever the data lies.
   virtual std::string name(int64_t index) const { return fs::path(place(index)).filename(); }
 

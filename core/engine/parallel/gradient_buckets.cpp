@@ -19,7 +19,7 @@ GradientBuckets::GradientBuckets(const Registry& registry, Collectives& collecti
   const std::vector<StoredWeight>& weights = registry.weights();
   std::vector<int64_t> lengths;
   for (size_t id = weights.size(); id-- > 0;) {
-    if (weights[id].is_sharded() || weights[id].follows) continue;
+    if (weights[id].is_sharded() || !weights[id].is_parameter) continue;
     if (lengths.empty() || lengths.back() >= (lengths.size() == 1 ? kFirstElements : kLaterElements)) {
       lengths.push_back(0);
       buckets_.emplace_back();
