@@ -141,9 +141,10 @@ class HubModel {
 
   HubSnapshot from_cache(const std::string& commit) const {
     if (const Names unasked = unasked_configs(commit); !unasked.empty()) {
-      tell(fmt::format("warning: {}: the cache lacks {}, so the trunk's keys and its normalisation are guessed; run "
-                       "ssl-run check once with a network",
-                       subject_, listed(unasked)));
+      tell(
+          fmt::format("warning: {}: the cache lacks {}, so the trunk's keys and its normalisation are guessed; run "
+                      "ssl-run check once with a network",
+                      subject_, listed(unasked)));
     }
     return snapshot(commit);
   }

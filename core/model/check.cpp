@@ -29,13 +29,16 @@ void compare_with_their_run(const Weights& weights, const Component& trunk, Name
 // Weights that get other inputs than they were trained on score too low, and a run's gain then looks too large.
 void doubt_normalization(const Settings& settings, const Weights& weights, int64_t channels, Names& warnings) {
   const Component* own = settings.views.empty() ? nullptr : settings.views.front().normalization();
-  if (own == nullptr || own->options["mean"].origin.source || own->options["std"].origin.source) return;
+  const auto is_given = [&](const std::string& key) {
+    return settings.data.has("normalize." + key) || own->options[key].origin.source != nullptr;
+  };
+  if (own == nullptr || is_given("mean") || is_given("std")) return;
   if (weights.config.empty()) {
     if (channels != 3) return;
-    warnings.push_back(
-        fmt::format("{} does not tell how its images were normalised, so the default mean and std are used; for "
-                    "ImageNet's, add --set 'data.normalize={{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}}'",
-                    weights.subject));
+    warnings.push_back(fmt::format(
+        "{} does not tell how its images were normalised, so the default mean and std are used; for "
+        "ImageNet's, add --set 'data.normalize={{mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}}'",
+        weights.subject));
     return;
   }
   Problems ignored;

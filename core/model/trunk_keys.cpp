@@ -91,7 +91,8 @@ class Describer {
                                          "dinov3_vit", "resnet",  "timm_wrapper"};
     if (!types.contains(type)) refuse("is of the model_type " + in_quotes(type));
     // Those with "rope" in their names rotate otherwise than DINOv3.
-    const bool is_vit = (timm.starts_with("vit_") || timm.starts_with("deit")) && timm.find("rope") == std::string::npos;
+    const bool is_vit =
+        (timm.starts_with("vit_") || timm.starts_with("deit")) && timm.find("rope") == std::string::npos;
     if (!timm.empty() && find_spec(trunks(), timm) == nullptr && !is_vit) refuse("is timm's " + in_quotes(timm));
     const std::string usual = type == "resnet" ? "relu" : config_.value("use_gated_mlp", false) ? "silu" : "gelu";
     if (config_.value("hidden_act", usual) != usual) refuse("has the hidden_act " + config_["hidden_act"].dump());

@@ -71,7 +71,7 @@ TEST_F(CommandLine, MakesANewProjectOnlyInAFreePlace) {
               Exits(0, "made the hook my_hook_2", "cd 'My Hook-2'", "cmake"));
   EXPECT_THAT(list("My Hook-2"), Contains("README.md"));
   EXPECT_THAT(ssl_run({"new", "My Hook-2", "--lang", "cpp"}), Exits(2, "is not an empty folder"));
-  EXPECT_THAT(ssl_run({"new", "other", "--lang", "go"}), Exits(2, "expected c, cpp, rust or torch"));
+  EXPECT_THAT(ssl_run({"new", "other", "--lang", "go"}), Exits(2, "expected python, c, cpp, rust or torch"));
   EXPECT_THAT(ssl_run({"new", "2fast", "--lang", "c"}), Exits(2, "starts with a letter"));
   EXPECT_FALSE(exists("other") || exists("2fast"));
 }

@@ -36,7 +36,7 @@ TEST_F(Completion, OffersCommandsFlagsAndTheirValues) {
   EXPECT_THAT(offers({"check", ""}), ElementsAre("run.yaml"));
   EXPECT_THAT(offers({"run.yaml", "--re"}), ElementsAre("--require-signed", "--reset-state", "--resume"));
   EXPECT_THAT(offers({"export", "out", ""}),
-              ElementsAre("--format", "--from", "--help", "--overwrite", "--to", "--version"));
+              ElementsAre("--format", "--from", "--help", "--json", "--overwrite", "--to", "--version"));
   EXPECT_THAT(offers({"new", "--lang", "c"}), ElementsAre("c", "cpp"));
   EXPECT_THAT(offers({"new", "--lang=r"}), ElementsAre("--lang=rust"));
   EXPECT_THAT(offers({"new", "--lang", "t"}), ElementsAre("torch"));
@@ -50,7 +50,7 @@ TEST_F(Completion, OffersHooksPacksAndSigners) {
   write("mine/talk.so", "no hook");
   EXPECT_THAT(offers({"--plugins", "ema,ta"}), ElementsAre("ema,tally"));
   EXPECT_THAT(offers({"--plugins", "mine/l"}), ElementsAre("mine/libtally.so"));
-  EXPECT_THAT(offers({"--without", "m"}), ElementsAre("metrics", "model_summary"));
+  EXPECT_THAT(offers({"--without", "m"}), ElementsAre("metrics", "mlflow", "model_summary"));
   EXPECT_THAT(offers({"--set", "plugins.tally."}), Contains("plugins.tally.wiring."));
 
   fs::create_directories(path("home/packs/team@1.2"));

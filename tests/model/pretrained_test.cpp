@@ -179,8 +179,9 @@ TEST_F(Pretrained, ANormalizationThatIsNotToldGetsAWarningWhoseAdviceHelps) {
     EXPECT_THAT(checked(flags + sets({advice})).out, Not(HasSubstr("normalised")));
   };
   expect_advice(from("dino.pth"), "data.normalize={mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}");
-  ASSERT_THAT(train(sets({"method.views=[&v [flip, {normalize: {mean: 0.7}}], *v]"}) + Words{"--no-rehearsal"}, "first"),
-              Exits(0));
+  ASSERT_THAT(
+      train(sets({"method.views=[&v [flip, {normalize: {mean: 0.7}}], *v]"}) + Words{"--no-rehearsal"}, "first"),
+      Exits(0));
   expect_advice(sets({"trunk.weights=first"}), "data.normalize={mean: [0.7], std: [0.25]}");
 }
 

@@ -140,7 +140,8 @@ TEST_F(Helped, ImagesThatAreHeldOutAreNotTrainedOnAndOnlyLabelledOnesAreScored) 
 class HeldOut : public Helped {
  protected:
   HeldOut() {
-    for (int i = 0; i < 80; ++i) add_picture("all/labelled/" + std::string(i < 40 ? "cat/" : "dog/") + std::to_string(i));
+    for (int i = 0; i < 80; ++i)
+      add_picture("all/labelled/" + std::string(i < 40 ? "cat/" : "dog/") + std::to_string(i));
     for (int i = 0; i < 10; ++i) add_picture("all/rest/" + std::to_string(i));
   }
 
@@ -183,7 +184,8 @@ TEST_F(HeldOut, AnAddedFileMovesAtMostOneOther) {
 }
 
 TEST_F(Helped, ARunThatStopsEarlyNamesTheScoresThatItDidNotTakeAgain) {
-  EXPECT_THAT(train(sets({"eval.baseline=on"}) + cues("on_step 1 stop")), Exits(0, "linear/top1          not scored again"));
+  EXPECT_THAT(train(sets({"eval.baseline=on"}) + cues("on_step 1 stop")),
+              Exits(0, "linear/top1          not scored again"));
 }
 
 TEST_F(Helped, RankMeNeedsNoLabelsAndWhatCannotBeScoredIsRefused) {

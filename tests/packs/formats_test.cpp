@@ -27,7 +27,7 @@ TEST_F(PackFormat, ANewerFormatAsksForAnUpgradeAndAnUnknownKeyIsRefused) {
   publish("pack");
   const std::string index = read("pack/pack.yaml");
   for (const auto& [text, words] :
-       {std::pair{"format: 3\nshards: 3\n", "upgrade ssl-run"}, {"format: 1\nshards: 3\n", "shards is not a key"}}) {
+       {std::pair{"format: 4\nshards: 3\n", "upgrade ssl-run"}, {"format: 1\nshards: 3\n", "shards is not a key"}}) {
     write("pack/pack.yaml", text + index.substr(index.find("name:")));
     write("pack/pack.yaml.minisig", key_.sign(read("pack/pack.yaml"), "a test").file_text());
     EXPECT_THAT(user({"pack", "verify", "pack"}), Exits(2, words));

@@ -221,17 +221,9 @@ TEST_F(StockRun, WrongOptionsAreRefusedBeforeTheFirstStep) {
   }
 }
 
-Names stock_hooks() {
-  Names names;
-  for (const auto& entry : fs::directory_iterator(SSLRUN_SOURCE_DIR "/plugins")) {
-    if (entry.is_directory()) names.push_back(entry.path().filename());
-  }
-  return names;
-}
-
 TEST_F(StockRun, EveryStockHookPassesValidate) {
-  ASSERT_GE(stock_hooks().size(), 23);
-  for (const std::string& name : stock_hooks()) {
+  ASSERT_GE(support::native_stock_hooks().size(), 23);
+  for (const std::string& name : support::native_stock_hooks()) {
     Names command = {"validate", support::build_path("lib/sslrun/plugins/" + name + ".so")};
     if (name == "notify") command.insert(command.end(), {"--set", "plugins.notify.url=http://localhost/"});
     EXPECT_THAT(ssl_run(command), Exits(0)) << name;

@@ -15,6 +15,8 @@ from pathlib import Path
 import pytest
 from support import curve, hook_file, pause_at, sets, ssl_run
 
+from sslrun._native_tree import ROOT
+
 
 @pytest.fixture(autouse=True)
 def no_telemetry(workspace, monkeypatch):
@@ -133,3 +135,8 @@ def test_wandb_refuses_a_wrong_key(refusing_server):
     variables = {"WANDB_BASE_URL": f"http://{refusing_server}", "WANDB_API_KEY": "0" * 40}
     output = ssl_run("tiny.yaml", "--plugins", "wandb", "--no-rehearsal", status=2, variables=variables)
     assert "the server cannot be used" in output and "nothing was trained" in output
+
+
+@pytest.mark.parametrize("name", ["mlflow", "wandb"])
+def test_each_passes_validate(name):
+    assert "no problems" in ssl_run("validate", ROOT / f"lib/sslrun/plugins/{name}.py")

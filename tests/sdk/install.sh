@@ -7,7 +7,7 @@ build_tool() { "$(sed -n "s/^$1:INTERNAL=//p" "$build/CMakeCache.txt")" "${@:2}"
 is_bundled() { grep -qiE '^SSLRUN_BUNDLE:BOOL=(on|1|true|yes)$' "$build/CMakeCache.txt"; }
 
 # But for what only an install has.
-files_of() { (cd "$1" && find bin include lib share -type f | grep -vE '^(lib/sslrun/runtime|share/sslrun/licenses)/' | sort); }
+files_of() { (cd "$1" && find bin include lib share -type f | grep -vE '(^lib/sslrun/runtime|^share/sslrun/licenses|/__pycache__)/' | sort); }
 
 # Makes a project, and then forgets where it came from, so that only the search under test can find the kit.
 new_project() {

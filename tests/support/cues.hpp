@@ -14,13 +14,22 @@ inline Words misbehave(const std::string& options) {
   return {"--plugins", test_hook("misbehave"), "--set", "plugins.misbehave={" + options + "}"};
 }
 
-// The stock hooks, but for two that cannot be part of a repeatable run: one takes over the rate and stops the run, and
-// one logs the machine's state.
-inline Words repeatable_stock_hooks() {
-  Words flags = {"--set", "plugins.notify={url: 'http://localhost/', when: []}"};
+// Those that are compiled. tests/python has the tests of the others.
+inline Words native_stock_hooks() {
+  Words names;
   for (const fs::directory_entry& entry : fs::directory_iterator(SSLRUN_SOURCE_DIR "/plugins")) {
     const std::string name = entry.path().filename();
-    if (entry.is_directory() && name != "lr_find" && name != "system_stats") flags = flags + Words{"--plugins", name};
+    if (entry.is_directory() && !fs::exists(entry.path() / (name + "_hook.py"))) names.push_back(name);
+  }
+  return names;
+}
+
+// All but two, which cannot be part of a repeatable run: one takes over the rate and stops the run, and one logs the
+// machine's state.
+inline Words repeatable_stock_hooks() {
+  Words flags = {"--set", "plugins.notify={url: 'http://localhost/', when: []}"};
+  for (const std::string& name : native_stock_hooks()) {
+    if (name != "lr_find" && name != "system_stats") flags = flags + Words{"--plugins", name};
   }
   return flags;
 }

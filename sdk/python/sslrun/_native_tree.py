@@ -18,10 +18,10 @@ def environment() -> dict[str, str]:
     variables = {**os.environ, "SSLRUN_PYTHON": sys.executable, "SSLRUN_FETCH": "1"}
     if not IS_WHEEL:
         return variables
-    folder = _torch_folder()
-    # The engine looks beside this package by itself.
-    if folder.parent != _PACKAGE.parent:
-        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(folder / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
+    # The engine looks beside this package by itself. conda's torch has only links there, without what they need.
+    libraries = (_torch_folder() / "lib/libtorch_cpu.so").resolve().parent
+    if libraries != _PACKAGE.parent / "torch/lib":
+        variables["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(libraries), os.environ.get("LD_LIBRARY_PATH")]))
     return variables
 
 
