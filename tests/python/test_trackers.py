@@ -139,4 +139,4 @@ def test_wandb_refuses_a_wrong_key(refusing_server):
 
 @pytest.mark.parametrize("name", ["mlflow", "wandb"])
 def test_each_passes_validate(name):
-    assert "no problems" in ssl_run("validate", ROOT / f"lib/sslrun/plugins/{name}.py")
+    assert ssl_run("validate", ROOT / f"lib/sslrun/plugins/{name}.py").endswith("passed\n")
