@@ -232,6 +232,16 @@ TEST(DeepCluster, EachCenterEndsAsTheDirectionOfTheMeanOfItsImages) {
   }
 }
 
+TEST(DeepCluster, CanLeaveAnImageUntrainedUntilItsEmbeddingIsRemembered) {
+  Rig rig = tiny_rig("deepcluster_v2", "", ", first_epoch: remember");
+  const Backward first = rig.run_backward();
+  EXPECT_EQ(first.loss, 0);
+  for (const std::string& name : rig.parameters) EXPECT_THAT(rig.values("gradients." + name), Each(0)) << name;
+  rig.finish(first);
+  EXPECT_GT(rig.run_backward().loss, 0);
+  for (const std::string& name : rig.parameters) EXPECT_THAT(rig.values("gradients." + name), Not(Each(0))) << name;
+}
+
 // Each of 64 images has the same four patches, of which one is seen. A model that paints nothing shows which by its
 // loss.
 class Painting : public testing::Test {

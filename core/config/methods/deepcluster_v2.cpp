@@ -8,7 +8,9 @@ MethodSpec deepcluster_v2_spec() {
   spec.keys = {temperature_knob("temperature", "0.1", "Divides the cosines with the centres before their softmax."),
                fixed(count("prototypes", "300", 2, 1 << 20), "The number of centres in each clustering."),
                fixed(count("clusterings", "3", 1, 64), "The number of clusterings, each from other first centres."),
-               with_help(count("kmeans_rounds", "10", 1, 1000), "The number of k-means iterations.")};
+               with_help(count("kmeans_rounds", "10", 1, 1000), "The number of k-means iterations."),
+               with_help(choice("first_epoch", {"train", "remember"}),
+                         "Whether an image is trained on when it is first seen, or only its embedding is kept.")};
   spec.tensors = {{"head.centers", "A buffer: the centres of each clustering."},
                   {"head.memory", "A buffer: the embedding that each training image's first view last had."}};
   add_update_counter(spec);

@@ -46,6 +46,7 @@ class DeepClusterV2 : public Method {
       : layers_{trunk.layers, mlp(head, head_spec(options, trunk, 2))},
         seed_(task.settings.seed),
         rounds_(options.integer("kmeans_rounds")),
+        trains_on_unseen_(options.text("first_epoch") == "train"),
         period_(task.data.steps_per_epoch),
         updates_(update_counter(head)) {
     const int64_t size = options.integer("output_size");
@@ -64,16 +65,18 @@ class DeepClusterV2 : public Method {
 
   bool looks_across_batch() const override { return false; }
 
-  // An image that has not been seen yet is assigned by its first view.
+  // An image that has not been seen yet is assigned by its first view, or else has no loss.
   Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     const Tensor newest = F::normalize(outputs.trained[0].detach());
-    const Tensor known = at::where(outputs.fixed[0].ne(0).any(1, true), outputs.fixed[0], newest);
+    const Tensor was_seen = outputs.fixed[0].ne(0).any(1);
+    const Tensor known = at::where(was_seen.unsqueeze(1), outputs.fixed[0], newest);
     const auto cosines = [&](const Tensor& units) { return centres_.matmul(units.t()); };  // [sets, centres, images]
     const Tensor assigned = cosines(known).argmax(1, true);
     Tensor sum = newest.new_zeros({});
     for (const Tensor& embeddings : outputs.trained)
       sum = sum -
             cosines(F::normalize(embeddings) / knobs.at("temperature")).log_softmax(1).gather(1, assigned).mean({0, 1});
+    if (!trains_on_unseen_) sum = sum * was_seen;
     return {sum / static_cast<double>(outputs.trained.size()), {{newest, outputs.fixed[1]}}};
   }
 
@@ -95,6 +98,7 @@ class DeepClusterV2 : public Method {
   std::vector<Layer> layers_;
   uint64_t seed_;
   int64_t rounds_;
+  bool trains_on_unseen_;
   int64_t period_;
   Tensor updates_;
   Tensor centres_;  // [clusterings, prototypes, outputs]
