@@ -1,3 +1,3 @@
 extends: base.yaml
 method: {name: deepcluster_v2, first_epoch: remember}
-train: {epochs: 3}
+train: {epochs: 4}
