@@ -21,10 +21,18 @@ dependencies:
   - libarchive=3.8.*=lgpl*
   - eigen=5.0
   - libcurl=8
+  - pugixml=1.15
+  - libparquet=25
   - libjpeg-turbo=3.2
   - libpng=1.6
   - libwebp-base=1.6
   - libtiff=4.7
+  - giflib=6.1
+  - libavif=1
+  - libheif=1.19.*=lgpl*
+  - openjpeg=2.5
+  - cfitsio=4.6
+  - dcmtk=3.7
   - libhwy=1.4
   - gtest=1.17
   - gmock=1.17

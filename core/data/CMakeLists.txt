@@ -17,6 +17,13 @@ set(runs_at_every_step
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/views)
 add_core_library(core_data ${data_sources})
+# A batch for each folder, since one for all would be the longest job of a build.
+set_target_properties(core_data PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS data_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_property(SOURCE ${source} PROPERTY UNITY_GROUP in_${folder})
+endforeach()
 target_link_libraries(core_data PUBLIC core_config Threads::Threads
   PRIVATE Boost::headers PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG
   ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${TAR_LIBRARY} ZLIB::ZLIB)

@@ -6,3 +6,11 @@ add_tests(data_tests
   torchvision_test.cpp views_test.cpp
   LINK test_support core_data PkgConfig::HIGHWAY rapidcheck ZLIB::ZLIB)
 add_dependencies(data_tests product hook_script)
+
+# Data as other libraries write and read it, and real servers. Each file is one test of CTest.
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/python python/test_*.py)
+foreach(file IN LISTS python_tests)
+  string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${file})
+  add_test(NAME RealData.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${PROJECT_BINARY_DIR} ${file})
+  set_tests_properties(RealData.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1500 LABELS python COST 50)
+endforeach()
