@@ -23,7 +23,8 @@ class Decoder {
   int orientation = 1;     // as EXIF numbers them
   bool has_alpha = false;  // `decode` gives it as one more channel
   bool is_premultiplied = false;
-  std::optional<double> no_data;  // the value that the file declares for pixels without data
+  std::optional<double> no_data;     // the value that the file declares for pixels without data
+  std::optional<ValueRange> window;  // the values that the file would have shown as black and white, in decode's units
 
  protected:
   ImageShape shape_with_alpha() const {
