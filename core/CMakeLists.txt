@@ -21,7 +21,7 @@ target_link_libraries(core_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
 list(TRANSFORM component_sources PREPEND config/ OUTPUT_VARIABLE specs)
 add_core_library(core_config ${stand_in_config} ${specs}
   config/components.cpp config/data_section.cpp config/eval_section.cpp config/knobs.cpp config/layers.cpp config/model_section.cpp
-  config/python_parts.cpp  config/settings.cpp config/views_section.cpp config/yaml.cpp)
+  config/kind_views.cpp config/python_parts.cpp config/settings.cpp config/views_section.cpp config/yaml.cpp)
 target_link_libraries(core_config PUBLIC core_base PRIVATE yaml-cpp::yaml-cpp)
 
 add_subdirectory(data)
@@ -75,7 +75,7 @@ target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_p
 
 add_core_library(core_train ${service_sources}
   train/batches.cpp train/eval_pictures.cpp train/media_log.cpp train/module_holds.cpp train/sampler.cpp
-  train/score_changes.cpp
+  train/loader_pace.cpp train/score_changes.cpp
   train/checkpoint_writer.cpp train/crash_guard.cpp train/disk_space.cpp train/ending.cpp train/eval_features.cpp
   train/evaluator.cpp train/inputs.cpp train/loop.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
   train/run_tensors.cpp train/save_scheduler.cpp train/session.cpp train/state_dict.cpp train/summary.cpp

@@ -1,5 +1,9 @@
 #include "core/config/data_section.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "core/config/key_kinds.hpp"
 #include "core/config/layers.hpp"
 #include "core/config/sections.hpp"
@@ -10,7 +14,7 @@ namespace {
 constexpr double kLargestPixel = 1e19;
 
 // "columns", of "columns.label". A key without a dot is its own.
-std::string outer_name(const Key& key) { return key.name.substr(0, key.name.find('.')); }
+std::string outer_name(const std::string& name) { return name.substr(0, name.find('.')); }
 
 // It has no value unless it is set. So a run that does not use it stores what it did before there was such a key.
 Key unset_by_default(Key key, std::string help) {
@@ -25,31 +29,83 @@ void check_range_rises(const Options& data, Problems& problems) {
                       "put the lower number first, as in [0, 4095]"});
 }
 
+void check_windows(const Options& data, Problems& problems) {
+  const Setting& centers = data["window.center"];
+  const Setting& widths = data["window.width"];
+  if (centers.items.size() == widths.items.size()) {
+    for (size_t i = 0; i < centers.items.size(); ++i) {
+      const double center = std::get<double>(centers.items[i]);
+      if (center + (std::get<double>(widths.items[i]) / 2) > center) continue;
+      problems.push_back(
+          {widths.origin.prefix() + "data.window has a width that is lost in rounding beside its center", "widen it"});
+    }
+    return;
+  }
+  problems.push_back(
+      {fmt::format("{}data.window has {} and {}, expected as many of each",
+                   (centers.items.empty() ? widths : centers).origin.prefix(),
+                   counted(std::ssize(centers.items), "center"), counted(std::ssize(widths.items), "width")),
+       "write it as in window: {center: [40, -600], width: [400, 1500]}"});
+}
+
+void check_clip(const Options& data, Problems& problems) {
+  if (data.has("clip.percentiles") && data.numbers("clip.percentiles")[0] >= data.numbers("clip.percentiles")[1]) {
+    problems.push_back(
+        {data["clip.percentiles"].origin.prefix() + "data.clip.percentiles does not rise, expected [black, white]",
+         "put the lower number first, as in [1, 99]"});
+  } else if (data.has("clip.per_band") && !data.has("clip.percentiles")) {
+    problems.push_back({data["clip.per_band"].origin.prefix() + "data.clip has no percentiles, expected two",
+                        "write it as in clip: {percentiles: [1, 99], per_band: true}"});
+  }
+}
+
+void check_one_scale(const Options& data, Problems& problems) {
+  Names set = {"range", "window", "window.center", "clip.percentiles"};
+  std::erase_if(set, [&](const std::string& key) { return !data.has(key); });
+  if (set.size() < 2) return;
+  const std::string first = outer_name(set[0]);
+  problems.push_back({fmt::format("{}data.{} and data.{} both say which values are black and white, expected only one",
+                                  data[set[1]].origin.prefix(), first, outer_name(set[1])),
+                      fmt::format("remove one, or clear it as in --set data.{}=", first)});
+}
+
 // Reads `keys` from the data section, in which a dotted name is a key of a mapping of its own. A mapping in which
 // nothing is set stays out of `written`, so that a run which does not use it stores what it did before there was one.
+// A name that is both a key and a mapping is read as whichever it is written as.
 Options read_data_keys(const Node& node, const std::vector<Key>& keys, const Names& paths, Node& written,
                        Problems& problems) {
+  const size_t problems_before = problems.size();
   Section section{"data", {}, {}, paths};
   std::map<std::string, std::vector<Key>> nested;
   for (Key key : keys) {
-    const std::string outer = outer_name(key);
+    const std::string outer = outer_name(key.name);
     const bool is_nested = outer != key.name;
     if (is_nested) key.name.erase(0, outer.size() + 1);
     (is_nested ? nested[outer] : section.keys).push_back(std::move(key));
   }
-  section.read_elsewhere = keys_of(nested);
-  const Options plain = read_section(section, node, problems);
+  Node flat = node;
+  for (const std::string& outer : keys_of(nested)) {
+    if (std::ranges::count(section.keys, outer, &Key::name) == 0) section.read_elsewhere.push_back(outer);
+    if (node[outer].is_map()) flat.erase(outer);
+  }
+  const Options plain = read_section(section, flat, problems);
   check_range_rises(plain, problems);
   written = plain.written();
   std::vector<Setting> settings;
   settings.reserve(keys.size());
   for (const Key& key : section.keys) settings.push_back(plain[key.name]);
   for (const auto& [outer, inner_keys] : nested) {
-    const Options inner = read_section({"data." + outer, inner_keys}, node[outer], problems);
+    const bool is_plain = std::ranges::count(section.read_elsewhere, outer) == 0 && !node[outer].is_map();
+    const Options inner = read_section({"data." + outer, inner_keys}, is_plain ? Node{} : node[outer], problems);
     if (!inner.written().children.empty()) written.set(outer, inner.written());
     for (const Key& key : inner_keys) settings.emplace_back(inner[key.name]).name = outer + "." + key.name;
   }
-  return Options(std::move(settings));
+  Options options(std::move(settings));
+  // A value that was refused counts as not set, and would be reported again as missing.
+  if (problems.size() == problems_before) {
+    for (const auto check : {check_windows, check_clip, check_one_scale}) check(options, problems);
+  }
+  return options;
 }
 
 }  // namespace
@@ -77,6 +133,20 @@ const std::vector<Key>& source_keys() {
                        "What a pixel without data becomes."),
       unset_by_default(numbers("range", "", -kLargestPixel, kLargestPixel, 2),
                        "The values that stand for black and white in images of more than 8 bits."),
+      unset_by_default({.name = "bands", .type = Type::kInt, .fallback = "", .min = 1, .max = 1024, .is_list = true},
+                       "The bands that are used, in this order, numbered from 1."),
+      unset_by_default(numbers("clip.percentiles", "", 0, 100, 2),
+                       "The percentiles of each image's values that become black and white."),
+      unset_by_default(flag("clip.per_band", false), "Whether each band has percentiles of its own."),
+      unset_by_default(choice("window", {"file"}), "Uses the window that each file declares."),
+      unset_by_default(numbers("window.center", "", -kLargestPixel, kLargestPixel, 0),
+                       "The value in the middle of each window."),
+      unset_by_default(numbers("window.width", "", 1e-30, kLargestPixel, 0),
+                       "How far apart black and white are in each window."),
+      unset_by_default(number("asinh", "", 1e-12, 1e6), "Where an asinh stretch turns from linear to logarithmic."),
+      unset_by_default(count("tile_size", "", 8, 16384), "Cuts each image into squares of this side, each a sample."),
+      unset_by_default(choice("jpeg_decoding", {"exact", "fast"}),
+                       "Whether a large JPEG is decoded from only as much detail as its views can show."),
   };
   return all;
 }
@@ -93,17 +163,19 @@ Options source_options(const Names& assignments) {
 }
 
 const std::vector<Key>& data_keys() {
-  static const std::vector<Key> all = {{.name = "train", .type = Type::kPath, .fallback = "", .required = true},
-                                       {.name = "test", .type = Type::kPath, .fallback = "", .optional = true},
-                                       {.name = "eval_train", .type = Type::kPath, .fallback = "", .optional = true},
-                                       unset_by_default(number("holdout", "", 0.001, 0.9), ""),
-                                       unset_by_default(numbers("normalize.mean", "", -1e6, 1e6, 0), ""),
-                                       unset_by_default(numbers("normalize.std", "", 1e-6, 1e6, 0), ""),
-                                       count("image_size", "auto", 1, kMaxViewSize, {"auto"}),
-                                       count("channels", "auto", 1, 1024, {"auto"}),
-                                       count("workers", "auto", 0, 256, {"auto"}),
-                                       choice("on_bad_image", {"fail", "skip"}),
-                                       number("eval_crop", "1", 0.01, 1)};
+  static const std::vector<Key> all = {
+      {.name = "train", .type = Type::kPath, .fallback = "", .required = true},
+      {.name = "test", .type = Type::kPath, .fallback = "", .optional = true},
+      {.name = "eval_train", .type = Type::kPath, .fallback = "", .optional = true},
+      unset_by_default(number("holdout", "", 0.001, 0.9), ""),
+      unset_by_default(numbers("normalize.mean", "", -1e6, 1e6, 0), ""),
+      unset_by_default(numbers("normalize.std", "", 1e-6, 1e6, 0), ""),
+      unset_by_default(choice("kind", {"photo", "medical", "microscopy", "satellite", "sky"}), ""),
+      count("image_size", "auto", 1, kMaxViewSize, {"auto"}),
+      count("channels", "auto", 1, 1024, {"auto"}),
+      count("workers", "auto", 0, 256, {"auto"}),
+      choice("on_bad_image", {"fail", "skip"}),
+      number("eval_crop", "1", 0.01, 1)};
   return all;
 }
 

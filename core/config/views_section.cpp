@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/config/key_kinds.hpp"
+#include "core/config/kind_views.hpp"
 #include "core/config/python_parts.hpp"
 #include "core/config/sections.hpp"
 #include "core/config/yaml.hpp"
@@ -158,7 +159,10 @@ const Component* View::normalization() const {
 
 void read_views(const Reading& reading, const std::string& default_views, size_t least, size_t most) {
   Node node = reading.config["method"]["views"];
-  if (node.is_null()) node = parse_yaml(default_views, std::make_shared<const Source>(), reading.problems);
+  if (node.is_null()) {
+    node = views_for_kind(parse_yaml(default_views, std::make_shared<const Source>(), reading.problems),
+                          reading.settings.data);
+  }
   most = std::min(most, kMaxViews);
   const bool is_list = node.is_list() && node.children.size() <= kMaxViews;
   Node written = Node::list();

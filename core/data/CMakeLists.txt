@@ -13,7 +13,8 @@ find_path(TAR_INCLUDE_DIR archive.h REQUIRED)
 set(runs_at_every_step
   codecs/bmp.cpp codecs/pixel_edits.cpp codecs/reader.cpp codecs/tiff_samples.cpp scan.cpp sources/cifar.cpp
   sources/file_table.cpp sources/npy.cpp
-  views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp)
+  views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp
+  codecs/jpeg_entropy.cpp codecs/jpeg_low_pass.cpp codecs/percentiles.cpp codecs/stretch.cpp views/resize.cpp)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/views)
 add_core_library(core_data ${data_sources})

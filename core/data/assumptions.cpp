@@ -55,15 +55,14 @@ Names AssumptionTally::sentences(const Dataset& data) const {
 
 std::optional<std::string> rule_that_gives(const Dataset& data, int64_t channels) {
   constexpr int64_t kImagesTried = 8;
-  if (!data.holds_files()) return std::nullopt;
   const auto gives = [&](const PixelRules& rules) {
     Buffer buffer;
     int64_t fitting = 0;
     for (int64_t i = 0; i < kImagesTried; ++i) {
       try {
-        const int64_t found =
-            ImageReader({data.read(i * data.size() / kImagesTried, buffer).bytes, {}, rules}).shape().channels;
-        if (!can_convert(found, channels)) return false;
+        StoredImage stored = data.read(i * data.size() / kImagesTried, buffer);
+        stored.rules = rules;
+        if (!can_convert(ImageReader(stored).shape().channels, channels)) return false;
         ++fitting;
       } catch (const BadImage&) {
         continue;
@@ -71,6 +70,9 @@ std::optional<std::string> rule_that_gives(const Dataset& data, int64_t channels
     }
     return fitting > 0;
   };
+  if (data.shape().channels > channels && data.rules().bands.empty() && data.rules().windows.size() < 2)
+    return fmt::format("choose {} of them with data.bands", channels);
+  if (!data.holds_files()) return std::nullopt;
   PixelRules with_alpha = data.rules();
   with_alpha.alpha = PixelRules::Alpha::kKeep;
   if (gives(with_alpha)) return "set data.alpha to keep, since the last channel is taken as transparency";

@@ -34,7 +34,7 @@ class AssumptionTally {
   Cases unfilled_;
 };
 
-// The fix for images that lack `channels` channels, if another rule for their alpha or their pages would give them
+// The fix for images that lack `channels` channels, if another rule for their bands, alpha or pages would give them
 // that.
 std::optional<std::string> rule_that_gives(const Dataset& data, int64_t channels);
 

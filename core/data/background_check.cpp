@@ -35,7 +35,8 @@ void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& 
 }  // namespace
 
 BackgroundCheck::BackgroundCheck(std::vector<const Dataset*> datasets) {
-  std::erase_if(datasets, [](const Dataset* data) { return data == nullptr || !data->holds_files(); });
+  std::erase_if(datasets,
+                [](const Dataset* data) { return data == nullptr || !data->holds_files() || data->holds_tiles(); });
   if (!datasets.empty()) thread_ = std::jthread(decode_all, std::move(datasets));
 }
 

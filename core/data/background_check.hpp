@@ -10,7 +10,8 @@ namespace core {
 // While it lives, a thread of the lowest priority decodes each image once, and warns of the first few that are bad.
 class BackgroundCheck {
  public:
-  // The data sets must be loaded, and outlive it. It passes over a null one, and one that holds no encoded images.
+  // The data sets must be loaded, and outlive it. It passes over a null one, and one that holds no whole encoded
+  // images.
   explicit BackgroundCheck(std::vector<const Dataset*> datasets);
 
  private:

@@ -12,6 +12,7 @@
 #include "core/data/codecs/reader.hpp"
 #include "core/data/sources/registry.hpp"
 #include "core/data/sources/unicode.hpp"
+#include "core/data/tiles.hpp"
 
 namespace core {
 namespace {
@@ -68,6 +69,14 @@ ImageShape typical_of(std::vector<ImageShape> shapes) {
   return typical;
 }
 
+ImageShape shape_of_all(const ImageShape& stated, const PixelRules& rules, const std::string& subject) {
+  try {
+    return ImageReader({{}, stated, rules}).shape();
+  } catch (const BadImage& bad) {
+    throw Refusal(Problem{subject + " " + bad.what(), "correct that key, or name other data"});
+  }
+}
+
 class SubsetSource : public ImageSource {
  public:
   SubsetSource(std::shared_ptr<Dataset> whole, std::vector<int64_t> indices)
@@ -121,7 +130,7 @@ Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
                           passed_over().empty() ? Names{} : Names{passed_over()}});
   }
   if (const std::optional<ImageShape> stated = source_->shape()) {
-    shape_ = *stated;
+    shape_ = shape_of_all(*stated, rules(), starting_with(subject_, "each image"));
   } else {
     look_at_some();
   }
@@ -183,7 +192,7 @@ const std::string& Dataset::identity() const {
 
 const Names& Dataset::sample() const {
   const std::scoped_lock lock(mutex_);
-  if (!sample_.empty() || !holds_files_) return sample_;
+  if (!sample_.empty() || !holds_files_ || holds_tiles()) return sample_;
   uint32_t names = 0;
   for (int64_t index = 0; index < size(); ++index) names = crc_of(name(index) + '\n', names);
   sample_.push_back(fmt::format("{:08x}", names));
@@ -253,7 +262,8 @@ void Dataset::tell_skipped(int64_t index, std::string_view why) const {
 std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject, const Options& options) {
   const fs::path found =
       is_named_data(path) ? find_named(path, subject.empty() ? "the data" : subject) : resolve_path(path, {});
-  return std::make_unique<Dataset>(under_subject(subject, [&] { return open_source(found, options); }), subject);
+  const auto open = [&] { return cut_into_tiles(open_source(found, options), options); };
+  return std::make_unique<Dataset>(under_subject(subject, open), subject);
 }
 
 std::unique_ptr<Dataset> open_split(const Options& data_section, std::string_view key) {

@@ -27,6 +27,7 @@ class Dataset {
   // Where the images differ, that of a few of them: the size of a middling one, the most channels and the most bits.
   const ImageShape& shape() const { return shape_; }
   bool holds_files() const { return holds_files_; }
+  bool holds_tiles() const { return !contents().first_tiles.empty(); }
 
   // The images that opening it has shown to be bad.
   const Problems& flaws() const { return flaws_; }
@@ -37,7 +38,7 @@ class Dataset {
   // Of the images, wherever they lie. It is computed once, and reads little.
   const std::string& identity() const;
 
-  // A checksum of all the files' names, and one of each of a few files. Empty unless the images are encoded files.
+  // A checksum of all the files' names, and one of each of a few files. Empty unless the images are whole files.
   const Names& sample() const;
 
   // Whether these are the images that had that identity and sample, but for a few files that have been mended since.
@@ -61,8 +62,9 @@ class Dataset {
 
   // The bytes last until `buffer` is used again. Throws BadImage.
   StoredImage read(int64_t index, Buffer& buffer) const {
-    const StoredImage stored = source_->read(index, buffer);
-    return {stored.bytes, stored.shape, rules()};
+    StoredImage stored = source_->read(index, buffer);
+    stored.rules = rules();
+    return stored;
   }
   const PixelRules& rules() const { return source_->rules; }
   bool needs_load() const { return source_->needs_load(); }  // before any `read`

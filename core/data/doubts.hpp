@@ -10,4 +10,7 @@ namespace core {
 // images of each set, and adds to `problems` if none of them can be.
 Names doubts_about(const Dataset& train, const Dataset* test, const std::vector<View>& views, Problems& problems);
 
+// If images of a format that holds measurements get the default views of colour photographs.
+std::optional<std::string> doubt_of_views(const Dataset& train, const Settings& settings);
+
 }  // namespace core

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace core {
 
@@ -54,6 +55,7 @@ struct Box {
 
   int64_t right() const { return left + width; }
   int64_t bottom() const { return top + height; }
+  bool operator==(const Box&) const = default;
 };
 
 // A part of an image, perhaps at a lower resolution.
@@ -81,6 +83,8 @@ class Buffer {
     return static_cast<T*>(hold_bytes(static_cast<size_t>(count) * sizeof(T)));
   }
 
+  bool starts_at(const void* address) const { return address == memory_.get(); }
+
  private:
   struct Free {
     void operator()(void* memory) const;
@@ -96,6 +100,8 @@ class Buffer {
 struct ValueRange {
   double low = 0;
   double high = 1;
+
+  bool operator==(const ValueRange&) const = default;
 };
 
 // How to read what an image leaves open. Each member is a key under `data`, and is empty unless that key is set.
@@ -109,6 +115,24 @@ struct PixelRules {
   std::optional<double> fill{};     // what that becomes
   bool keeps_no_data = false;
   std::optional<ValueRange> range{};  // of images with more than 8 bits
+  std::vector<int64_t> bands{};       // from 0
+  std::optional<ValueRange> percentiles{};
+  bool clips_per_band = false;
+  std::vector<ValueRange> windows{};
+  bool uses_file_window = false;
+  std::optional<double> asinh{};
+  bool decodes_fast = false;
+
+  // Whether values are changed in a way that no factor undoes. They then become floats.
+  bool stretches() const { return percentiles || !windows.empty() || uses_file_window || asinh; }
+
+  bool operator==(const PixelRules&) const = default;
+};
+
+// A part of an image that counts as an image of its own.
+struct Tile {
+  Box box;         // in the upright image
+  uint64_t whole;  // the same for the tiles of one image, and for no others in this process
 };
 
 // An image as its source has it.
@@ -116,6 +140,8 @@ struct StoredImage {
   std::string_view bytes;  // a whole image file, or pixels
   ImageShape shape{};      // of the pixels; all zero for a file
   PixelRules rules{};
+  std::optional<Tile> tile{};
+  std::shared_ptr<const void> owner{};  // of the bytes, if that is neither the source nor the buffer
 
   bool is_file() const { return shape.channels == 0; }
 };

@@ -40,6 +40,7 @@ bool suits_view(const std::vector<Levels>& channels, const View& view) {
 
 // The number in the file that gives this level.
 double stored_number(double level, Depth depth, const PixelRules& rules) {
+  if (rules.stretches()) return level;
   if (!rules.range || depth == Depth::kU8) return level * white_of(depth);
   return rules.range->low + (level * (rules.range->high - rules.range->low));
 }
@@ -57,7 +58,7 @@ std::string range_flag(double low, double high) {
 // Nothing unless data.range would end the doubt. A few hot pixels must not decide it.
 std::optional<std::string> suitable_range(const Survey& survey, const std::vector<View>& views) {
   const auto& [depth, all] = *survey.by_depth.begin();
-  if (survey.by_depth.size() > 1 || depth == Depth::kU8) return std::nullopt;
+  if (survey.by_depth.size() > 1 || depth == Depth::kU8 || survey.data->rules().stretches()) return std::nullopt;
   const double low = std::max(all.least, all.mean() - (3 * all.deviation()));
   const double high = std::min(all.most, all.mean() + (3 * all.deviation()));
   if (high <= low) return std::nullopt;
@@ -123,7 +124,8 @@ std::string way_to_one_scale(const DepthGroup& a, const DepthGroup& b, const std
     return other.depth != Depth::kU8 && has_other_scale(other, deep);
   };
   const DepthGroup& bytes = a.depth == Depth::kU8 ? a : b;
-  if (bytes.depth != Depth::kU8 || deep.depth == Depth::kU8 || std::ranges::any_of(all, is_unlike))
+  if (bytes.depth != Depth::kU8 || deep.depth == Depth::kU8 || deep.data->rules().stretches() ||
+      std::ranges::any_of(all, is_unlike))
     return "Store all images on one scale";
   const double least = stored_number(deep.levels.least, deep.depth, deep.data->rules());
   const double most = stored_number(deep.levels.most, deep.depth, deep.data->rules());

@@ -57,17 +57,29 @@ SharedData without_images_of(const SharedData& data, const Dataset& other) {
   return subset_where(data, [&](int64_t index) { return !theirs.contains(data->location(index)); });
 }
 
+// Tiles go with their image, since neighbours look alike and may overlap.
+std::pair<int64_t, int64_t> tiles_around(const Dataset& data, int64_t index) {
+  const Indices& firsts = data.contents().first_tiles;
+  if (firsts.empty()) return {index, index + 1};
+  const auto next = std::ranges::upper_bound(firsts, index);
+  return {*std::prev(next), next == firsts.end() ? data.size() : *next};
+}
+
 // That share of each class, which keeps at least one image.
 std::vector<bool> held_out(const Dataset& data, double share) {
   std::vector<Indices> by_class(data.classes().size());
   for (const int64_t index : in_order_of_holding_out(data)) {
-    if (data.label(index) != kNoLabel) by_class[data.label(index)].push_back(index);
+    if (data.label(index) != kNoLabel && tiles_around(data, index).first == index)
+      by_class[data.label(index)].push_back(index);
   }
   std::vector<bool> is_held(data.size());
   for (const Indices& members : by_class) {
     const int64_t count =
         std::min<int64_t>(std::llround(share * static_cast<double>(members.size())), std::ssize(members) - 1);
-    for (int64_t i = 0; i < count; ++i) is_held[members[i]] = true;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [first, end] = tiles_around(data, members[i]);
+      std::fill(is_held.begin() + first, is_held.begin() + end, true);
+    }
   }
   return is_held;
 }
@@ -96,6 +108,7 @@ class SplitOpener {
       if (!skips_bad_images(settings_)) problems_.insert(problems_.end(), each->flaws().begin(), each->flaws().end());
     }
     if (labelled && (data_.has("holdout") || (test && eval.needs_labels()))) sort_labelled(labelled);
+    if (const auto doubt = doubt_of_views(*train, settings_)) warnings_.push_back(*doubt);
     if (apart) add_doubts(*train, nullptr);
     if (labelled) add_doubts(*labelled, tests ? test.get() : nullptr);
     if (eval.is_on() && splits_.test) {

@@ -14,6 +14,17 @@ constexpr int64_t kImagesSurveyed = 1 << kSurveyBits;
 constexpr int64_t kValuesSurveyed = 8 << 20;  // about a tenth of a second's decoding
 constexpr size_t kFailuresNamed = 3;
 
+void add_to_survey(const std::vector<Levels>& channels, Depth depth, Survey& survey) {
+  Levels whole;
+  for (const Levels& levels : channels) whole.add(levels);
+  const auto count = static_cast<double>(channels.size());
+  survey.by_depth[depth].add({1, whole.sum / count, whole.squares / count, whole.least, whole.most});
+  survey.by_channel.resize(static_cast<size_t>(survey.data->shape().channels));
+  for (size_t i = 0; i < survey.by_channel.size(); ++i) survey.by_channel[i].add(channels[i % channels.size()]);
+}
+
+}  // namespace
+
 // The start, the middle, the quarters and so on, so that however few are read, they are spread over the set.
 std::vector<int64_t> survey_order(int64_t size) {
   std::vector<int64_t> order;
@@ -48,17 +59,6 @@ std::vector<Levels> channel_levels(const Image& image) {
   }
   return all;
 }
-
-void add_to_survey(const std::vector<Levels>& channels, Depth depth, Survey& survey) {
-  Levels whole;
-  for (const Levels& levels : channels) whole.add(levels);
-  const auto count = static_cast<double>(channels.size());
-  survey.by_depth[depth].add({1, whole.sum / count, whole.squares / count, whole.least, whole.most});
-  survey.by_channel.resize(static_cast<size_t>(survey.data->shape().channels));
-  for (size_t i = 0; i < survey.by_channel.size(); ++i) survey.by_channel[i].add(channels[i % channels.size()]);
-}
-
-}  // namespace
 
 void Levels::add(const Levels& other) {
   *this = {images + other.images, sum + other.sum, squares + other.squares, std::min(least, other.least),

@@ -33,6 +33,12 @@ struct Survey {
 // "data.train", without the place where that was set.
 std::string bare_subject(const Dataset& data);
 
+// Up to 32 images, in an order that spreads any first few over the set.
+std::vector<int64_t> survey_order(int64_t size);
+
+// For each channel of one image.
+std::vector<Levels> channel_levels(const Image& image);
+
 // It reads the same images each time, spread over the set: up to 32, and fewer if they are large. It reads none of a
 // set that needs to be loaded first.
 Survey survey_of(const Dataset& data);

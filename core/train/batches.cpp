@@ -50,7 +50,11 @@ void Batches::start_loader() {
 
 void Batches::fetch() {
   if (present_factors() != factors_) start_loader();
+  const Clock::time_point began = Clock::now();
   wait_for_batch();
+  if (const std::optional<double> share = pace_.add(seconds_since(began));
+      share && use_.log != nullptr && use_.world.is_first())
+    use_.log->warn(warning_of_slow_loader(use_.plan, loader_workers(use_.plan, use_.engine), *share));
 }
 
 void Batches::begin_epoch() {

@@ -6,6 +6,8 @@
 
 #include "core/hooks/runtime/scalars.hpp"
 #include "core/train/inputs.hpp"
+#include "core/train/loader_pace.hpp"
+#include "core/train/rank_log.hpp"
 #include "core/train/run_state.hpp"
 #include "core/train/sampler.hpp"
 
@@ -21,6 +23,7 @@ class Batches {
     Engine& engine;
     World& world;
     Sampler& sampler;
+    RankLog* log;  // hears if the loader cannot keep up; null in a rehearsal
   };
 
   // Starts the loader's workers, at the step after the state's. With `prefetches`, a batch goes to the GPU during the
@@ -57,6 +60,7 @@ class Batches {
   std::vector<ViewTransform> normalizers_;
   std::optional<Loader> loader_;
   Batch* batch_ = nullptr;
+  LoaderPace pace_;
 };
 
 }  // namespace core

@@ -156,7 +156,9 @@ Outcome Session::run() {
   std::optional<Batches> batches;  // these two outlive a failure, since on_error may still look at the batch
   std::optional<TrainStep> step;
   catch_failure(outcome, votes_, world_, [&] {
-    batches.emplace(Batches::Uses{plan_, schedule, scalars, state_, *engine_, world_, sampler_}, may_prefetch());
+    batches.emplace(Batches::Uses{plan_, schedule, scalars, state_, *engine_, world_, sampler_,
+                                  setup_.is_rehearsal ? nullptr : &log_},
+                    may_prefetch());
     step.emplace(TrainStep::Uses{plan_, schedule, groups_, holds_, *batches, state_, *engine_, scalars, tensors_,
                                  rewinder_, votes_, callbacks_});
     Evaluator evaluator({plan_, setup_, state_, *engine_, world_, scalars, tensors_, callbacks_, media_});

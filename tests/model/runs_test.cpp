@@ -160,7 +160,8 @@ TEST_F(Running, EveryShippedConfigPassesCheckOnStandInData) {
   const fs::path configs = SSLRUN_SOURCE_DIR "/configs";
   Words checked;
   for (const fs::path& config : fs::recursive_directory_iterator(configs)) {
-    if (config.extension() != ".yaml") continue;
+    // The scientific ones need such data, and tests/data/python trains them.
+    if (config.extension() != ".yaml" || config.parent_path().filename() == "scientific") continue;
     const Finished finished = ssl_run({"check", config, "--set", "data.train=colour-images-idx3-ubyte", "--set",
                                        "data.test=colour-images-idx3-ubyte"},
                                       {"HF_HUB_CACHE=hub", "HF_HUB_OFFLINE=1"});

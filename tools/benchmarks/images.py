@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from inputs import THUMBNAIL_SIZE, fill_folder, fill_shard, photographs
+from inputs import THUMBNAIL_SIZE, camera_photographs, fill_folder, fill_shard, photographs
 from measure import CONFIGS, Bench, Command, cost_of, heading, output_of, peer, rate_printed_by, ratios, show
 
 FILES = 512
 SECONDS = 2
+LARGE_SECONDS = 4
 LIBRARIES = ("lightly", "torchvision")
 
 
@@ -50,6 +51,37 @@ def views(bench: Bench) -> None:
     show("one worker against the faster peer", ratios(rates[one], faster), "times")
     show("two workers against one", ratios(rates[two], rates[one]), "times")
     show("one worker against decoding alone", [100 * each for each in ratios(rates[one], rates[decoding])], "%", 0)
+
+
+def large_photographs(bench: Bench) -> None:
+    cores = sorted(os.sched_getaffinity(0))
+    for progressive in (False, True):
+        contents = camera_photographs(progressive)
+        kind = "progressive" if progressive else "baseline"
+        megabytes = sum(map(len, contents)) / len(contents) / 1e6
+        heading(f"Two SimCLR views of 224 pixels from each {kind} JPEG of 12 megapixels and {megabytes:.1f} MB")
+        folder = fill_folder(bench.scratch / kind, 64, contents)
+        packed = bench.scratch / f"{kind}.images"
+        output_of(bench.command("data", "pack", folder, "--to", packed, "--shorter-side", "448"))
+
+        def ours(data: Path, decoding: str) -> float:
+            keys = {"train": str(data), "image_size": 224, "jpeg_decoding": decoding}
+            config = bench.config(CONFIGS / "simclr.yaml", data=keys, train={"batch_size": 8})
+            return float(output_of(loading(bench, config, 0, LARGE_SECONDS, "floats")).split()[0])
+
+        sides: dict[str, Callable[[], float]] = {
+            "lightly": partial(rate_printed_by, peer("library_views", "lightly", folder, str(LARGE_SECONDS))),
+            "ssl-run": partial(ours, folder, "exact"),
+            "with data.jpeg_decoding: fast": partial(ours, folder, "fast"),
+            "after data pack --shorter-side 448": partial(ours, packed, "exact"),
+        }
+        os.sched_setaffinity(0, cores[:1])
+        rates = bench.in_turns(sides)
+        os.sched_setaffinity(0, cores)
+        for name, values in rates.items():
+            show(name, values, "images/s", 1)
+            if name != "lightly":
+                show("  against lightly, each on one core", ratios(values, rates["lightly"]), "times")
 
 
 def index(bench: Bench) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 PHOTOGRAPH_SIZE = (500, 375)  # ImageNet's most common
 THUMBNAIL_SIZE = (32, 24)
+CAMERA_SIZE = (4000, 3000)
 
 
 def photographs(size: tuple[int, int] = PHOTOGRAPH_SIZE) -> list[bytes]:
@@ -24,6 +25,26 @@ def photographs(size: tuple[int, int] = PHOTOGRAPH_SIZE) -> list[bytes]:
     for name in ("china.jpg", "flower.jpg"):
         file = io.BytesIO()
         Image.open(Path(package.origin).parent / "datasets/images" / name).resize(size).save(file, "JPEG", quality=90)
+        contents.append(file.getvalue())
+    return contents
+
+
+def camera_photographs(progressive: bool = False) -> list[bytes]:
+    """JPEG files of 12 megapixels, as large as a phone's.
+
+    Enlarging one picture would leave little to decode, so each is a mosaic of those above, with a sensor's noise.
+    """
+    from PIL import Image, ImageChops
+
+    pieces = [Image.open(io.BytesIO(content)) for content in photographs((1000, 750))]
+    contents = []
+    for first in range(len(pieces)):
+        mosaic = Image.new("RGB", CAMERA_SIZE)
+        for place in range(16):
+            mosaic.paste(pieces[(first + place + place // 4) % len(pieces)], (place % 4 * 1000, place // 4 * 750))
+        noisy = ImageChops.add(mosaic, Image.effect_noise(CAMERA_SIZE, 3).convert("RGB"), offset=-128)
+        file = io.BytesIO()
+        noisy.save(file, "JPEG", quality=92, progressive=progressive)
         contents.append(file.getvalue())
     return contents
 

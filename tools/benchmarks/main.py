@@ -43,6 +43,7 @@ DETAILS = {
     "ranks": (ranks.speed, "two ranks against one, beside DDP", 3),
     "shards": (ranks.memory, "the memory that sharding saves", 3),
     "views": (images.views, "the loader alone, against lightly and torchvision", 5),
+    "large-jpegs": (images.large_photographs, "the loader on 12-megapixel JPEGs, against lightly", 3),
     "index": (images.index, "a million files, and large shards", 5),
 }
 LIBRARIES = ("torch", "torchvision", "lightly", "lightning", "timm")

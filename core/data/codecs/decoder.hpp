@@ -16,6 +16,18 @@ class Decoder {
   // At least the pixels `wanted`, shrunk by at most `shrink`, as the file has them and not yet upright.
   virtual ImageRegion decode(const Box& wanted, int64_t shrink, Buffer& buffer) = 0;
 
+  // The pixels that must be decoded together: all of them, unless the format has tiles, strips or plain rows.
+  virtual Box block() const { return {0, 0, shape.width, shape.height}; }
+
+  // At least the pixels `wanted`. Its memory and time go with the blocks that those touch, so the whole image may be
+  // past the limits.
+  virtual ImageRegion decode_part(const Box& /*wanted*/, Buffer& buffer) {
+    return decode({0, 0, shape.width, shape.height}, 1, buffer);
+  }
+
+  // Without decoding, for a format whose header tells where each block lies.
+  virtual void check_is_whole() const {}
+
   // How many pages as large as the first the file has. It may read all over the file, and comes after `decode`.
   virtual int64_t count_pages() { return 1; }
 
@@ -25,6 +37,8 @@ class Decoder {
   bool is_premultiplied = false;
   std::optional<double> no_data;     // the value that the file declares for pixels without data
   std::optional<ValueRange> window;  // the values that the file would have shown as black and white, in decode's units
+  bool is_georeferenced = false;
+  bool may_approximate = false;  // the caller sets it: `decode` may then leave out detail that shrinking would hide
 
  protected:
   ImageShape shape_with_alpha() const {

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "core/data/codecs/decoder.hpp"
+#include "core/data/codecs/jpeg_low_pass.hpp"
 
 // It needs <cstdio> before it, and the next one needs it.
 #include <jpeglib.h>
@@ -46,8 +47,8 @@ class Jpeg : public Decoder {
     shape = {state_.image_height, state_.image_width, state_.num_components == 1 ? 1 : 3};
     for (auto* marker = state_.marker_list; marker != nullptr && orientation == 1; marker = marker->next)
       orientation = exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
-    const std::string_view scans = bytes.substr(bytes.size() - std::min(bytes.size(), state_.src->bytes_in_buffer));
-    has_end_ = scans.rfind(kEndOfImage) != std::string_view::npos;
+    scans_ = bytes.substr(bytes.size() - std::min(bytes.size(), state_.src->bytes_in_buffer));
+    has_end_ = scans_.rfind(kEndOfImage) != std::string_view::npos;
     if (!has_end_ && jpeg_has_multiple_scans(&state_) != 0) throw BadImage(kCutOff);
     if (state_.progressive_mode != 0) state_.progress = &progress_;
   }
@@ -55,10 +56,16 @@ class Jpeg : public Decoder {
   ImageRegion decode(const Box& wanted, int64_t most_shrink, Buffer& buffer) override {
     // Only the powers of two have vector code, and average whole pixels.
     const auto shrink = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(most_shrink, kMostShrink))));
+    const bool is_low_pass = may_approximate && shrink > 1;
+    if (is_low_pass && has_end_) {
+      if (const auto region = decode_low_pass(state_, scans_, wanted, shrink, buffer)) return *region;
+    }
+    state_.buffered_image = is_low_pass && state_.progressive_mode != 0 ? TRUE : FALSE;
     state_.scale_num = 1;
     state_.scale_denom = static_cast<unsigned>(shrink);
     state_.out_color_space = state_.num_components == 4 ? JCS_CMYK : shape.channels == 3 ? JCS_RGB : JCS_GRAYSCALE;
     guarded([&] { jpeg_start_decompress(&state_); });
+    if (state_.buffered_image != 0) guarded([&] { read_first_scans(shrink); });
 
     const auto rounded_up = [&](int64_t length) { return (length + shrink - 1) / shrink; };
     auto left = static_cast<JDIMENSION>(std::max<int64_t>(0, (wanted.left / shrink) - kMargin));
@@ -87,6 +94,30 @@ class Jpeg : public Decoder {
   }
 
  private:
+  // The later scans of a progressive file add fine detail, and the last bits of the rest.
+  void read_first_scans(int64_t shrink) {
+    for (int found = 0; found != JPEG_REACHED_EOI && !(found == JPEG_SCAN_COMPLETED && has_enough_for(shrink));) {
+      found = jpeg_consume_input(&state_);
+      count_scans(reinterpret_cast<j_common_ptr>(&state_));
+    }
+    state_.do_block_smoothing = FALSE;
+    jpeg_start_output(&state_, state_.input_scan_number);
+  }
+
+  // A coefficient moves a pixel by about an eighth of its own error, and the errors of several add up.
+  bool has_enough_for(int64_t shrink) const {
+    const int64_t coarsest_step = 4 * shrink;
+    for (int component = 0; component < state_.num_components; ++component) {
+      const JQUANT_TBL* const steps = state_.comp_info[component].quant_table;
+      for (int at = 0; at < coefficients_needed(shrink); ++at) {
+        const int bits_to_come = state_.coef_bits[component][at];  // -1 before its first scan
+        if (bits_to_come < 0 || steps == nullptr) return false;
+        if (bits_to_come > 0 && steps->quantval[kZigzag[at]] << bits_to_come > coarsest_step) return false;
+      }
+    }
+    return true;
+  }
+
   // `step` must own nothing, since a failure jumps out of it.
   template <class Step>
   void guarded(const Step& step) {
@@ -131,6 +162,7 @@ class Jpeg : public Decoder {
   jpeg_progress_mgr progress_{};
   std::jmp_buf way_out_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
+  std::string_view scans_;
   bool has_end_ = false;
   bool is_cut_off_ = false;
 };

@@ -98,6 +98,24 @@ Image drop_alpha(const Image& image, Buffer& buffer) {
   return without_alpha(image, buffer, [](auto colour, auto /*alpha*/) { return colour; });
 }
 
+Image cut_out(const Image& image, const Box& box, std::span<const int64_t> bands, Buffer& buffer) {
+  const ImageShape& from = image.shape;
+  const ImageShape to{box.height, box.width, bands.empty() ? from.channels : std::ssize(bands), from.depth};
+  if (bands.empty() && to == from) return image;
+  return with_type_of(to.depth, [&]<class T>(T) {
+    T* const pixels = buffer.hold<T>(to.values());
+    T* next = pixels;
+    for (int64_t y = box.top; y < box.bottom(); ++y) {
+      const T* const row = static_cast<const T*>(image.pixels) + (((y * from.width) + box.left) * from.channels);
+      if (bands.empty()) next = std::copy_n(row, to.width * to.channels, next);
+      for (int64_t x = 0; x < to.width && !bands.empty(); ++x) {
+        for (const int64_t band : bands) *next++ = row[(x * from.channels) + band];
+      }
+    }
+    return Image{pixels, to};
+  });
+}
+
 Image map_range(const Image& image, const ValueRange& range, Buffer& buffer) {
   ImageShape shape = image.shape;
   shape.depth = Depth::kF32;

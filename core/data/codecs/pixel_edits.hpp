@@ -1,6 +1,8 @@
 // What the rules for pixels do to a decoded image. Each result lies in `buffer`, which must not hold the input.
 #pragma once
 
+#include <span>
+
 #include "core/data/image.hpp"
 
 namespace core {
@@ -24,6 +26,9 @@ Image fill_marks(const Image& image, std::optional<double> mark, double fill, Bu
 bool is_opaque(const Image& image);
 Image lay_over_white(const Image& image, bool is_premultiplied, Buffer& buffer);
 Image drop_alpha(const Image& image, Buffer& buffer);
+
+// The pixels in `box`, with the channels `bands` in that order, or with all if there are none.
+Image cut_out(const Image& image, const Box& box, std::span<const int64_t> bands, Buffer& buffer);
 
 // Floats, in which the range's ends are 0 and 1. What lies beyond them is not clamped.
 Image map_range(const Image& image, const ValueRange& range, Buffer& buffer);

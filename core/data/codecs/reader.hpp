@@ -11,10 +11,15 @@ class Decoder;
 struct DecodeBuffers {
   Buffer stored;
   Buffer decoded;
+  Buffer cut;
   Buffer filled;
   Buffer opaque;
   Buffer mapped;
   Buffer turned;
+
+  // The whole image that `decoded` holds, for its next tile.
+  std::optional<uint64_t> tiled;
+  ImageRegion of_tiled;
 };
 
 // What was decided for an image because no rule said.
@@ -41,6 +46,21 @@ class ImageReader {
   Depth stored_depth() const { return stored_shape_.depth; }
   bool has_alpha() const;
 
+  // What its file declares.
+  bool has_window() const;
+  bool is_georeferenced() const;
+  std::optional<double> no_data_mark() const;  // or the rules' own
+
+  // Of a tile: the upright shape of the image that it is cut from, and the pixels that are decoded together there.
+  const ImageShape& whole_shape() const { return stored_shape_; }
+  Box block() const;
+
+  // Notices some files that are cut off, without decoding them.
+  void check_is_whole() const;
+
+  // Whether `read` leaves out the detail that shrinking would hide, and so should be asked to shrink all that it can.
+  bool approximates() const { return rules_.decodes_fast && format_ == "JPEG"; }
+
   // "JPEG", or "array" for plain pixels.
   std::string_view format() const { return format_; }
 
@@ -53,17 +73,25 @@ class ImageReader {
   Assumed assumed();
 
  private:
+  void check_size() const;
+  ImageRegion decode(const Box& wanted, int64_t shrink, DecodeBuffers& buffers);
+  Image treat_values(Image image, DecodeBuffers& buffers);
   Image treat_no_data(const Image& image, Buffer& buffer);
   Image treat_alpha(const Image& image, Buffer& buffer);
 
   std::string_view bytes_;
   PixelRules rules_;
+  std::optional<Tile> tile_;
+  std::shared_ptr<const void> owner_;
   Assumed assumed_;
   ImageShape stored_shape_;
   std::string_view format_ = "array";
   ImageShape shape_;
   std::unique_ptr<Decoder> decoder_;
 };
+
+// What an image that is too large for any other use is told.
+constexpr const char* kTileHint = " (to train on its tiles, set data.tile_size, as in --set data.tile_size=256)";
 
 // How many of a file's first bytes tell its format.
 constexpr size_t kSignatureBytes = 18;

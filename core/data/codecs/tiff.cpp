@@ -6,13 +6,18 @@
 namespace core {
 namespace {
 
+constexpr uint32_t kGeoKeyDirectory = 34735;  // libtiff knows this tag only once it has met it in a file
+constexpr uint32_t kMostBlocksChecked = 1 << 24;
+
 // The first page, or all pages of its size as channels.
 class Tiff : public Decoder {
  public:
   Tiff(std::string_view bytes, PixelRules::Pages pages) : file_(bytes) {
     const TiffPage first(file_);
     shape = first.shape;
+    block_ = first.block();
     no_data = first.no_data;
+    is_georeferenced = TIFFFindField(file_.get(), kGeoKeyDirectory, TIFF_ANY) != nullptr;
     orientation = std::clamp<int>(file_.field<uint16_t>(TIFFTAG_ORIENTATION), 1, 8);
     if (pages == PixelRules::Pages::kChannels) stack_pages();
     has_alpha = places_.size() <= 1 && first.alpha != EXTRASAMPLE_UNSPECIFIED;
@@ -20,18 +25,31 @@ class Tiff : public Decoder {
     if (has_alpha) --shape.channels;
   }
 
+  // The rules for pixels look at all that is decoded, and what they find must not hang on the crops.
   ImageRegion decode(const Box& /*wanted*/, int64_t /*shrink*/, Buffer& buffer) override {
-    const ImageShape whole = shape_with_alpha();
-    char* const pixels = buffer.hold(whole.bytes());
-    if (places_.empty()) TiffPage(file_).read(whole, 0, pixels);
-    int64_t channel = 0;
+    return decode_part({0, 0, shape.width, shape.height}, buffer);
+  }
+
+  Box block() const override { return block_; }
+
+  ImageRegion decode_part(const Box& wanted, Buffer& buffer) override {
+    const bool has_parts = block_.width < shape.width || block_.height < shape.height;
+    const Box box = has_parts ? wanted : Box{0, 0, shape.width, shape.height};
+    const ImageShape part{box.height, box.width, shape_with_alpha().channels, shape.depth};
+    TiffTarget target{buffer.hold(part.bytes()), part, 0, box.left, box.top};
+    if (places_.empty()) TiffPage(file_).read(target);
     for (const uint64_t place : places_) {
       file_.turn_to(place);
       const TiffPage page(file_);
-      page.read(whole, channel, pixels);
-      channel += page.shape.channels;
+      page.read(target);
+      target.first_channel += page.shape.channels;
     }
-    return {{pixels, whole}};
+    return {{target.pixels, part}, box.left, box.top};
+  }
+
+  void check_is_whole() const override {
+    for (uint32_t block = 0, count = std::min(file_.count_blocks(), kMostBlocksChecked); block < count; ++block)
+      file_.stored_block(block);
   }
 
   int64_t count_pages() override { return std::ssize(places_.empty() ? file_.find_pages().places : places_); }
@@ -44,14 +62,16 @@ class Tiff : public Decoder {
     shape.channels = 0;
     for (const uint64_t place : places_) {
       file_.turn_to(place);
-      const ImageShape page = TiffPage(file_).shape;
-      if (page.depth != shape.depth)
+      const TiffPage page(file_);
+      block_ = {0, 0, std::max(block_.width, page.block().width), std::max(block_.height, page.block().height)};
+      if (page.shape.depth != shape.depth)
         throw BadImage("has pages of different depths, which data.pages cannot make channels");
-      shape.channels += page.channels;
+      shape.channels += page.shape.channels;
     }
   }
 
   TiffFile file_;
+  Box block_;
   std::vector<uint64_t> places_;  // of the pages, if they are channels
 };
 

@@ -6,9 +6,19 @@
 
 namespace core {
 
-// Writes the samples of the page that is open into `pixels`, an image of the shape `whole`, from `first_channel` on.
-// Blocks that were left out get the value `absent`.
-void read_tiff_blocks(const TiffFile& file, const TiffSample& sample, double absent, const ImageShape& whole,
-                      int64_t first_channel, char* pixels);
+// Where a part of a page is written to.
+struct TiffTarget {
+  char* pixels;
+  ImageShape shape;
+  int64_t first_channel = 0;
+  int64_t left = 0;  // of the part, in the page
+  int64_t top = 0;
+};
+
+// Reads only the blocks of the open page that the part touches. Those that were left out get the value `absent`.
+void read_tiff_blocks(const TiffFile& file, const TiffSample& sample, double absent, const TiffTarget& target);
+
+// The pixels of the open page that must be read together.
+Box tiff_block(const TiffFile& file);
 
 }  // namespace core

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/data/bytes.hpp"
 #include "core/data/codecs/decoder.hpp"
 
 namespace core {
@@ -37,6 +38,19 @@ std::string_view TiffFile::private_text(uint32_t tag) const {
   if (TIFFFieldReadCount(known) != TIFF_VARIABLE2 || TIFFGetField(get(), tag, &count, &text) == 0 || text == nullptr)
     return {};
   return {text, std::find(text, text + count, '\0')};
+}
+
+bool TiffFile::is_plain() const {
+  return field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+         field<uint16_t>(TIFFTAG_FILLORDER) != FILLORDER_LSB2MSB &&
+         (TIFFIsByteSwapped(get()) == 0 || field<uint16_t>(TIFFTAG_BITSPERSAMPLE) <= 8);
+}
+
+std::string_view TiffFile::stored_block(uint32_t block) const {
+  const uint64_t at = TIFFGetStrileOffset(get(), block);
+  const uint64_t count = TIFFGetStrileByteCount(get(), block);
+  if (!lies_within(bytes_, at, count)) throw BadImage(kCutOff);
+  return bytes_.substr(at, count);
 }
 
 TiffFile::PageList TiffFile::find_pages() {

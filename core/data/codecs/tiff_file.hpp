@@ -36,6 +36,13 @@ class TiffFile {
   // A strip or a tile that was never written, as GDAL leaves out those without data.
   bool is_left_out(uint32_t block) const { return TIFFGetStrileOffset(get(), block) == 0; }
 
+  // Whether the page's samples lie in the file just as libtiff would give them.
+  bool is_plain() const;
+
+  // A strip or a tile, not yet decoded. It fails if that is cut off.
+  std::string_view stored_block(uint32_t block) const;
+  uint32_t count_blocks() const { return (TIFFIsTiled(get()) != 0 ? TIFFNumberOfTiles : TIFFNumberOfStrips)(get()); }
+
   struct PageList {
     std::vector<uint64_t> places;
     bool is_whole = true;  // or else damage ended the search

@@ -6,8 +6,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/data/codecs/tiff_blocks.hpp"
-
 namespace core {
 namespace {
 
@@ -90,7 +88,7 @@ void TiffPage::check_convertible() const {
   if (TIFFRGBAImageBegin(&trial, file_.get(), 1, why.data()) == 0)
     throw BadImage(fmt::format("is a TIFF that cannot be decoded: {}", why.data()));
   TIFFRGBAImageEnd(&trial);
-  const uint32_t blocks = (TIFFIsTiled(file_.get()) != 0 ? TIFFNumberOfTiles : TIFFNumberOfStrips)(file_.get());
+  const uint32_t blocks = file_.count_blocks();
   for (uint32_t block = 0; block < blocks; ++block) {
     if (file_.is_left_out(block)) throw BadImage("is a sparse TIFF, expected it then to be grey, RGB or of a palette");
   }
@@ -104,16 +102,20 @@ double TiffPage::level_of(double sample, bool is_alpha) const {
   return sample_.bits < 8 ? std::floor(level * 255 / most) : level;
 }
 
-void TiffPage::read(const ImageShape& whole, int64_t first_channel, char* pixels) const {
+Box TiffPage::block() const {
+  return colours_ == Colours::kConverted ? Box{0, 0, shape.width, shape.height} : tiff_block(file_);
+}
+
+void TiffPage::read(const TiffTarget& target) const {
   switch (colours_) {
-    case Colours::kLevels: return read_levels(whole, first_channel, pixels);
-    case Colours::kPalette: return read_palette(whole, pixels + first_channel);
-    case Colours::kConverted: return read_converted(whole, pixels + first_channel);
+    case Colours::kLevels: return read_levels(target);
+    case Colours::kPalette: return read_palette(target);
+    case Colours::kConverted: return read_converted(target.shape, target.pixels + target.first_channel);
   }
 }
 
-void TiffPage::read_levels(const ImageShape& whole, int64_t first_channel, char* pixels) const {
-  read_tiff_blocks(file_, sample_, absent_, whole, first_channel, pixels);
+void TiffPage::read_levels(const TiffTarget& target) const {
+  read_tiff_blocks(file_, sample_, absent_, target);
   if (shape.depth == Depth::kF32 || (!is_inverted_ && sample_.bits >= 8)) return;
   const int most = (1 << sample_.bits) - 1;
   for (int64_t channel = 0; channel < shape.channels; ++channel) {
@@ -122,15 +124,17 @@ void TiffPage::read_levels(const ImageShape& whole, int64_t first_channel, char*
       levels.push_back(
           static_cast<uint16_t>(level_of(sample, alpha != EXTRASAMPLE_UNSPECIFIED && channel + 1 == shape.channels)));
     with_type_of(shape.depth, [&]<class T>(T) {
-      T* const values = reinterpret_cast<T*>(pixels);
-      for (int64_t i = first_channel + channel; i < whole.values(); i += whole.channels)
+      T* const values = reinterpret_cast<T*>(target.pixels);
+      for (int64_t i = target.first_channel + channel; i < target.shape.values(); i += target.shape.channels)
         values[i] = static_cast<T>(levels[std::min(static_cast<int>(values[i]), most)]);
     });
   }
 }
 
 // A palette has 16 bits a colour, but some writers put 8 there.
-void TiffPage::read_palette(const ImageShape& whole, char* pixels) const {
+void TiffPage::read_palette(const TiffTarget& target) const {
+  const ImageShape& whole = target.shape;
+  char* const pixels = target.pixels + target.first_channel;
   std::array<uint16_t*, 3> palette{};
   if (TIFFGetField(file_.get(), TIFFTAG_COLORMAP, palette.data(), &palette[1], &palette[2]) == 0)
     throw BadImage("is a TIFF that lacks its palette");
@@ -141,7 +145,7 @@ void TiffPage::read_palette(const ImageShape& whole, char* pixels) const {
   check_limits(stored);
   Buffer memory;
   char* const indices = memory.hold(stored.bytes());
-  read_tiff_blocks(file_, sample_, absent_, stored, 0, indices);
+  read_tiff_blocks(file_, sample_, absent_, {indices, stored, 0, target.left, target.top});
   with_type_of(stored.depth, [&]<class T>(T) {
     for (int64_t i = 0; i < whole.height * whole.width; ++i) {
       const int index =

@@ -1,8 +1,7 @@
 // What the samples of a TIFF's page mean, and the pixels that they make. All of it throws BadImage.
 #pragma once
 
-#include "core/data/codecs/tiff_file.hpp"
-#include "core/data/codecs/tiff_samples.hpp"
+#include "core/data/codecs/tiff_blocks.hpp"
 
 namespace core {
 
@@ -12,8 +11,9 @@ class TiffPage {
   // Refuses all that the tags show cannot be decoded.
   explicit TiffPage(const TiffFile& file);
 
-  // Writes the page into `pixels`, an image of the shape `whole`, from `first_channel` on.
-  void read(const ImageShape& whole, int64_t first_channel, char* pixels) const;
+  // The pixels that must be read together. Unless they are fewer than all, a target must be the whole page.
+  Box block() const;
+  void read(const TiffTarget& target) const;
 
   ImageShape shape;  // alpha is among its channels
   uint16_t alpha = EXTRASAMPLE_UNSPECIFIED;
@@ -26,8 +26,8 @@ class TiffPage {
   void find_alpha(uint16_t photometric);
   void check_convertible() const;
   double level_of(double sample, bool is_alpha) const;
-  void read_levels(const ImageShape& whole, int64_t first_channel, char* pixels) const;
-  void read_palette(const ImageShape& whole, char* pixels) const;
+  void read_levels(const TiffTarget& target) const;
+  void read_palette(const TiffTarget& target) const;
   void read_converted(const ImageShape& whole, char* pixels) const;
 
   const TiffFile& file_;

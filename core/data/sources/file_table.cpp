@@ -9,6 +9,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/data/codecs/reader.hpp"
+
 namespace core {
 namespace {
 
@@ -83,7 +85,8 @@ StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset,
     if (!S_ISREG(status.st_mode)) throw BadImage("is not a regular file");
     bytes = status.st_size;
   }
-  if (*bytes > kMaxImageBytes) throw BadImage(fmt::format("is past the limit of {} bytes", kMaxImageBytes));
+  if (*bytes > kMaxImageBytes)
+    throw BadImage(fmt::format("is past the limit of {} bytes{}", kMaxImageBytes, kTileHint));
   char* const out = buffer.hold(*bytes);
   for (int64_t done = 0; done < *bytes;) {
     const ssize_t count = pread(number, out + done, static_cast<size_t>(*bytes - done), offset + done);

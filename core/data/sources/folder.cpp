@@ -54,6 +54,7 @@ class Folder : public ImageSource {
   }
 
   StoredImage read(int64_t index, Buffer& buffer) const override { return read_stored(root_ + name(index), buffer); }
+  std::optional<fs::path> own_file(int64_t index) const override { return root_ + name(index); }
   std::string name(int64_t index) const override { return std::string(files_.name(index)); }
   std::string place(int64_t index) const override { return shown(root_ + name(index)); }
   uint32_t checksum() const override { return files_.checksum(*this); }

@@ -95,6 +95,7 @@ class ListSource : public ImageSource {
   StoredImage read(int64_t index, Buffer& buffer) const override {
     return read_stored(listed_.path_of(files_.name(index)), buffer);
   }
+  std::optional<fs::path> own_file(int64_t index) const override { return listed_.path_of(files_.name(index)); }
   std::string name(int64_t index) const override { return std::string(files_.name(index)); }
   uint32_t checksum() const override { return files_.checksum(*this); }
 

@@ -65,28 +65,37 @@ StoredImage read_again(const Dataset& data, int64_t index, Buffer& buffer) {
 }  // namespace
 
 int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out, const fs::path& path,
-                     const OnProgress& progress) {
+                     const OnProgress& progress, const std::optional<Rewriting>& rewriting) {
   std::string table;
   std::string text;
   const auto add_text = [&](const std::string& words) {
     return PackedText{text.append(words).size() - words.size(), words.size()};
   };
-  // With all its images it is the same data, and a run on the source can go on with it.
+  // With all its images as they were, it is the same data, and a run on the source can go on with it.
   PackedHeader header{};
   header.identity = data.checksum();
   Draft draft(path);
   draft.append(bytes_of(header));
   Buffer buffer;
+  std::vector<int64_t> kept;
   for (int64_t index = 0; index < data.size(); ++index) {
     if (std::ranges::binary_search(left_out, index, {}, &Scan::Bad::index)) {
       header.identity = crc_of(bytes_of(index), header.identity);
-      continue;
+    } else {
+      kept.push_back(index);
     }
-    const auto [bytes, shape, rules] = read_again(data, index, buffer);
-    table += bytes_of(PackedImage{draft.size(), static_cast<uint32_t>(bytes.size()), crc_of(bytes),
-                                  add_text(data.name(index)), static_cast<int32_t>(data.label(index)),
-                                  static_cast<uint32_t>(shape.height), static_cast<uint32_t>(shape.width),
-                                  static_cast<uint16_t>(shape.channels),
+  }
+  std::optional<Rewriter> rewriter;
+  if (rewriting) rewriter.emplace(data, kept, *rewriting);
+  for (const int64_t index : kept) {
+    const StoredImage stored = rewriter ? rewriter->next() : read_again(data, index, buffer);
+    const std::string_view bytes = stored.bytes;
+    const ImageShape& shape = stored.shape;
+    const uint32_t crc = crc_of(bytes);
+    if (rewriter) header.identity = crc_of(bytes_of(crc), header.identity);
+    table += bytes_of(PackedImage{draft.size(), static_cast<uint32_t>(bytes.size()), crc, add_text(data.name(index)),
+                                  static_cast<int32_t>(data.label(index)), static_cast<uint32_t>(shape.height),
+                                  static_cast<uint32_t>(shape.width), static_cast<uint16_t>(shape.channels),
                                   static_cast<uint16_t>(shape.channels == 0 ? 0 : static_cast<int>(shape.depth))});
     draft.append(bytes);
     draft.align();

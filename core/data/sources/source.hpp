@@ -22,6 +22,7 @@ struct Contents {
   std::map<std::string, int64_t> passed_over{};  // entries that are no images, by their kind
   std::vector<int64_t> suspects{};               // images that can be seen to be bad without being read
   Names doubts{};                                // what was assumed, each with the key that changes it
+  std::vector<int64_t> first_tiles{};            // if the images are tiles: where those of each whole image start
 };
 
 class ImageSource {
@@ -39,6 +40,9 @@ class ImageSource {
 
   // The shape of all images, if the source states one. Otherwise some are read before `load`, to see what they are.
   virtual std::optional<ImageShape> shape() const { return std::nullopt; }
+
+  // The file that holds this image and nothing else, if there is one, so that a part of it can be read.
+  virtual std::optional<fs::path> own_file(int64_t /*index*/) const { return std::nullopt; }
 
   // For messages: where a user finds the image.
   virtual std::string place(int64_t index) const = 0;

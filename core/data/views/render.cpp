@@ -132,7 +132,11 @@ class ViewRenderer {
 }  // namespace
 
 int64_t harmless_shrink(const ViewParams& params, int64_t size) {
-  return std::max<int64_t>(1, std::min(params.crop.width, params.crop.height) / (kLeastResizeAfterShrinking * size));
+  return utmost_shrink(params, kLeastResizeAfterShrinking * size);
+}
+
+int64_t utmost_shrink(const ViewParams& params, int64_t size) {
+  return std::max<int64_t>(1, std::min(params.crop.width, params.crop.height) / size);
 }
 
 PlanarImage render(const ImageRegion& region, const ViewParams& params, int64_t size, int64_t channels) {

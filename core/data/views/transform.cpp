@@ -95,10 +95,11 @@ void make_views(const Dataset& data, int64_t index, std::span<const ViewTransfor
   all_params.resize(transforms.size());
   Box wanted;
   int64_t shrink = kMaxPixels;
+  const auto shrink_for = reader.approximates() ? utmost_shrink : harmless_shrink;
   for (size_t view = 0; view < transforms.size(); ++view) {
     transforms[view].draw(reader.shape(), {key.seed, key.epoch, key.sample, view}, all_params[view]);
     wanted = view == 0 ? all_params[view].crop : around(wanted, all_params[view].crop);
-    shrink = std::min(shrink, harmless_shrink(all_params[view], transforms[view].format().size));
+    shrink = std::min(shrink, shrink_for(all_params[view], transforms[view].format().size));
   }
   const ImageRegion region = reader.read(wanted, shrink, buffers);
   for (size_t view = 0; view < transforms.size(); ++view)

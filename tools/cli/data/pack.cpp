@@ -4,6 +4,7 @@
 
 #include "core/base/byte_sizes.hpp"
 #include "core/data/sources/packed_format.hpp"
+#include "core/ranks/threads.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
@@ -11,10 +12,18 @@ namespace cli {
 int pack_data(const Arguments& arguments) {
   core::Problems problems;
   const core::fs::path to = output_file(arguments, {"a packed file", core::kPackedMagic}, problems);
+  core::Rewriting how{.threads = core::available_threads()};
+  if (arguments.has("shorter-side"))
+    how.shorter_side = count_of(arguments, "shorter-side", {.usual = 256, .most = 16384}, problems);
+  if (arguments.has("quality")) how.quality = count_of(arguments, "quality", {.usual = 45, .most = 100}, problems);
   std::unique_ptr<core::Dataset> data;
   core::collect(problems, [&] {
     data = core::open_dataset(arguments.subject(), "", core::source_options(arguments.all("set")));
   });
+  const bool rewrites = arguments.has("shorter-side") || (data && data->holds_tiles());
+  if (data && arguments.has("quality") && !rewrites)
+    problems.push_back(
+        {"--quality does nothing, since the images are copied as they are", "add --shorter-side, or leave it out"});
   core::refuse_if_any(problems);
   if (!data->passed_over().empty()) core::tell(data->passed_over());
   if (const std::string& fix = data->contents().labels.fix; !fix.empty()) {
@@ -36,8 +45,11 @@ int pack_data(const Arguments& arguments) {
   core::refuse_if_any(problems);
   try {
     core::make_folder(to.parent_path());
-    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", good));
+    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", good),
+                                             rewrites ? std::optional(how) : std::nullopt);
     print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), core::in_bytes(bytes)));
+    if (rewrites && core::has_rules_to_apply(*data))
+      print("the keys for pixels that --set gave have been applied, so train on it without them");
     return kDone;
   } catch (const core::FileError& error) {
     core::tell(fmt::format("error: {}", error.what()));

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "core/base/byte_sizes.hpp"
+#include "core/config/yaml.hpp"
+#include "core/data/suggestions.hpp"
 #include "tools/cli/data/commands.hpp"
 
 namespace cli {
@@ -72,10 +74,15 @@ int scan_data(const Arguments& arguments) {
   const std::unique_ptr<core::Dataset> data =
       core::open_dataset(arguments.subject(), "", core::source_options(arguments.all("set")));
   const core::Scan scan = scan_with_progress(*data);
+  const core::Node suggested = core::suggest_settings(*data, scan, arguments.all("set"));
+  const std::string yaml = suggested.is_null() ? "" : core::to_yaml(suggested);
   if (arguments.has("json")) {
-    print_json(as_json(*data, scan));
+    Json all = as_json(*data, scan);
+    all["suggested"] = yaml;
+    print_json(all);
   } else {
     print_scan(*data, scan);
+    if (!yaml.empty()) print("\n# Suggested for the config:\n" + yaml.substr(0, yaml.find_last_not_of('\n') + 1));
   }
   return scan.bad.empty() ? kDone : kFailed;
 }
