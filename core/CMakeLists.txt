@@ -70,7 +70,7 @@ target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
 
 add_core_library(core_startup
   startup/doubts.cpp startup/earlier_config.cpp startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
-  startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
+  startup/earlier_formats.cpp startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
 target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
 
 add_core_library(core_train ${service_sources}

@@ -12,7 +12,7 @@ find_path(TAR_INCLUDE_DIR archive.h REQUIRED)
 # What works on every pixel, or on every file of a million. The rest compiles in half the time at -O1.
 set(runs_at_every_step
   codecs/bmp.cpp codecs/pixel_edits.cpp codecs/reader.cpp codecs/tiff_samples.cpp scan.cpp sources/cifar.cpp
-  sources/file_table.cpp sources/npy.cpp
+  sources/file_table.cpp codecs/npy_images.cpp codecs/tiff_scale.cpp
   views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp
   codecs/jpeg_entropy.cpp codecs/jpeg_low_pass.cpp codecs/percentiles.cpp codecs/stretch.cpp views/resize.cpp)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
@@ -39,6 +39,8 @@ target_link_options(unicode PRIVATE LINKER:--no-undefined)
 set_target_properties(unicode PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
 add_dependencies(product unicode)
 install(TARGETS unicode DESTINATION lib/sslrun)
+
+add_subdirectory(modules)
 
 # Highway's other targets would add to the build's time and not to the speed, and SVE's vectors cannot be put in arrays.
 set_property(SOURCE views/colour.cpp views/geometry.cpp APPEND PROPERTY COMPILE_DEFINITIONS

@@ -15,6 +15,7 @@ void AssumptionTally::add(int64_t index, bool has_alpha, const Assumed& assumed)
   with_alpha_ += has_alpha ? 1 : 0;
   if (assumed.composites) composited_.add(index, assumed);
   if (assumed.no_data) (assumed.fills ? filled_ : unfilled_).add(index, assumed);
+  if (assumed.ignores_scale) unscaled_.add(index, assumed);
   if (assumed.pages == 1) return;
   paged_.add(index, assumed);
   with_as_many_pages_ += assumed.pages == paged_.of_first.pages ? 1 : 0;
@@ -41,6 +42,12 @@ Names AssumptionTally::sentences(const Dataset& data) const {
                               pages > kMaxChannels ? "many" : std::to_string(pages),
                               can_stack ? "Set data.pages to channels to use them all as channels, or to"
                                         : "Save each page as a file of its own, or set data.pages to"));
+  }
+  if (unscaled_.count > 0) {
+    all.push_back(
+        fmt::format("in {} the scale and offset that the file declares are not applied. Set data.tiff_scale to apply "
+                    "for physical units, or to ignore to accept this",
+                    share(unscaled_, data)));
   }
   for (const Cases* cases : {&filled_, &unfilled_}) {
     if (cases->count == 0) continue;

@@ -30,6 +30,7 @@ class AssumptionTally {
   int64_t with_as_many_pages_ = 0;  // as the first that has several
   Cases composited_;
   Cases paged_;
+  Cases unscaled_;
   Cases filled_;
   Cases unfilled_;
 };

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/base/problems.hpp"
 #include "core/data/codecs/reader.hpp"
 
 namespace core {
@@ -25,6 +26,10 @@ void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& 
         ++warnings;
         tell(fmt::format("warning: {} {}; mend it now, or the run may end when it gets there", data->place(index),
                          bad.what()));
+      } catch (const Refusal& refusal) {
+        ++warnings;
+        tell(fmt::format("warning: {}: {}; mend that now, or the run may end when it gets there", data->place(index),
+                         refusal.problems()[0].text));
       } catch (const std::exception&) {
         return;  // such as a lack of memory, which the run itself needs more
       }

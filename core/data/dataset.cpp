@@ -124,10 +124,10 @@ Dataset::Dataset(const std::shared_ptr<Dataset>& whole, std::vector<int64_t> ind
 Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
     : source_(std::move(source)), subject_(std::move(subject)) {
   if (size() == 0) {
-    throw Refusal(Problem{starting_with(subject_, shown(files().back()) +
-                                                      " holds no images, expected JPEG, PNG, WebP, BMP or TIFF files"),
-                          "name other data; if it holds arrays or lists, name one of those files",
-                          passed_over().empty() ? Names{} : Names{passed_over()}});
+    throw Refusal(Problem{
+        starting_with(subject_, shown(files().back()) + " holds no images, expected " + known_formats() + " files"),
+        "name other data; if it holds arrays or lists, name one of those files",
+        passed_over().empty() ? Names{} : Names{passed_over()}});
   }
   if (const std::optional<ImageShape> stated = source_->shape()) {
     shape_ = shape_of_all(*stated, rules(), starting_with(subject_, "each image"));

@@ -111,6 +111,7 @@ struct PixelRules {
 
   std::optional<Alpha> alpha{};
   std::optional<Pages> pages{};
+  std::optional<bool> applies_tiff_scale{};
   std::optional<double> no_data{};  // in place of the value that a file declares
   std::optional<double> fill{};     // what that becomes
   bool keeps_no_data = false;

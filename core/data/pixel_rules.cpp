@@ -13,6 +13,7 @@ PixelRules pixel_rules_of(const Options& options) {
     rules.alpha = alpha == "keep" ? Alpha::kKeep : alpha == "drop" ? Alpha::kDrop : Alpha::kWhite;
   }
   if (options.has("pages")) rules.pages = options.text("pages") == "channels" ? Pages::kChannels : Pages::kFirst;
+  if (options.has("tiff_scale")) rules.applies_tiff_scale = options.text("tiff_scale") == "apply";
   if (options.has("no_data.value")) rules.no_data = options.number("no_data.value");
   if (options.has("no_data.fill")) {
     rules.keeps_no_data = std::holds_alternative<std::string>(options["no_data.fill"].items[0]);

@@ -70,7 +70,7 @@ Plan make_plan(const Request& request, bool will_run) {
   collect(problems, [&] { plan.rank_info = find_rank_info(request.ranks); });
   check_ranks(plan.hooks, plan.rank_info.size, problems);
   check_batch_per_rank(plan, problems);
-  open_data(plan, problems);
+  open_data(plan, request, problems);
   if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems, plan.warnings);
   if (plan.train) check_own_parameters(plan, problems);
   collect(problems, [&] { check_available(plan.out); });

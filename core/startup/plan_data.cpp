@@ -52,8 +52,8 @@ void lay_out_steps(Plan& plan, Problems& problems) {
 
 }  // namespace
 
-void open_data(Plan& plan, Problems& problems) {
-  static_cast<Splits&>(plan) = open_splits(plan.settings, plan.format, problems, plan.warnings);
+void open_data(Plan& plan, const Request& request, Problems& problems) {
+  open_splits_as_earlier(plan, request, problems);
   if (!plan.train) return;
   for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));
   check_normalization(plan.settings, plan.format.channels, problems);

@@ -3,9 +3,9 @@
 
 targets=(idx cifar npy list tar packed exif image)
 sources=(tests/data/fuzz_targets.cpp core/data/image.cpp core/data/codecs/*.cpp core/config/{keys,node}.cpp
-  core/base/{files,problems,text}.cpp
+  core/base/{files,install_paths,problems,shared_library,text}.cpp
   core/data/sources/{cifar,csv_rows,file_pattern,file_table,gzip,idx,labels,list_columns,list_reader}.cpp
-  core/data/sources/{npy,npy_array,packed,source,tar}.cpp)
+  core/data/sources/{npy,npy_file,packed,source,tar}.cpp)
 libraries=(-larchive -ljpeg -lpng -ltiff -lwebpdemux -lwebp -lz)
 
 seed() {

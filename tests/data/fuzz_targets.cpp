@@ -6,7 +6,7 @@
 #include "core/data/codecs/reader.hpp"
 #include "core/data/sources/cifar.hpp"
 #include "core/data/sources/list_reader.hpp"
-#include "core/data/sources/npy_array.hpp"
+#include "core/data/sources/npy_file.hpp"
 #include "core/data/sources/packed_format.hpp"
 #include "core/data/sources/registry.hpp"
 #include "core/data/sources/tar.hpp"

@@ -239,7 +239,7 @@ TEST_F(Sources, ArraysReadAlikeInAnyLayoutAndDepth) {
 
 TEST_F(Sources, ArraysThatAreNoImagesAreRefused) {
   for (const auto& [bytes, text] : std::vector<std::pair<std::string, std::string>>{
-           {npy("<f8", "(1, 1, 1)", "12345678"), "holds float64, expected uint8, uint16 or float32"},
+           {npy("<c8", "(1, 1, 1)", "12345678"), "holds complex numbers"},
            {npy("|O", "(1, 1, 1)", "1"), "holds text, objects or records"},
            {npy("|u1", "(2, 2)", "1234"), "has the shape [2, 2], expected [images, height, width]"},
            {npy("|u1", "(2, 2, 2)", "1234567"), "is cut off"},

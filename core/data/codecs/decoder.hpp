@@ -1,4 +1,4 @@
-// What each image format implements; reader.cpp lists them. All of it throws BadImage.
+// What each image format implements; formats.cpp lists them. All of it throws BadImage.
 #pragma once
 
 #include "core/data/image.hpp"
@@ -35,6 +35,7 @@ class Decoder {
   int orientation = 1;     // as EXIF numbers them
   bool has_alpha = false;  // `decode` gives it as one more channel
   bool is_premultiplied = false;
+  bool has_unused_scale = false;     // the file declares a scale or an offset, which `decode` does not apply
   std::optional<double> no_data;     // the value that the file declares for pixels without data
   std::optional<ValueRange> window;  // the values that the file would have shown as black and white, in decode's units
   bool is_georeferenced = false;
@@ -50,7 +51,11 @@ std::unique_ptr<Decoder> open_jpeg(std::string_view bytes);
 std::unique_ptr<Decoder> open_png(std::string_view bytes);
 std::unique_ptr<Decoder> open_webp(std::string_view bytes);
 std::unique_ptr<Decoder> open_bmp(std::string_view bytes);
-std::unique_ptr<Decoder> open_tiff(std::string_view bytes, PixelRules::Pages pages);
+std::unique_ptr<Decoder> open_tiff(std::string_view bytes, const PixelRules& rules);
+std::unique_ptr<Decoder> open_npy(std::string_view bytes);
+
+// The one function of a module in lib/sslrun/codecs. The caller owns what it gives.
+using OpenInModule = Decoder*(std::string_view bytes, const PixelRules& rules);
 
 constexpr const char* kCutOff = "is cut off";
 

@@ -1,61 +1,15 @@
 #include "core/data/codecs/reader.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <tuple>
 
-#include "core/data/bytes.hpp"
 #include "core/data/codecs/decoder.hpp"
 #include "core/data/codecs/pixel_edits.hpp"
 #include "core/data/codecs/stretch.hpp"
 
 namespace core {
 namespace {
-
-using namespace std::string_view_literals;
-
-struct Format {
-  std::string_view name;
-  bool (*is)(std::string_view bytes);
-  std::unique_ptr<Decoder> (*open)(std::string_view bytes, const PixelRules& rules);
-};
-
-bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }
-bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1a\n"); }
-bool is_webp(std::string_view bytes) {
-  return bytes.size() >= 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP";
-}
-
-// Two letters say little, so the size of the second header must be one that exists too.
-bool is_bmp(std::string_view bytes) {
-  const auto header = number_at<uint32_t>(bytes, 14);
-  return bytes.starts_with("BM") && (header == 12 || (header >= 40 && header <= 124));
-}
-
-bool is_tiff(std::string_view bytes) {
-  return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}, bytes.substr(0, 4)) > 0;
-}
-
-template <auto kOpen>
-std::unique_ptr<Decoder> open_one_page(std::string_view bytes, const PixelRules& /*rules*/) {
-  return kOpen(bytes);
-}
-
-std::unique_ptr<Decoder> open_tiff_pages(std::string_view bytes, const PixelRules& rules) {
-  return open_tiff(bytes, rules.pages.value_or(PixelRules::Pages::kFirst));
-}
-
-constexpr std::array<Format, 5> kFormats = {{{"JPEG", is_jpeg, open_one_page<open_jpeg>},
-                                             {"PNG", is_png, open_one_page<open_png>},
-                                             {"WebP", is_webp, open_one_page<open_webp>},
-                                             {"BMP", is_bmp, open_one_page<open_bmp>},
-                                             {"TIFF", is_tiff, open_tiff_pages}}};
-
-const Format* format_of(std::string_view bytes) {
-  const auto* const found = std::ranges::find_if(kFormats, [&](const Format& format) { return format.is(bytes); });
-  return found != kFormats.end() ? found : nullptr;
-}
 
 // Stored pixels become upright by being mirrored, and then transposed.
 struct Orientation {
@@ -123,11 +77,7 @@ ImageReader::ImageReader(const StoredImage& stored)
       owner_(stored.owner),
       stored_shape_(stored.shape) {
   if (stored.is_file()) {
-    if (bytes_.empty()) throw BadImage("is empty");
-    const Format* format = format_of(bytes_);
-    if (format == nullptr) throw BadImage("is not a JPEG, PNG, WebP, BMP or TIFF image");
-    format_ = format->name;
-    decoder_ = format->open(bytes_, rules_);
+    decoder_ = open_decoder(bytes_, rules_, format_);
     decoder_->may_approximate = approximates();
     stored_shape_ = Orientation(decoder_->orientation).transposed(decoder_->shape);
   }
@@ -253,9 +203,8 @@ Image ImageReader::treat_alpha(const Image& image, Buffer& buffer) {
 Assumed ImageReader::assumed() {
   Assumed all = assumed_;
   if (decoder_ && !rules_.pages) all.pages = decoder_->count_pages();
+  all.ignores_scale = decoder_ && decoder_->has_unused_scale && !rules_.applies_tiff_scale.has_value();
   return all;
 }
-
-bool starts_as_image(std::string_view bytes) { return format_of(bytes) != nullptr; }
 
 }  // namespace core

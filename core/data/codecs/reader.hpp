@@ -1,11 +1,9 @@
 // From a stored image to upright pixels. A file's format is known by its content.
 #pragma once
 
-#include "core/data/image.hpp"
+#include "core/data/codecs/formats.hpp"
 
 namespace core {
-
-class Decoder;
 
 // The memory that one thread reads images with.
 struct DecodeBuffers {
@@ -28,6 +26,7 @@ struct Assumed {
   int64_t pages = 1;                // of which the first was read
   std::optional<double> no_data{};  // its file declares that for some of its pixels
   bool fills = false;               // they became 0, or else were left as they are
+  bool ignores_scale = false;       // that its file declares
 };
 
 // All of it throws BadImage.
@@ -92,10 +91,5 @@ class ImageReader {
 
 // What an image that is too large for any other use is told.
 constexpr const char* kTileHint = " (to train on its tiles, set data.tile_size, as in --set data.tile_size=256)";
-
-// How many of a file's first bytes tell its format.
-constexpr size_t kSignatureBytes = 18;
-
-bool starts_as_image(std::string_view bytes);
 
 }  // namespace core

@@ -2,6 +2,7 @@
 
 #include "core/data/codecs/decoder.hpp"
 #include "core/data/codecs/tiff_page.hpp"
+#include "core/data/codecs/tiff_scale.hpp"
 
 namespace core {
 namespace {
@@ -20,6 +21,8 @@ class Tiff : public Decoder {
     is_georeferenced = TIFFFindField(file_.get(), kGeoKeyDirectory, TIFF_ANY) != nullptr;
     orientation = std::clamp<int>(file_.field<uint16_t>(TIFFTAG_ORIENTATION), 1, 8);
     if (pages == PixelRules::Pages::kChannels) stack_pages();
+    if (places_.empty()) scale.add_page(file_, shape.channels);
+    has_unused_scale = scale.is_declared();
     has_alpha = places_.size() <= 1 && first.alpha != EXTRASAMPLE_UNSPECIFIED;
     is_premultiplied = first.alpha == EXTRASAMPLE_ASSOCALPHA;
     if (has_alpha) --shape.channels;
@@ -54,6 +57,8 @@ class Tiff : public Decoder {
 
   int64_t count_pages() override { return std::ssize(places_.empty() ? file_.find_pages().places : places_); }
 
+  TiffScale scale;
+
  private:
   void stack_pages() {
     TiffFile::PageList pages = file_.find_pages();
@@ -67,6 +72,7 @@ class Tiff : public Decoder {
       if (page.shape.depth != shape.depth)
         throw BadImage("has pages of different depths, which data.pages cannot make channels");
       shape.channels += page.shape.channels;
+      scale.add_page(file_, page.shape.channels);
     }
   }
 
@@ -77,8 +83,11 @@ class Tiff : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_tiff(std::string_view bytes, PixelRules::Pages pages) {
-  return std::make_unique<Tiff>(bytes, pages);
+std::unique_ptr<Decoder> open_tiff(std::string_view bytes, const PixelRules& rules) {
+  auto tiff = std::make_unique<Tiff>(bytes, rules.pages.value_or(PixelRules::Pages::kFirst));
+  if (!tiff->has_unused_scale || !rules.applies_tiff_scale.value_or(false)) return tiff;
+  TiffScale scale = std::move(tiff->scale);
+  return in_physical_units(std::move(tiff), std::move(scale), rules);
 }
 
 }  // namespace core

@@ -23,15 +23,6 @@ uint64_t sample_bits_at(const char* row, int64_t index, int bits) {
   return bits % 8 == 0 ? word : (word >> (-end & 7)) & ((uint64_t{1} << bits) - 1);
 }
 
-float half_as_float(uint64_t word) {
-  const auto exponent = static_cast<uint32_t>((word >> 10) & 0x1f);
-  const auto fraction = static_cast<uint32_t>(word & 0x3ff);
-  const float size =
-      exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
-                    : std::bit_cast<float>(((exponent == 0x1f ? 0xff : exponent + 127 - 15) << 23) | (fraction << 13));
-  return (word & 0x8000) != 0 ? -size : size;
-}
-
 float sample_as_float(uint64_t word, const TiffSample& sample) {
   const int spare = 64 - sample.bits;
   if (sample.kind == TiffSample::Kind::kUnsigned) return static_cast<float>(word);
@@ -42,6 +33,15 @@ float sample_as_float(uint64_t word, const TiffSample& sample) {
 }
 
 }  // namespace
+
+float half_as_float(uint64_t word) {
+  const auto exponent = static_cast<uint32_t>((word >> 10) & 0x1f);
+  const auto fraction = static_cast<uint32_t>(word & 0x3ff);
+  const float size =
+      exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                    : std::bit_cast<float>(((exponent == 0x1f ? 0xff : exponent + 127 - 15) << 23) | (fraction << 13));
+  return (word & 0x8000) != 0 ? -size : size;
+}
 
 TiffSample TiffSample::of(uint16_t format, uint16_t bits) {
   if (format == SAMPLEFORMAT_COMPLEXINT || format == SAMPLEFORMAT_COMPLEXIEEEFP)

@@ -5,6 +5,9 @@
 
 namespace core {
 
+// Of the bits of a float16.
+float half_as_float(uint64_t word);
+
 struct TiffSample {
   enum class Kind { kUnsigned, kSigned, kFloat };
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/data/sources/file_table.hpp"
+#include "core/data/sources/format_choice.hpp"
 
 namespace core {
 namespace {
@@ -74,13 +75,19 @@ std::string CsvRows::take_cell() {
   return std::string(without_blanks(cell));
 }
 
-// After the last image extension. A path without one ends at the last space.
+// After the last image extension, and rather after a common one. A path without one ends at the last space.
 void CsvRows::split_at_space() {
   const std::string line = cells_[0];
-  size_t end = delimiter_ != ' ' || has_image_extension(line) ? std::string::npos : line.find_last_of(" \t");
-  for (size_t at = 0; (at = line.find_first_of(" \t", at)) != std::string::npos; ++at) {
-    if (has_image_extension(std::string_view(line).substr(0, at).substr(at - std::min<size_t>(at, 8)))) end = at;
-  }
+  const auto last_end = [&](bool (*has_extension)(std::string_view)) {
+    size_t found = std::string::npos;
+    for (size_t at = 0; (at = line.find_first_of(" \t", at)) != std::string::npos; ++at) {
+      if (has_extension(std::string_view(line).substr(0, at))) found = at;
+    }
+    return found;
+  };
+  size_t end = last_end(has_first_extension);
+  if (end == std::string::npos && !has_first_extension(line)) end = last_end(has_image_extension);
+  if (end == std::string::npos && delimiter_ == ' ' && !has_image_extension(line)) end = line.find_last_of(" \t");
   if (end == std::string::npos) return;
   cells_ = {std::string(without_blanks(line.substr(0, end))), std::string(without_blanks(line.substr(end)))};
 }

@@ -108,11 +108,7 @@ std::string extension_of(std::string_view name) {
   return lower_case(std::string(name.substr(dot)));
 }
 
-bool has_image_extension(std::string_view name) {
-  constexpr std::array<std::string_view, 10> kKnown = {".jpg", ".jpeg", ".png", ".webp", ".bmp",
-                                                       ".tif", ".tiff", ".jpe", ".jfif", ".dib"};
-  return std::ranges::find(kKnown, extension_of(name)) != kKnown.end();
-}
+bool has_image_extension(std::string_view name) { return format_of_name(name) != nullptr; }
 
 bool is_hidden(std::string_view name) {
   constexpr std::array<std::string_view, 8> kKnown = {

@@ -46,6 +46,7 @@ std::string lower_case(std::string text);
 // In lower case and with its dot, or empty.
 std::string extension_of(std::string_view name);
 
+// Of any format, as a list may name them. In a folder or an archive, a FormatChoice says which files are images.
 bool has_image_extension(std::string_view name);
 
 // What operating systems and tools leave among a user's files. `name` is one part of a path.

@@ -9,8 +9,8 @@
 #include <array>
 #include <cstring>
 
-#include "core/data/codecs/reader.hpp"
 #include "core/data/sources/file_table.hpp"
+#include "core/data/sources/format_choice.hpp"
 
 namespace core {
 namespace {
@@ -22,23 +22,23 @@ using FolderId = std::pair<dev_t, ino_t>;
 // A file with an image's extension is an image, and a bad one if its content disagrees. Any other is one if it starts
 // as one. Those that often come by the million, one beside each image, are not opened to see, and nor are cameras' raw
 // files, which start as TIFF does.
-bool is_image(int folder, const char* name) {
+bool is_image(int folder, const char* name, const FormatChoice& formats) {
   constexpr std::array<std::string_view, 16> kNever = {".txt", ".json",    ".xml", ".xmp", ".cls", ".csv",
                                                        ".npy", ".caption", ".dng", ".cr2", ".nef", ".arw",
                                                        ".pef", ".srw",     ".thm", ".nrw"};
-  if (has_image_extension(name)) return true;
+  if (formats.takes_name(name)) return true;
   if (std::ranges::find(kNever, extension_of(name)) != kNever.end()) return false;
   const int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) return false;
   std::array<char, kSignatureBytes> start{};
-  const bool is_whole = read(file, start.data(), start.size()) == std::ssize(start);
+  const ssize_t count = read(file, start.data(), start.size());
   close(file);
-  return is_whole && starts_as_image({start.data(), start.size()});
+  return count > 0 && formats.takes_content({start.data(), static_cast<size_t>(count)});
 }
 
 class Folder : public ImageSource {
  public:
-  explicit Folder(const fs::path& root) : root_(root.string() + "/") {
+  Folder(const fs::path& root, const Options& options) : root_(root.string() + "/"), formats_(options) {
     contents = {"a folder without classes", 0, {root}};
     // A link that leads above the root would bring in its neighbours, such as the test images.
     std::error_code unreadable;
@@ -102,7 +102,7 @@ class Folder : public ImageSource {
         ++contents.passed_over["broken link"];
       } else if (S_ISDIR(status.st_mode)) {
         folders.emplace_back(name, FolderId{status.st_dev, status.st_ino});
-      } else if (S_ISREG(status.st_mode) && is_image(dirfd(folder.get()), entry->d_name)) {
+      } else if (S_ISREG(status.st_mode) && is_image(dirfd(folder.get()), entry->d_name, formats_)) {
         files_.add(path.replace(prefix.size(), std::string::npos, name), status.st_size);
       } else {
         pass_over_file(name, contents);
@@ -143,6 +143,7 @@ class Folder : public ImageSource {
   }
 
   std::string root_;  // with a slash at its end
+  FormatChoice formats_;
   FileTable files_;
   std::vector<FolderId> open_;  // the folder that is being listed, and all above it
 };
@@ -150,10 +151,11 @@ class Folder : public ImageSource {
 }  // namespace
 
 SourceSpec folder_source() {
-  return {
-      .description = "a folder of images",
-      .recognises = [](const DataPath& data) { return data.is_folder(); },
-      .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> { return std::make_unique<Folder>(data.path); }};
+  return {.description = "a folder of images",
+          .recognises = [](const DataPath& data) { return data.is_folder(); },
+          .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> {
+            return std::make_unique<Folder>(data.path, data.options);
+          }};
 }
 
 }  // namespace core

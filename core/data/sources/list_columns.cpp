@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/data/sources/file_table.hpp"
+#include "core/data/sources/format_choice.hpp"
 
 namespace core {
 namespace {
@@ -95,7 +96,7 @@ Names skip_to_first_row(CsvRows& rows, const ColumnNames& names, const std::func
 }
 
 // The columns that name images best: by files that exist and have an image's extension, or else by either, in that
-// order. One that only repeats an earlier one is left out.
+// order. Beside the common formats, the others tend to be masks. One that only repeats an earlier one is left out.
 Columns find_image_columns(CsvRows rows, const FileExists& exists) {
   std::map<size_t, int> ranks;
   std::map<size_t, Names> cells;
@@ -103,7 +104,10 @@ Columns find_image_columns(CsvRows rows, const FileExists& exists) {
     if (is_remark(rows, exists)) continue;
     for (size_t column = 0; column < rows.cells().size(); ++column) {
       const std::string_view cell = rows.cell(column);
-      const int rank = (exists(cell) ? 2 : 0) + (has_image_extension(cell) ? 1 : 0);
+      const int rank = has_first_extension(cell)   ? (exists(cell) ? 4 : 2)
+                       : exists(cell)              ? 3
+                       : has_image_extension(cell) ? 1
+                                                   : 0;
       if (rank == 0) continue;
       ranks[column] = std::max(ranks[column], rank);
       cells[column].emplace_back(cell);

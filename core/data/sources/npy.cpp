@@ -2,10 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cstring>
 
-#include "core/data/sources/npy_array.hpp"
+#include "core/data/sources/npy_file.hpp"
 
 namespace core {
 namespace {
@@ -26,18 +25,29 @@ std::vector<fs::path> label_arrays_beside(const fs::path& images) {
   return paths;
 }
 
-// The two sides of a square image are equal. If that does not tell, the channels are the shorter end.
-bool has_channels_first(const std::vector<int64_t>& extents) {
-  if ((extents[1] == extents[2]) != (extents[2] == extents[3]) && std::min(extents[1], extents[3]) > 4)
-    return extents[2] == extents[3];
-  return extents[1] < extents[3];
+NpyArray array_of_images(const FileBytes& file) {
+  NpyArray array = parse_npy(file);
+  if (array.extents.size() != 3 && array.extents.size() != 4) {
+    refuse_file(
+        file.path,
+        fmt::format(
+            "has the shape {}, expected [images, height, width], with channels after the first or last if at all",
+            array.extents),
+        "reshape it, and save it again; if it is one image, name the folder that holds them all");
+  }
+  check_count(file.path, array.extents[0]);
+  return array;
 }
 
 class Npy : public ImageSource {
  public:
-  explicit Npy(const FileBytes& file) : file_(file), array_(parse_npy(file)) {
-    lay_out();
-    contents = {"a .npy array", array_.extents[0], label_arrays_beside(file.path)};
+  explicit Npy(const FileBytes& file) : file_(file), images_(array_of_images(file)) {
+    try {
+      check_limits(images_.shape());
+    } catch (const BadImage& bad) {
+      refuse_file(file_.path, fmt::format("holds images of which each {}", bad.what()), "cut them into smaller ones");
+    }
+    contents = {"a .npy array", images_.size(), label_arrays_beside(file.path)};
     const std::optional<fs::path> labels = first_existing(contents.files);
     contents.labels = labels ? read_npy_labels(FileBytes::map(*labels), contents.images)
                              : Labels::none("there is no " + shown(contents.files[0]));
@@ -45,73 +55,18 @@ class Npy : public ImageSource {
   }
 
   StoredImage read(int64_t index, Buffer& buffer) const override {
-    const char* const image = array_.values.data() + (index * array_.strides[0]);
-    const auto size = static_cast<size_t>(shape_.bytes());
-    if (is_ready_) return {{image, size}, shape_};
-    char* const pixels = buffer.hold(shape_.bytes());
-    with_type_of(shape_.depth, [&]<class T>(T) { gather<sizeof(T)>(image, pixels); });
-    return {{pixels, size}, shape_};
+    const ImageShape& shape = images_.shape();
+    const Image image = images_.read(index, {0, 0, shape.width, shape.height}, buffer).image;
+    return {{static_cast<const char*>(image.pixels), static_cast<size_t>(shape.bytes())}, shape};
   }
 
-  std::optional<ImageShape> shape() const override { return shape_; }
+  std::optional<ImageShape> shape() const override { return images_.shape(); }
   std::string place(int64_t index) const override { return fmt::format("{}#{}", shown(file_.path), index); }
   uint32_t checksum() const override { return file_.sampled_crc(); }
 
  private:
-  void lay_out() {
-    const std::string type = array_.type_name();
-    if (type != "uint8" && type != "uint16" && type != "float32") {
-      refuse_file(file_.path, fmt::format("holds {}, expected uint8, uint16 or float32", type),
-                  "convert it, as in numpy.save(path, array.astype('float32'))");
-    }
-    std::vector<int64_t> extents = array_.extents;
-    if (extents.size() != 3 && extents.size() != 4) {
-      refuse_file(
-          file_.path,
-          fmt::format(
-              "has the shape {}, expected [images, height, width], with channels after the first or last if at all",
-              extents),
-          "reshape it, and save it again");
-    }
-    check_count(file_.path, extents[0]);
-    strides_ = array_.strides;
-    if (extents.size() == 3) {
-      extents.push_back(1);
-      strides_.push_back(array_.item_bytes);
-    } else if (has_channels_first(extents)) {
-      std::rotate(extents.begin() + 1, extents.begin() + 2, extents.end());
-      std::rotate(strides_.begin() + 1, strides_.begin() + 2, strides_.end());
-    }
-    shape_ = {extents[1], extents[2], extents[3], static_cast<Depth>(array_.item_bytes)};
-    try {
-      check_limits(shape_);
-    } catch (const BadImage& bad) {
-      refuse_file(file_.path, fmt::format("holds images of which each {}", bad.what()), "cut them into smaller ones");
-    }
-    is_ready_ = strides_ == std::vector{shape_.bytes(), shape_.row_bytes(), shape_.pixel_bytes(), array_.item_bytes} &&
-                !array_.is_big_endian && reinterpret_cast<uintptr_t>(array_.values.data()) % array_.item_bytes == 0;
-  }
-
-  template <size_t kItemBytes>
-  void gather(const char* image, char* out) const {
-    const auto [down, across, deep] = std::tuple(strides_[1], strides_[2], strides_[3]);
-    const ImageShape shape = shape_;
-    const bool swaps = array_.is_big_endian;
-    for (int64_t y = 0; y < shape.height; ++y) {
-      for (int64_t x = 0; x < shape.width; ++x) {
-        for (int64_t channel = 0; channel < shape.channels; ++channel, out += kItemBytes) {
-          std::memcpy(out, image + (y * down) + (x * across) + (channel * deep), kItemBytes);
-          if (swaps) std::reverse(out, out + kItemBytes);
-        }
-      }
-    }
-  }
-
   FileBytes file_;
-  NpyArray array_;
-  ImageShape shape_;
-  std::vector<int64_t> strides_;  // of [images, height, width, channels]
-  bool is_ready_ = false;         // an image's bytes can be used where they lie
+  NpyImages images_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "core/data/codecs/reader.hpp"
 #include "core/data/pixel_rules.hpp"
 #include "core/data/sources/file_pattern.hpp"
+#include "core/data/sources/format_choice.hpp"
 #include "core/data/sources/gzip.hpp"
 #include "core/data/sources/tar.hpp"
 
@@ -56,6 +57,9 @@ std::unique_ptr<ImageSource> open_source(const fs::path& path, const Options& op
   for (const SourceSpec& source : all_sources()) {
     if (!source.recognises(data)) continue;
     std::unique_ptr<ImageSource> opened = source.open(data);
+    if (const std::optional<Options> arrays = options_for_arrays(opened->contents, options))
+      opened = source.open({data.path, data.files, data.first, *arrays});
+    check_formats(*opened, options);
     opened->rules = pixel_rules_of(options);
     return opened;
   }

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "core/data/sources/file_table.hpp"
+#include "core/data/sources/format_choice.hpp"
 #include "core/data/sources/registry.hpp"
 #include "core/data/sources/tar.hpp"
 
@@ -29,7 +30,7 @@ bool has_hidden_part(const fs::path& name) {
 class Shards : public ImageSource {
  public:
   Shards(const std::vector<fs::path>& shards, const Options& options)
-      : ends_at_last_dot_(options.has("sample_name") && options.text("sample_name") == "last_dot") {
+      : ends_at_last_dot_(options.has("sample_name") && options.text("sample_name") == "last_dot"), formats_(options) {
     contents = {"tar shards", 0, shards};
     LabelList labels;
     for (const fs::path& shard : shards) {
@@ -120,7 +121,7 @@ class Shards : public ImageSource {
     if (const std::optional<size_t> ending = label_ending_in(suffix); ending && member.bytes <= kMaxLabelBytes) {
       const std::string_view text = read(member.offset, member.bytes);
       sample.labels[std::string(suffix.substr(0, *ending))] = text.substr(0, text.find_last_not_of(" \r\n") + 1);
-    } else if (!has_image_extension(suffix)) {
+    } else if (!formats_.takes_name(suffix)) {
       pass_over_file(suffix, contents);
     } else if (sample.image) {
       if (contents.passed_over[kFurtherImage]++ == 0) further_image_ = member.name;
@@ -132,6 +133,7 @@ class Shards : public ImageSource {
   }
 
   bool ends_at_last_dot_;
+  FormatChoice formats_;
   bool has_stray_label_ = false;
   std::string further_image_;  // the first
   FileTable files_;

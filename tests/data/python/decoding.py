@@ -27,9 +27,13 @@ def decode(data, *settings, box=None, shrink=1):
     wanted = [f"--shrink={shrink}", *([f"--box={','.join(map(str, box))}"] if box else [])]
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
-            [DECODE_IMAGE, data, folder, *sets(*settings), *wanted], capture_output=True, text=True, check=False
+            [DECODE_IMAGE, data, folder, *sets(*settings), *wanted],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
         )
-        assert (done.returncode, done.stderr) == (0, ""), done.stderr
+        assert done.returncode == 0, done.stderr
         images = [Decoded(**json.loads(line)) for line in done.stdout.splitlines()]
         for index, image in enumerate(images):
             image.pixels = None if image.fault else np.load(f"{folder}/{index}.npy")

@@ -1,12 +1,10 @@
-#include "core/data/sources/npy_array.hpp"
+#include "core/data/codecs/npy_array.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cmath>
 
 #include "core/data/bytes.hpp"
 
@@ -29,6 +27,7 @@ bool read_type(std::string_view text, NpyArray& array) {
   array.is_big_endian = text[1] == '>';
   array.kind = text[2];
   array.item_bytes = text[3] - '0';
+  if (array.kind == 'f' ? text[3] == '1' : array.kind == 'b' && text[3] != '1') return false;
   return text[3] == '1' || text[3] == '2' || text[3] == '4' || text[3] == '8';
 }
 
@@ -43,27 +42,6 @@ bool read_extents(std::string_view text, std::vector<int64_t>& extents) {
   return true;
 }
 
-// Nothing if it is not a whole number.
-std::optional<int64_t> whole_number_at(const NpyArray& array, int64_t index) {
-  const auto item = [&]<class T>(T) {
-    return number_at<T>(array.values, index * array.item_bytes, array.is_big_endian);
-  };
-  const bool is_signed = array.kind == 'i';
-  if (array.kind == 'f') {
-    const double value = array.item_bytes == 8   ? std::bit_cast<double>(item(uint64_t{}))
-                         : array.item_bytes == 4 ? std::bit_cast<float>(item(uint32_t{}))
-                                                 : NAN;
-    return std::abs(value) < 0x1p53 && value == std::floor(value) ? std::optional(static_cast<int64_t>(value))
-                                                                  : std::nullopt;
-  }
-  switch (array.item_bytes) {
-    case 1: return is_signed ? int64_t{item(int8_t{})} : item(uint8_t{});
-    case 2: return is_signed ? int64_t{item(int16_t{})} : item(uint16_t{});
-    case 4: return is_signed ? int64_t{item(int32_t{})} : item(uint32_t{});
-    default: return item(int64_t{});
-  }
-}
-
 }  // namespace
 
 std::string NpyArray::type_name() const {
@@ -75,26 +53,25 @@ std::string NpyArray::type_name() const {
                                    8 * item_bytes);
 }
 
-NpyArray parse_npy(const FileBytes& file) {
-  const std::string_view bytes = file.bytes;
+NpyArray parse_npy(std::string_view bytes) {
   const auto version = number_at<uint8_t>(bytes, kNpyMagic.size());
   if (!bytes.starts_with(kNpyMagic) || version < 1 || version > 3)
-    refuse_file(file.path, "is not a .npy file of version 1, 2 or 3", kSaveAgain);
+    throw BadArray("is not a .npy file of version 1, 2 or 3", kSaveAgain);
   const size_t header_at = version == 1 ? 10 : 12;
   const size_t header_size = version == 1 ? number_at<uint16_t>(bytes, 8) : number_at<uint32_t>(bytes, 8);
-  if (!lies_within(bytes, header_at, header_size)) refuse_file(file.path, "is cut off within its header", kGetAgain);
+  if (!lies_within(bytes, header_at, header_size)) throw BadArray("is cut off within its header", "");
   const std::string_view header = bytes.substr(header_at, header_size);
 
   NpyArray array;
+  if (const std::string_view type = value_of(header, "descr"); type.size() > 2 && type[2] == 'c')
+    throw BadArray("holds complex numbers, expected real ones", "save their two parts as channels");
   if (!read_type(value_of(header, "descr"), array)) {
-    refuse_file(file.path, "holds text, objects or records, expected plain numbers",
-                "save an array of numbers with numpy.save");
+    throw BadArray("holds text, objects or records, expected plain numbers",
+                   "save an array of numbers with numpy.save");
   }
-  if (!read_extents(value_of(header, "shape"), array.extents))
-    refuse_file(file.path, "has a damaged header", kSaveAgain);
+  if (!read_extents(value_of(header, "shape"), array.extents)) throw BadArray("has a damaged header", kSaveAgain);
   if (std::ranges::count(array.extents, 0) > 0)
-    refuse_file(file.path, fmt::format("has the shape {}, and so no values", array.extents),
-                "name an array that has some");
+    throw BadArray(fmt::format("has the shape {}, and so no values", array.extents), "name an array that has some");
 
   array.values = bytes.substr(header_at + header_size);
   const bool is_column_major = value_of(header, "fortran_order").starts_with("True");
@@ -104,31 +81,14 @@ NpyArray parse_npy(const FileBytes& file) {
   for (size_t i = 0; i < axes; ++i) {
     const size_t axis = is_column_major ? i : axes - 1 - i;
     if (!lies_within(array.values, 0, array.extents[axis], size)) {
-      refuse_file(file.path,
-                  fmt::format("is cut off: it has {} bytes, too few for the shape {} of {}", bytes.size(),
-                              array.extents, array.type_name()),
-                  kGetAgain);
+      throw BadArray(fmt::format("is cut off: it has {} bytes, too few for the shape {} of {}", bytes.size(),
+                                 array.extents, array.type_name()),
+                     "");
     }
     array.strides[axis] = size;
     size *= array.extents[axis];
   }
   return array;
-}
-
-Labels read_npy_labels(const FileBytes& file, int64_t images) {
-  const NpyArray array = parse_npy(file);
-  if (array.extents != std::vector{images} && array.extents != std::vector<int64_t>{images, 1}) {
-    return Labels::none(fmt::format("{} has the shape {}, expected [{}], one number for each image", shown(file.path),
-                                    array.extents, images));
-  }
-  LabelList labels;
-  for (int64_t index = 0; index < images; ++index) {
-    const std::optional<int64_t> label = whole_number_at(array, index);
-    if (!label) return Labels::none(fmt::format("item {} of {} is not a whole number", index, shown(file.path)));
-    labels.add(*label);
-  }
-  const int64_t without = labels.first_without();
-  return std::move(labels).finish(fmt::format("item {} of {} is negative", without, shown(file.path)));
 }
 
 }  // namespace core
