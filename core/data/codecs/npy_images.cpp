@@ -48,6 +48,9 @@ class NpyFile : public Decoder {
     return images_.read(0, wanted, buffer);
   }
 
+  Box block() const override { return {0, 0, 1, 1}; }
+  ImageRegion decode_part(const Box& wanted, Buffer& buffer) override { return decode(wanted, 1, buffer); }
+
  private:
   NpyImages images_;
 };

@@ -28,6 +28,7 @@ class ScaledTiff : public Decoder {
     orientation = stored_->orientation;
     has_alpha = stored_->has_alpha;
     is_premultiplied = stored_->is_premultiplied;
+    is_georeferenced = stored_->is_georeferenced;
     if (has_alpha) scale_.take_last_as_alpha(white_of(shape.depth));
     shape.depth = Depth::kF32;
     if (!rules.keeps_no_data) mark_ = rules.no_data ? rules.no_data : stored_->no_data;
@@ -38,6 +39,12 @@ class ScaledTiff : public Decoder {
     return scaled(stored_->decode(wanted, shrink, unscaled_), buffer);
   }
 
+  ImageRegion decode_part(const Box& wanted, Buffer& buffer) override {
+    return scaled(stored_->decode_part(wanted, unscaled_), buffer);
+  }
+
+  Box block() const override { return stored_->block(); }
+  void check_is_whole() const override { stored_->check_is_whole(); }
   int64_t count_pages() override { return stored_->count_pages(); }
 
  private:

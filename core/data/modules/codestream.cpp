@@ -21,7 +21,8 @@ void check_size_and_end(std::string_view stream) {
   if (!stream.starts_with(kStartAndSize)) return;
   const auto field = [&](uint64_t at) -> int64_t { return number_at<uint32_t>(stream, at, true); };
   const ImageShape shape{field(12) - field(20), field(8) - field(16), number_at<uint16_t>(stream, 40, true)};
-  check_limits(shape);
+  check_limits({std::min(shape.height, field(28)), std::min(shape.width, field(24)), shape.channels});
+  if (std::max(field(8), field(12)) >= kMaxImageBytes) check_limits(shape);
   const auto tiles_along = [](int64_t length, int64_t tile) {
     return (length + tile - 1) / std::max<int64_t>(1, tile);
   };

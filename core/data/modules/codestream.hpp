@@ -9,7 +9,7 @@ namespace core {
 
 class Codestream {
  public:
-  // Reads the header, and holds its size to the limits.
+  // Reads the header, and holds the size of its tiles to the limits.
   explicit Codestream(std::string_view bytes);
   Codestream(const Codestream&) = delete;
   Codestream& operator=(const Codestream&) = delete;

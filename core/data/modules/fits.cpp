@@ -36,6 +36,13 @@ class Fits : public Decoder {
     return {{pixels, part}, wanted.left, wanted.top};
   }
 
+  Box block() const override { return images_[0].block; }
+
+  // What is one block is decoded whole, and so serves all its tiles.
+  ImageRegion decode_part(const Box& wanted, Buffer& buffer) override {
+    return decode(block() == Box{0, 0, shape.width, shape.height} ? block() : wanted, 1, buffer);
+  }
+
   // Damage after the first image does not concern a run that uses no other.
   int64_t count_pages() override {
     try {

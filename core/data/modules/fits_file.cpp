@@ -62,7 +62,8 @@ void FitsFile::Close::operator()(fitsfile* file) const {
 FitsFile::FitsFile(std::string_view bytes) {
   static std::recursive_mutex one_at_a_time;
   if (fits_is_reentrant() == 0) turn_ = std::unique_lock(one_at_a_time);
-  if (is_gzip(bytes)) bytes = copy_ = unpacked(bytes);
+  is_gzipped_ = is_gzip(bytes);
+  if (is_gzipped_) bytes = copy_ = unpacked(bytes);
   size_ = std::ssize(bytes);
   // Some writers leave out the padding of the last block, and CFITSIO reads whole ones.
   if (const size_t rest = bytes.size() % kFitsBlock; rest != 0) {
@@ -107,7 +108,6 @@ std::optional<FitsImage> FitsFile::image_after(int number) {
     if (axes > kMostFitsAxes) throw BadImage(fmt::format("has {} axes, past the limit of {}", axes, kMostFitsAxes));
     FitsImage image = describe(number);
     if (std::ranges::count(image.axes, 0) > 0) continue;
-    check_limits({image.shape.height, image.shape.width, 1, image.shape.depth});
     check_is_whole();
     return image;
   }
@@ -132,6 +132,12 @@ FitsImage FitsFile::describe(int number) const {
   if (stored == SHORT_IMG && scale == 1 && zero == 32768) image.shape.depth = Depth::kU16;
   const std::optional<double> blank = number_of("BLANK") ? number_of("BLANK") : number_of("ZBLANK");
   if (blank && !image.is_float) image.blank = (*blank * scale) + zero;
+  const auto tile_along = [&](const char* keyword, int64_t side, int64_t usual) {
+    return std::min(side, static_cast<int64_t>(number_of(keyword).value_or(static_cast<double>(usual))));
+  };
+  if (fits_is_compressed_image(file_.get(), &status) != 0)
+    image.block = {0, 0, tile_along("ZTILE1", lengths[0], lengths[0]), tile_along("ZTILE2", lengths[1], 1)};
+  if (is_gzipped_) image.block = {0, 0, lengths[0], lengths[1]};
   return image;
 }
 

@@ -17,6 +17,7 @@ struct FitsImage {
   std::vector<int64_t> axes{};    // the width first
   bool is_float = false;          // as it is stored
   std::optional<double> blank{};  // in physical units
+  Box block{0, 0, 1, 1};          // the pixels that are unpacked together
 };
 
 class FitsFile {
@@ -25,7 +26,7 @@ class FitsFile {
   FitsFile(const FitsFile&) = delete;
   FitsFile& operator=(const FitsFile&) = delete;
 
-  // The first after the unit `number` that has two axes or more, and is held to the limits but for its channels.
+  // The first after the unit `number` that has two axes or more, and is all there.
   std::optional<FitsImage> image_after(int number);
 
   // The pixels `box` of one channel, in physical units. Undefined ones become `missing`.
@@ -48,6 +49,7 @@ class FitsFile {
   void* start_ = nullptr;  // CFITSIO keeps the addresses of these two
   size_t padded_size_ = 0;
   int64_t size_ = 0;
+  bool is_gzipped_ = false;
   bool has_unread_end_ = false;
   std::unique_ptr<fitsfile, Close> file_;
 };

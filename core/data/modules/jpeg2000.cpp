@@ -56,6 +56,14 @@ class Jpeg2000 : public Decoder {
     return {{pixels, part}, area.left, area.top, step};
   }
 
+  // That of the usual code blocks.
+  Box block() const override {
+    return is_plain_ ? Box{0, 0, std::min<int64_t>(64, shape.width), std::min<int64_t>(64, shape.height)}
+                     : Decoder::block();
+  }
+
+  ImageRegion decode_part(const Box& wanted, Buffer& buffer) override { return decode(wanted, 1, buffer); }
+
  private:
   std::span<const opj_image_comp_t> components() const { return {file_.image().comps, file_.image().numcomps}; }
 

@@ -12,7 +12,7 @@ from decoding import decode, pixels_of
 from formats import at, dicom, distance, noise, picture, save_dicom
 from pydicom import uid
 from pydicom.dataset import Dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut
+from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_windowing
 from support import scan
 
 SHIPPED = Path(pydicom.__file__).parent / "data/test_files"
@@ -161,6 +161,15 @@ def test_padding_becomes_the_darkest_value_or_the_fill(syntax):
         assert (ours[:2] == padding).all()
         assert distance(ours[2:], real) == 0
     assert_as_pydicom_reads("data")
+
+
+@pytest.mark.parametrize("colours", ["MONOCHROME1", "MONOCHROME2"])
+def test_the_files_own_window_gives_what_pydicom_does(colours):
+    attributes = {"RescaleSlope": 2, "RescaleIntercept": -1000, "WindowCenter": [900, 5], "WindowWidth": [3000, 5]}
+    data = save_dicom(dicom(noise("u2", 0, 4096), colours, 12, **attributes), "data/a.dcm")
+    shown = apply_windowing(apply_modality_lut(data.pixel_array, data), data)
+    shown = (shown - shown.min()) / np.ptp(shown)
+    assert distance(pixels_of("data", "data.window=file")["a.dcm"], shown if colours[-1] == "2" else 1 - shown) < 1e-6
 
 
 def test_an_archives_folder_gives_its_images_and_nothing_else():

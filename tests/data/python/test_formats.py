@@ -79,6 +79,16 @@ def test_a_header_past_the_limits_is_refused_unread():
     assert not {name: fault for name, fault in faults.items() if "limit" not in fault and "too large" not in fault}
 
 
+@pytest.mark.parametrize("extension", ["jp2", "fits", "fz", "fits.gz", "dcm", "npy"])
+def test_tiles_are_the_parts_of_the_whole(extension):
+    save(f"data/a.{extension}")
+    tiles = decode("data", "data.tile_size=20")
+    assert len(tiles) == 12
+    for name, tile in tiles.items():
+        left, top = map(int, name.split("@")[1].split(","))
+        assert np.array_equal(tile.pixels, picture()[top : top + 20, left : left + 20]), name
+
+
 def test_the_same_pixels_train_alike_in_any_lossless_format_on_several_threads():
     curves = []
     for extension in ["png", "jp2", "fz", "dcm", "npy"]:
