@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/data/assumptions.hpp"
 #include "core/data/prefetcher.hpp"
@@ -26,6 +27,7 @@ struct Finding {
   int64_t stored_bytes = 0;
   std::vector<ChannelSums> means{};  // for each channel
   bool has_alpha = false;
+  bool is_blank = false;
   Assumed assumed{};
 };
 
@@ -61,7 +63,11 @@ void examine(const Dataset& data, Finding& finding) {
     finding.shape = image.shape;
     finding.has_alpha = reader.has_alpha();
     finding.assumed = reader.assumed();
-    finding.stored_bytes = std::ssize(stored.bytes);
+    const bool is_later_tile = stored.tile && stored.tile->box.left + stored.tile->box.top > 0;
+    finding.stored_bytes = is_later_tile ? 0 : std::ssize(stored.bytes);
+    const auto* const bytes = static_cast<const char*>(image.pixels);
+    const int64_t pixel = image.shape.pixel_bytes();
+    finding.is_blank = std::memcmp(bytes, bytes + pixel, static_cast<size_t>(image.shape.bytes() - pixel)) == 0;
     finding.means = with_type_of(
         image.shape.depth, [&]<class T>(T) { return means_of(static_cast<const T*>(image.pixels), image.shape); });
   } catch (const BadImage& bad) {
@@ -87,6 +93,7 @@ class Tally {
     ++scan_.formats[fmt::format("{}, {} of {}", finding.format, counted(shape.channels, "channel"),
                                 name_of(shape.depth))];
     assumptions_.add(finding.index, finding.has_alpha, finding.assumed);
+    if (finding.is_blank) scan_.blank.push_back(finding.index);
     scan_.stored_bytes += finding.stored_bytes;
     ++widths_[shape.width];
     ++heights_[shape.height];
@@ -103,6 +110,11 @@ class Tally {
     scan_.warnings = data_.contents().doubts;
     std::ranges::copy(assumptions_.sentences(data_), std::back_inserter(scan_.warnings));
     if (const auto doubt = doubt_of_spellings(data_.classes())) scan_.warnings.push_back(*doubt);
+    if (data_.holds_tiles() && !scan_.blank.empty()) {
+      scan_.warnings.push_back(
+          fmt::format("{} of {} are blank, such as {}. ssl-run data pack --skip-blank leaves them out",
+                      scan_.blank.size(), counted(data_.size(), "tile"), data_.place(scan_.blank[0])));
+    }
     scan_.widths = spread_of(widths_, data_.size() - std::ssize(scan_.bad));
     scan_.heights = spread_of(heights_, data_.size() - std::ssize(scan_.bad));
     const ChannelGroup grey = groups_.contains(1) ? groups_.extract(1).mapped() : ChannelGroup{0, {{}}};

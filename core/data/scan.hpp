@@ -23,7 +23,8 @@ struct Scan {
     std::string why;  // reads on from the image's name
   };
 
-  std::vector<Bad> bad;  // in order
+  std::vector<Bad> bad;        // in order
+  std::vector<int64_t> blank;  // those whose pixels are all alike, in order
   int64_t stored_bytes = 0;
   std::vector<int64_t> per_class;
   std::map<std::string, int64_t> formats;  // such as "JPEG, 3 channels of u8"

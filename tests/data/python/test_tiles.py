@@ -181,3 +181,14 @@ def test_pack_cuts_the_tiles_once():
     assert list(packed) == list(tiles)
     assert_array_equal(np.stack(list(packed.values())), np.stack(list(tiles.values())))
     assert scan("p.images")["classes"] == scan("data", *keys)["classes"]
+
+
+def test_blank_tiles_are_counted_and_can_be_left_out():
+    pixels = reflectances(32, 48, 2)
+    pixels[:16, 16:] = 0
+    write_geotiff("data/a.tif", pixels)
+    assert "2 of 6 tiles are blank" in scan("data", "data.tile_size=16")["warnings"][0]
+    ssl_run("data", "pack", "data", "--to", "p.images", "--set=data.tile_size=16", "--skip-blank")
+    assert list(pixels_of("p.images")) == ["a.tif@0,0", "a.tif@0,16", "a.tif@16,16", "a.tif@32,16"]
+    write_geotiff("empty/a.tif", pixels[:16, 16:])
+    assert "all of" in ssl_run("data", "pack", "empty", "--to", "q.images", "--skip-blank", status=2)

@@ -20,6 +20,7 @@ Commands data_commands() {
            "check every image, and copy them all into one file",
            {{"to", "FILE", "the packed file"},
             {"skip-bad", nullptr, "leave bad images out, and do not refuse them"},
+            {"skip-blank", nullptr, "leave out images or tiles whose pixels are all alike"},
             {"shorter-side", "N", "shrink larger images, so that their shorter side has N pixels"},
             {"quality", "N", "of the JPEGs that are written anew, up to 100 (default: 95)"},
             kSetColumns,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/base/byte_sizes.hpp"
 #include "core/data/sources/packed_format.hpp"
 #include "core/ranks/threads.hpp"
@@ -42,12 +44,21 @@ int pack_data(const Arguments& arguments) {
                           good > 0 ? "mend or remove it, or give --skip-bad" : "mend it"});
     }
   }
+  std::vector<core::Scan::Bad> left_out = scan.bad;
+  if (arguments.has("skip-blank")) {
+    for (const int64_t index : scan.blank) left_out.push_back({index, "is blank"});
+    std::ranges::sort(left_out, {}, &core::Scan::Bad::index);
+  }
+  const int64_t kept = data->size() - std::ssize(left_out);
+  if (kept == 0 && good > 0)
+    problems.push_back(
+        {"--skip-blank would leave out all of the images", "see ssl-run data preview, or name other data"});
   core::refuse_if_any(problems);
   try {
     core::make_folder(to.parent_path());
-    const int64_t bytes = core::write_packed(*data, scan.bad, to, progress_of("packing", good),
+    const int64_t bytes = core::write_packed(*data, left_out, to, progress_of("packing", kept),
                                              rewrites ? std::optional(how) : std::nullopt);
-    print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(good, "image"), core::in_bytes(bytes)));
+    print(fmt::format("wrote {}: {}, {}", core::shown(to), core::counted(kept, "image"), core::in_bytes(bytes)));
     if (rewrites && core::has_rules_to_apply(*data))
       print("the keys for pixels that --set gave have been applied, so train on it without them");
     return kDone;
