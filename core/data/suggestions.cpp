@@ -135,11 +135,17 @@ Names settings_for_measurements(const Dataset& data, const Scan& scan, const Nam
     all.insert(all.end(), added.begin(), added.end());
     return pixel_rules_of(source_options(all));
   };
-  const auto lacks_fill = [](const Scan::Bad& bad) { return bad.why.find("data.no_data.fill") != std::string::npos; };
-  if (std::ranges::any_of(scan.bad, lacks_fill)) add({"data.no_data.fill=0"});
+  const auto asks_for_fill = [](const std::string& text) {
+    return text.find("data.no_data.fill") != std::string::npos;
+  };
+  const bool lacks_fill = std::ranges::any_of(scan.bad, asks_for_fill, &Scan::Bad::why) ||
+                          std::ranges::any_of(scan.warnings, asks_for_fill);
+  if (lacks_fill) add({"data.no_data.fill=0"});
   const bool has_bands = data.shape().channels != 1 && data.shape().channels != 3;
   if (data.rules().bands.empty() && !data.rules().stretches() && has_bands) add(bands_for(scan));
   const Traits traits = traits_of(data, rules());
+  // In a CT scan 0 is water, and what lies around the body is air.
+  if (lacks_fill && traits.kind == "medical") add({fmt::format("data.no_data.fill={:.6g}", traits.at(0, 1).low)});
   const int64_t side = std::min(scan.widths.median, scan.heights.median);
   const bool is_map = traits.kind == "satellite" || traits.kind == "sky";
   if (!data.holds_tiles() && side >= (is_map ? kLeastSideForTiles : kLeastSideOfOtherTiles))

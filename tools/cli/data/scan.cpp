@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "core/base/byte_sizes.hpp"
 #include "core/config/yaml.hpp"
@@ -82,7 +83,8 @@ int scan_data(const Arguments& arguments) {
     print_json(all);
   } else {
     print_scan(*data, scan);
-    if (!yaml.empty()) print("\n# Suggested for the config:\n" + yaml.substr(0, yaml.find_last_not_of('\n') + 1));
+    std::istringstream lines(yaml.empty() ? "" : "\n# Suggested for the config:\n" + yaml);
+    for (std::string line; std::getline(lines, line);) print(line);
   }
   return scan.bad.empty() ? kDone : kFailed;
 }
