@@ -32,7 +32,9 @@ bool can_be_read(const std::function<core::StoredImage(core::Buffer&)>& read) {
     core::DecodeBuffers buffers;
     core::ImageReader reader(read(buffers.stored));
     const core::ImageShape shape = reader.shape();
-    if (shape.bytes() > kMostBytesDecoded) return false;
+    const core::ImageShape whole = reader.whole_shape();
+    if (shape.bytes() > kMostBytesDecoded || whole.width > kMostBytesDecoded / whole.height / whole.pixel_bytes())
+      return false;
     const core::Box wanted{shape.width / 3, shape.height / 3, (shape.width + 1) / 2, (shape.height + 1) / 2};
     const auto [image, left, top, shrink] = reader.read(wanted, 1 + (shape.width % 8), buffers);
     require(left <= wanted.left && left + (image.shape.width * shrink) >= wanted.right() && top <= wanted.top &&
@@ -137,6 +139,10 @@ bool image(std::string_view bytes) {
   const Rules rules{
       .alpha = Rules::Alpha::kKeep, .pages = Rules::Pages::kChannels, .fill = 1, .range = core::ValueRange{0, 9}};
   can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, rules}; });
+  const Rules stretch{.fill = 0, .bands = {0, 0}, .percentiles = core::ValueRange{1, 99}, .asinh = 0.1};
+  can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, stretch, core::Tile{{9, 3, 9, 14}, 0}}; });
+  if (bytes.starts_with('\xff'))
+    can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, {.decodes_fast = true}}; });
   return can_be_read([&](core::Buffer&) { return core::StoredImage{bytes}; });
 }
 
