@@ -27,7 +27,7 @@ def write_cutouts():
 def write_scenes():
     for number in range(2):
         pixels = reflectances(600, 700, 13, number)
-        pixels[..., 10] = 1
+        pixels[..., 10] = 0
         pixels[:40] = 0
         write_geotiff(f"data/{number}.tif", pixels, tiled=True, nodata=0)
 
@@ -112,7 +112,8 @@ def test_tiles_of_fits_and_npy_files_are_the_pixels_of_their_place():
     fits.writeto("data/a.fits", pixels.transpose(2, 0, 1))
     np.save("data/b.npy", pixels)
     np.save("data/c.npy", pixels.astype("float64"))
-    tiles = pixels_of("data", "data.tile_size=20")
+    Path("data/list.txt").write_text("a.fits\nb.npy\nc.npy\n")
+    tiles = pixels_of("data/list.txt", "data.tile_size=20")
     for name in ("a.fits", "b.npy", "c.npy"):
         assert_array_equal(tiles[f"{name}@30,20"], pixels[20:40, 30:])
 
