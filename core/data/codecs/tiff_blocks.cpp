@@ -17,11 +17,20 @@ void fill_absent_row(void* row, int64_t count, Depth depth, double value) {
   });
 }
 
-// A pixel that is written to may have more channels than one that is read.
+template <class Size>
+void spread_block_row(const char* from, int64_t width, Size from_pixel, char* to, int64_t to_pixel) {
+  for (int64_t x = 0; x < width; ++x) std::memcpy(to + (x * to_pixel), from + (x * from_pixel), from_pixel);
+}
+
+// A pixel that is written to may have more channels than one that is read. A copy of a known size is no call.
 void put_block_row(const char* from, int64_t width, int64_t from_pixel, char* to, int64_t to_pixel) {
-  const int64_t run = from_pixel == to_pixel ? width : 1;
-  for (int64_t x = 0; x < width; x += run)
-    std::memcpy(to + (x * to_pixel), from + (x * from_pixel), static_cast<size_t>(run * from_pixel));
+  if (from_pixel == to_pixel) return spread_block_row(from, 1, width * from_pixel, to, 0);
+  switch (from_pixel) {
+    case 1: return spread_block_row(from, width, std::integral_constant<int64_t, 1>(), to, to_pixel);
+    case 2: return spread_block_row(from, width, std::integral_constant<int64_t, 2>(), to, to_pixel);
+    case 4: return spread_block_row(from, width, std::integral_constant<int64_t, 4>(), to, to_pixel);
+    default: return spread_block_row(from, width, from_pixel, to, to_pixel);
+  }
 }
 
 // A strip is taken as a tile that is as wide as the image.
@@ -55,6 +64,9 @@ class TiffBlockReader {
     const int64_t across = (page_width_ + block_.width - 1) / block_.width;
     const int64_t down = (page_height_ + block_.height - 1) / block_.height;
     for (int64_t plane = 0; plane < planes_; ++plane) {
+      if (block_.channels == 1 && !target_.bands.empty() &&
+          std::ranges::count(target_.bands, target_.first_channel + plane) == 0)
+        continue;
       for (int64_t row = part.top / block_.height; row * block_.height < part.bottom(); ++row) {
         for (int64_t column = part.left / block_.width; column * block_.width < part.right(); ++column) {
           const int64_t left = std::max(part.left, column * block_.width);

@@ -130,6 +130,25 @@ def test_a_tile_reads_no_block_but_its_own():
     assert_array_equal(tiles["a.tif@0,32"].pixels, pixels[32:, :32])
 
 
+def test_a_band_in_blocks_of_its_own_is_not_read_unless_it_is_chosen():
+    pixels = reflectances(32, 32, 3)
+    write_geotiff("data/a.tif", pixels, interleave="band", compress="deflate", blockysize=32)
+    with Path("data/a.tif").open("r+b") as file:
+        file.seek(-900, os.SEEK_END)
+        file.write(b"\xff" * 800)
+    assert decode("data", "data.bands=[3]")["a.tif"].fault
+    assert_tiles_are_of(pixels[..., [1, 0]], "data", "data.bands=[2,1]", side=20)
+
+
+def test_tiles_are_in_a_geotiffs_own_units():
+    pixels = reflectances(90, 115, 2)
+    with open_geotiff("data/a.tif", *pixels.shape, "uint16", interleave="band", **TILED) as file:
+        file.write(pixels.transpose(2, 0, 1))
+        file.scales, file.offsets = (2, 0.5), (0, -100)
+    keys = ["data.tiff_scale=apply", "data.bands=2"]
+    assert_tiles_are_of(pixels[..., [1]] * 0.5 - 100, "data", *keys)
+
+
 def test_a_file_that_is_cut_off_is_refused_at_start_up():
     for name in "ab":
         write_geotiff(f"data/{name}.tif", reflectances(128, 128, 1), **TILED)
