@@ -14,6 +14,7 @@
 #include "core/base/json.hpp"
 #include "core/base/problems.hpp"
 #include "core/base/progress.hpp"
+#include "core/http/hub_settings.hpp"
 #include "core/http/request.hpp"
 
 namespace core {
@@ -27,28 +28,6 @@ constexpr std::array kWeightFiles = {"model.safetensors", kShardIndex, "pytorch_
 
 bool is_hex(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
-// Such names become parts of paths and of URLs.
-bool is_plain_part(std::string_view part) {
-  constexpr size_t kMostLetters = 96;
-  return !part.empty() && part.size() <= kMostLetters && part.front() != '.' &&
-         std::ranges::all_of(part, [](char letter) { return is_name({&letter, 1}, ".-"); });
-}
-
-std::string variable_or(const char* name, const std::string& otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
-
-fs::path hub_home() {
-  return resolve_path(variable_or("HF_HOME", variable_or("XDG_CACHE_HOME", "~/.cache") + "/huggingface"), {});
-}
-
-std::string first_word_in(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return word;
 }
 
 std::set<std::string> shards_of(const fs::path& index) {
@@ -83,17 +62,13 @@ class HubModel {
     }
     cache_ = resolve_path(variable_or("HF_HUB_CACHE", hub_home() / "hub"), {}) /
              fmt::format("models--{}--{}", repository_.substr(0, slash), repository_.substr(slash + 1));
-    const std::string token =
-        variable_or("HF_TOKEN", first_word_in(variable_or("HF_TOKEN_PATH", hub_home() / "token")));
-    if (!token.empty()) headers_.push_back("Authorization: Bearer " + token.substr(0, token.find_first_of("\r\n")));
   }
 
   HubSnapshot fetch() {
     const bool is_pinned = is_hex(revision_, kCommitDigits);
     const std::string known = is_pinned ? revision_ : first_word_in(cache_ / "refs" / revision_);
     const bool is_cached = is_hex(known, kCommitDigits) && is_whole(cache_ / "snapshots" / known);
-    const Names yes = {"1", "ON", "YES", "TRUE", "on", "yes", "true", "True"};
-    const bool is_offline = std::ranges::count(yes, variable_or("HF_HUB_OFFLINE", "")) > 0;
+    const bool is_offline = is_hub_offline();
     if (is_cached && (is_offline || (is_pinned && unasked_configs(known).empty()))) return from_cache(known);
     if (is_offline) {
       throw Refusal(Problem{fmt::format("{} is not in {}, and HF_HUB_OFFLINE is set", subject_, shown(cache_)),
@@ -175,9 +150,7 @@ class HubModel {
   }
 
   HttpDownload request_for(const std::string& file) const {
-    std::string endpoint = variable_or("HF_ENDPOINT", "https://huggingface.co");
-    endpoint.erase(endpoint.find_last_not_of('/') + 1);
-    return {fmt::format("{}/{}/resolve/{}/{}", endpoint, repository_, commit_.empty() ? revision_ : commit_, file),
+    return {fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_, commit_.empty() ? revision_ : commit_, file),
             headers_};
   }
 
@@ -258,7 +231,7 @@ class HubModel {
   std::string revision_ = "main";
   std::string commit_;
   fs::path cache_;
-  Names headers_ = {"Accept-Encoding: identity"};
+  Names headers_ = hub_headers();
 };
 
 }  // namespace
