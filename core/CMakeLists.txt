@@ -39,13 +39,7 @@ target_link_libraries(core_store PUBLIC core_base Threads::Threads)
 
 # store/zip.hpp says why this is not part of the program.
 find_package(LibArchive REQUIRED)
-add_library(zip MODULE store/libarchive/zip.cpp)
-target_include_directories(zip PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(zip PRIVATE LibArchive::LibArchive)
-target_link_options(zip PRIVATE LINKER:--no-undefined)
-set_target_properties(zip PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
-add_dependencies(product zip)
-install(TARGETS zip DESTINATION lib/sslrun)
+add_module(zip store/libarchive/zip.cpp LINK LibArchive::LibArchive)
 
 add_core_library(core_hooks ${stand_in_hooks}
   hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
@@ -77,7 +71,7 @@ add_core_library(core_train ${service_sources}
   train/batches.cpp train/eval_pictures.cpp train/media_log.cpp train/module_holds.cpp train/sampler.cpp
   train/loader_pace.cpp train/score_changes.cpp
   train/checkpoint_writer.cpp train/crash_guard.cpp train/disk_space.cpp train/ending.cpp train/eval_features.cpp
-  train/evaluator.cpp train/inputs.cpp train/loop.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
+  train/evaluator.cpp train/inputs.cpp train/loop.cpp train/outcome.cpp train/parameter_groups.cpp train/restore.cpp train/rewinder.cpp
   train/run_tensors.cpp train/save_scheduler.cpp train/session.cpp train/state_dict.cpp train/summary.cpp
   train/train.cpp train/train_step.cpp train/votes.cpp)
 target_link_libraries(core_train PUBLIC core_startup core_http)

@@ -5,7 +5,7 @@ packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-program-
   nlohmann-json3-dev libdlpack-dev libeigen3-dev zlib1g-dev libsodium-dev libarchive-dev libcurl4-openssl-dev
   libjpeg-dev libpng-dev libwebp-dev libtiff-dev libhwy-dev libgtest-dev libgmock-dev libbenchmark-dev
   libgif-dev libavif-dev libheif-dev libopenjp2-7-dev libcfitsio-dev libdcmtk-dev
-  libicu-dev librapidcheck-dev)
+  libicu-dev libpugixml-dev librapidcheck-dev)
 torch_requirement='torch==2.13.*'
 
 # apt_install PACKAGE... asks for nothing but sudo's password.

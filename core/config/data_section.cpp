@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/url.hpp"
 #include "core/config/key_kinds.hpp"
 #include "core/config/layers.hpp"
 #include "core/config/sections.hpp"
@@ -12,6 +13,7 @@ namespace core {
 namespace {
 
 constexpr double kLargestPixel = 1e19;
+constexpr double kMostShuffled = 2147483647;
 
 // "columns", of "columns.label". A key without a dot is its own.
 std::string outer_name(const std::string& name) { return name.substr(0, name.find('.')); }
@@ -108,6 +110,20 @@ Options read_data_keys(const Node& node, const std::vector<Key>& keys, const Nam
   return options;
 }
 
+// One source stays a scalar, and several become a list.
+Node sources_in(const Node& given, const std::string& key, Problems& problems) {
+  Node all = Node::list();
+  all.origin = given.origin;
+  for (const Node& item : given.is_list() ? given.children : std::vector{given}) {
+    if (!item.is_scalar()) return given;
+    for (const std::string& path : split_sources(item.text, item.origin.folder())) {
+      if (may_hold_secret(path)) problems.push_back(secret_in_url(key));
+      all.children.emplace_back(item).text = may_hold_secret(path) ? "" : path;
+    }
+  }
+  return all.children.size() == 1 ? all.children[0] : all;
+}
+
 }  // namespace
 
 const std::vector<Key>& source_keys() {
@@ -118,6 +134,14 @@ const std::vector<Key>& source_keys() {
                 "The column of a list that holds the classes: its heading, or its number from 1."),
       unset_by_default(choice("sample_name", {"first_dot", "last_dot"}),
                        "Where the name that the files of a sample in a tar shard share ends."),
+      unset_by_default({.name = "label_member", .type = Type::kText, .fallback = ""},
+                       "Where a sample in a tar shard has its label: cls, txt, json:FIELD or folder."),
+      unset_by_default(count("shuffle_buffer", "", 1, kMostShuffled),
+                       "Shuffles the shards, and then so many images at a time, in place of all the images."),
+      unset_by_default({.name = "cache.folder", .type = Type::kPath, .fallback = ""},
+                       "Where images that are downloaded or unpacked are kept."),
+      unset_by_default(number("cache.size_gb", "", 1e-5, 1e9), "The most that that folder holds."),
+      unset_by_default(number("retry_s", "", 0, 86400), "For how long a service that fails is asked again."),
       unset_by_default(choice("alpha", {"white", "keep", "drop"}),
                        "Whether an image is composited on white, keeps its alpha as a channel, or drops it."),
       unset_by_default(choice("pages", {"first", "channels"}),
@@ -194,14 +218,38 @@ void read_data(const Reading& reading) {
   std::vector<Key> keys = data_keys();
   keys.insert(keys.end(), source_keys().begin(), source_keys().end());
   for (Key& key : keys) {
-    if (key.type == Type::kPath && is_named_data(node[key.name].text)) key.type = Type::kText;
+    if (key.type != Type::kPath || node[key.name].is_null()) continue;
+    const Node sources = sources_in(node[key.name], "data." + key.name, reading.problems);
+    node.set(key.name, sources);
+    key.is_list = sources.is_list() && !sources.children.empty();
   }
   Node written;
   reading.settings.data = read_data_keys(node, keys, reading.paths, written, reading.problems);
   reading.settings.written.set("data", written);
 }
 
-bool is_named_data(std::string_view path) { return path.starts_with("fashion-mnist:"); }
+Names split_sources(const std::string& path, const fs::path& folder) {
+  if (std::error_code absent; path.find("::") == std::string::npos || fs::exists(resolve_path(path, folder), absent))
+    return {path};
+  Names parts = {""};
+  bool is_in_brackets = false;  // as an IPv6 address is
+  for (size_t at = 0; at < path.size(); ++at) {
+    is_in_brackets = path[at] == '[' || (is_in_brackets && path[at] != ']');
+    if (!is_in_brackets && path.compare(at, 2, "::") == 0) {
+      parts.emplace_back();
+      ++at;
+    } else {
+      parts.back() += path[at];
+    }
+  }
+  return parts;
+}
+
+Problem secret_in_url(const std::string& subject) {
+  return {subject + " has a password or a query in its URL, expected neither, since a run stores its config",
+          "for a bucket, write s3://BUCKET/PATH and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; for a web server, "
+          "put the password in ~/.netrc"};
+}
 
 bool skips_bad_images(const Settings& settings) { return settings.data.text("on_bad_image") == "skip"; }
 

@@ -12,4 +12,10 @@ const std::vector<Key>& source_keys();
 // other key.
 Options source_options(const Names& assignments);
 
+// The parts of "a::b", as WebDataset writes several sources, unless there is a file of that name in `folder`.
+Names split_sources(const std::string& path, const fs::path& folder);
+
+// For a URL that may_hold_secret.
+Problem secret_in_url(const std::string& subject);
+
 }  // namespace core

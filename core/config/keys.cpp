@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "core/base/url.hpp"
+
 namespace core {
 namespace {
 
@@ -41,7 +43,7 @@ std::optional<Scalar> within(const Key& key, std::optional<Number> value) {
 
 // A resolved config names a pack's file by the pack's digest. That is no path, and reads back as it is.
 std::string read_path(const Node& node) {
-  if (node.text.empty() || node.text.starts_with("hf:")) return node.text;
+  if (node.text.empty() || is_remote(node.text) || is_named_data(node.text)) return node.text;
   const fs::path path = resolve_path(node.text, node.origin.folder());
   std::error_code absent;
   const bool is_packed = node.text.find("@sha256:") < node.text.find('/') && !fs::exists(path, absent);

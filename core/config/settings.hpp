@@ -72,9 +72,6 @@ struct Settings {
 // Gives settings that can be used for further checks even if there are problems.
 Settings read_settings(const Node& config, Problems& problems);
 
-// Whether a data path is a name such as fashion-mnist:train.
-bool is_named_data(std::string_view path);
-
 // Whether weights are named as hf:ORG/NAME.
 inline bool is_hub_name(std::string_view path) { return path.starts_with("hf:"); }
 

@@ -16,7 +16,7 @@ set(runs_at_every_step
   views/colour.cpp views/geometry.cpp views/params.cpp views/render.cpp views/taps.cpp
   codecs/jpeg_entropy.cpp codecs/jpeg_low_pass.cpp codecs/percentiles.cpp codecs/stretch.cpp views/resize.cpp)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
-list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/views)
+list_sources(data_sources ${here} ${here}/codecs ${here}/sources ${here}/stream ${here}/views)
 add_core_library(core_data ${data_sources})
 # A batch for each folder, since one for all would be the longest job of a build.
 set_target_properties(core_data PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -25,7 +25,7 @@ foreach(source IN LISTS data_sources)
   cmake_path(GET folder FILENAME folder)
   set_property(SOURCE ${source} PROPERTY UNITY_GROUP in_${folder})
 endforeach()
-target_link_libraries(core_data PUBLIC core_config Threads::Threads
+target_link_libraries(core_data PUBLIC core_config core_http Threads::Threads
   PRIVATE Boost::headers PkgConfig::HIGHWAY JPEG::JPEG PNG::PNG
   ${TIFF_LIBRARY} ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${TAR_LIBRARY} ZLIB::ZLIB)
 target_include_directories(core_data SYSTEM PRIVATE ${TAR_INCLUDE_DIR})
@@ -33,12 +33,19 @@ target_compile_options(core_data PRIVATE -fno-trapping-math -fno-math-errno)
 
 # sources/unicode.hpp says why this is not part of the program.
 find_package(ICU 60 REQUIRED COMPONENTS uc)
-add_library(unicode MODULE icu/normalise.cpp)
-target_link_libraries(unicode PRIVATE ICU::uc)
-target_link_options(unicode PRIVATE LINKER:--no-undefined)
-set_target_properties(unicode PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
-add_dependencies(product unicode)
-install(TARGETS unicode DESTINATION lib/sslrun)
+add_module(unicode icu/normalise.cpp LINK ICU::uc)
+
+# sources/compression.hpp and sources/parquet_file.hpp say why these are not part of the program. Debian has no Arrow,
+# and a build without it refuses Parquet files.
+find_package(LibArchive REQUIRED)
+add_module(decompress libarchive/decompress.cpp LINK LibArchive::LibArchive)
+find_library(ARROW_LIBRARY arrow)
+find_library(PARQUET_LIBRARY parquet)
+if(ARROW_LIBRARY AND PARQUET_LIBRARY)
+  find_path(PARQUET_INCLUDE_DIR parquet/file_reader.h REQUIRED)
+  add_module(parquet arrow/parquet.cpp LINK ${PARQUET_LIBRARY} ${ARROW_LIBRARY})
+  target_include_directories(parquet SYSTEM PRIVATE ${PARQUET_INCLUDE_DIR})
+endif()
 
 add_subdirectory(modules)
 

@@ -67,7 +67,7 @@ std::optional<std::string> rule_that_gives(const Dataset& data, int64_t channels
     int64_t fitting = 0;
     for (int64_t i = 0; i < kImagesTried; ++i) {
       try {
-        StoredImage stored = data.read(i * data.size() / kImagesTried, buffer);
+        StoredImage stored = data.read(data.sample_near(i * data.size() / kImagesTried), buffer);
         stored.rules = rules;
         if (!can_convert(ImageReader(stored).shape().channels, channels)) return false;
         ++fitting;

@@ -40,8 +40,10 @@ void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& 
 }  // namespace
 
 BackgroundCheck::BackgroundCheck(std::vector<const Dataset*> datasets) {
-  std::erase_if(datasets,
-                [](const Dataset* data) { return data == nullptr || !data->holds_files() || data->holds_tiles(); });
+  // With streamed data, it would push the images that the run needs out of the cache.
+  std::erase_if(datasets, [](const Dataset* data) {
+    return data == nullptr || !data->holds_files() || data->holds_tiles() || data->contents().stream.is_streamed();
+  });
   if (!datasets.empty()) thread_ = std::jthread(decode_all, std::move(datasets));
 }
 

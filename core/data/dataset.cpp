@@ -7,12 +7,15 @@
 
 #include "core/base/install_paths.hpp"
 #include "core/base/program.hpp"
+#include "core/base/url.hpp"
 #include "core/config/settings.hpp"
 #include "core/data/assumptions.hpp"
 #include "core/data/codecs/reader.hpp"
+#include "core/data/read_ahead.hpp"
 #include "core/data/sources/registry.hpp"
 #include "core/data/sources/unicode.hpp"
 #include "core/data/tiles.hpp"
+#include "core/http/object_store.hpp"
 
 namespace core {
 namespace {
@@ -28,6 +31,8 @@ template <class Step>
 auto under_subject(const std::string& subject, const Step& step) {
   try {
     return step();
+  } catch (const StoreError& error) {
+    throw Refusal(Problem{starting_with(subject, error.what()), error.fix});
   } catch (const FileError& error) {
     throw Refusal(Problem{starting_with(subject, error.what()), "name " + known_sources()});
   } catch (const Refusal& refusal) {
@@ -99,6 +104,12 @@ class SubsetSource : public ImageSource {
   void load() override { whole_->load(); }
   bool needs_load() const override { return whole_->needs_load(); }
   StoredImage read(int64_t index, Buffer& buffer) const override { return whole_->read(indices_[index], buffer); }
+  void fetch(int64_t index) const override { whole_->fetch(indices_[index]); }
+  int64_t shard_of(int64_t index) const override { return whole_->shard_of(indices_[index]); }
+  int64_t sample_near(int64_t index) const override {
+    const auto near = std::ranges::lower_bound(indices_, whole_->sample_near(indices_[index]));
+    return std::min(near - indices_.begin(), std::ssize(indices_) - 1);
+  }
   std::string place(int64_t index) const override { return whole_->place(indices_[index]); }
   std::string location(int64_t index) const override { return whole_->location(indices_[index]); }
   std::string name(int64_t index) const override { return whole_->name(indices_[index]); }
@@ -112,6 +123,22 @@ class SubsetSource : public ImageSource {
   std::shared_ptr<Dataset> whole_;
   std::vector<int64_t> indices_;
 };
+
+std::unique_ptr<Dataset> open_paths(const Names& paths, const std::string& subject, const Options& options,
+                                    Split split) {
+  const std::string named = subject.empty() ? "the data" : subject;
+  if (paths.empty() || std::ranges::count(paths, "") > 0)
+    throw Refusal(Problem{named + " is empty, expected a path", "name the images"});
+  std::vector<fs::path> found;
+  for (const std::string& path : paths) {
+    if (may_hold_secret(path)) throw Refusal(secret_in_url(named));
+    found.push_back(is_named_data(path) ? find_named(path, named)
+                    : is_remote(path)   ? fs::path(path)
+                                        : resolve_path(path, {}));
+  }
+  const auto open = [&] { return cut_into_tiles(open_source(found, options, split), options); };
+  return std::make_unique<Dataset>(under_subject(subject, open), subject);
+}
 
 }  // namespace
 
@@ -132,14 +159,20 @@ Dataset::Dataset(std::unique_ptr<ImageSource> source, std::string subject)
   if (const std::optional<ImageShape> stated = source_->shape()) {
     shape_ = shape_of_all(*stated, rules(), starting_with(subject_, "each image"));
   } else {
-    look_at_some();
+    try {
+      look_at_some();
+    } catch (const StoreError& error) {
+      throw Refusal(Problem{starting_with(subject_, error.what()), error.fix});
+    }
   }
 }
 
 void Dataset::look_at_some() {
   const std::vector<int64_t>& suspects = contents().suspects;
   std::set<int64_t> chosen(suspects.begin(), suspects.begin() + std::min(std::ssize(suspects), kSuspectsNamed));
-  for (int64_t i = 0; i < kImagesLookedAt; ++i) chosen.insert(i * size() / kImagesLookedAt);
+  for (int64_t i = 0; i < kImagesLookedAt; ++i) chosen.insert(sample_near(i * size() / kImagesLookedAt));
+  ReadAhead ahead(*this);
+  ahead.add({chosen.begin(), chosen.end()});
   std::vector<ImageShape> shapes;
   std::vector<int64_t> readable;
   int64_t suspects_left = std::ssize(suspects);
@@ -199,7 +232,7 @@ const Names& Dataset::sample() const {
   Buffer buffer;
   for (int64_t i = 0, count = std::min(size(), kImagesLookedAt); i < count; ++i) {
     try {
-      sample_.push_back(fmt::format("{:08x}", crc_of(read(i * size() / count, buffer).bytes)));
+      sample_.push_back(fmt::format("{:08x}", crc_of(read(sample_near(i * size() / count), buffer).bytes)));
     } catch (const BadImage&) {
       sample_.emplace_back("unreadable");
     }
@@ -260,18 +293,13 @@ void Dataset::tell_skipped(int64_t index, std::string_view why) const {
 }
 
 std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject, const Options& options) {
-  const fs::path found =
-      is_named_data(path) ? find_named(path, subject.empty() ? "the data" : subject) : resolve_path(path, {});
-  const auto open = [&] { return cut_into_tiles(open_source(found, options), options); };
-  return std::make_unique<Dataset>(under_subject(subject, open), subject);
+  return open_paths(split_sources(path, {}), subject, options, Split::kAny);
 }
 
 std::unique_ptr<Dataset> open_split(const Options& data_section, std::string_view key) {
   const Setting& setting = data_section[key];
-  const std::string subject = setting.origin.prefix() + "data." + setting.name;
-  const auto& path = std::get<std::string>(setting.items.at(0));
-  if (path.empty()) throw Refusal(Problem{subject + " is empty, expected a path", "name the images"});
-  return open_dataset(path, subject, data_section);
+  return open_paths(data_section.texts(key), setting.origin.prefix() + "data." + setting.name, data_section,
+                    key == "test" ? Split::kTest : Split::kTrain);
 }
 
 bool can_convert(int64_t image_channels, int64_t input_channels) {

@@ -66,6 +66,9 @@ class Dataset {
     stored.rules = rules();
     return stored;
   }
+  void fetch(int64_t index) const { source_->fetch(index); }
+  int64_t shard_of(int64_t index) const { return source_->shard_of(index); }
+  int64_t sample_near(int64_t index) const { return source_->sample_near(index); }
   const PixelRules& rules() const { return source_->rules; }
   bool needs_load() const { return source_->needs_load(); }  // before any `read`
 
@@ -93,9 +96,9 @@ class Dataset {
   mutable std::set<int64_t> told_;
 };
 
-// Refuses data that is missing, cut off or of an unknown kind. `path` is as a user types it, and may be a name such as
-// fashion-mnist:train. `subject`, such as "--data", starts each refusal unless it is empty. `options` has the keys
-// of source_keys(), as the config's data section does.
+// Refuses data that is missing, cut off or of an unknown kind. `path` is as a user types it, and may be a URL, a name
+// such as fashion-mnist:train, or several of those with :: between them. `subject`, such as "--data", starts each
+// refusal unless it is empty. `options` has the keys of source_keys(), as the config's data section does.
 std::unique_ptr<Dataset> open_dataset(const std::string& path, const std::string& subject,
                                       const Options& options = source_options({}));
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/http/object_store.hpp"
+
 namespace core {
 namespace {
 
@@ -35,19 +37,6 @@ std::vector<ViewTransform> transforms_of(const Settings& settings, InputFormat f
   return transforms;
 }
 
-// Evenly spaced marks along the weights, so that each image comes its expected number of times, rounded up or down.
-void choose_by_weight(const std::vector<float>& weights, double first_mark, std::vector<int32_t>& order) {
-  const double spacing = std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(order.size());
-  size_t last = weights.size() - 1;
-  while (weights[last] == 0) --last;
-  size_t image = 0;
-  double reached = weights[0];
-  for (size_t place = 0; place < order.size(); ++place) {
-    while (image < last && reached <= (static_cast<double>(place) + first_mark) * spacing) reached += weights[++image];
-    order[place] = static_cast<int32_t>(image);
-  }
-}
-
 LoaderSpec with_rows(LoaderSpec spec) {
   if (spec.rows.empty()) {
     spec.rows.resize(static_cast<size_t>(spec.batch_size));
@@ -66,8 +55,13 @@ Loader::Loader(const Dataset& data, const Settings& settings, InputFormat format
       skips_(skips_bad_images(settings)),
       spec_(with_rows(std::move(spec))),
       transforms_(transforms_of(settings, format, spec_.as_bytes && fits_bytes(data))),
+      order_(data,
+             {seed_, spec_.images, spec_.batch_size, settings.data.integer_if_given("shuffle_buffer"), spec_.weights}),
+      order_ahead_(order_),
       steps_scheduled_(spec_.first_step - 1),
+      steps_announced_(steps_scheduled_),
       slots_{Slot{{transforms_, std::ssize(spec_.rows)}}, Slot{{transforms_, std::ssize(spec_.rows)}}},
+      read_ahead_(data),
       prefetcher_({[this](size_t slot) { return schedule(slots_.at(slot)); },
                    [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_chunk(data, transforms_)},
                   spec_.workers) {}
@@ -86,24 +80,26 @@ Batch* Loader::peek() {
 }
 
 int64_t Loader::schedule(Slot& slot) {
-  const int64_t per_epoch = spec_.images / spec_.batch_size;
-  slot.epoch = static_cast<uint64_t>(steps_scheduled_ / per_epoch) + 1;
-  if (std::exchange(shuffled_epoch_, slot.epoch) != slot.epoch) {
-    shuffled_.resize(static_cast<size_t>(spec_.images));
-    std::iota(shuffled_.begin(), shuffled_.end(), 0);
-    Random random{seed_, slot.epoch};
-    if (!spec_.weights.empty()) choose_by_weight(spec_.weights, random.uniform(0, 1), shuffled_);
-    for (int64_t left = spec_.images; left > 1; --left) std::swap(shuffled_[left - 1], shuffled_[random.below(left)]);
-  }
-  slot.start = steps_scheduled_++ % per_epoch * spec_.batch_size;
+  const EpochOrder::Step step = order_.at(steps_scheduled_++);
+  slot.epoch = step.epoch;
+  slot.start = step.start;
   std::ranges::transform(spec_.rows, slot.buffer.batch().indices.begin(),
-                         [&](int64_t row) { return shuffled_[slot.start + row]; });
+                         [&](int64_t row) { return step.images[row]; });
+  if (const int64_t images = std::min(data_.contents().stream.images_ahead, spec_.images); images > 0) {
+    std::vector<int64_t> coming;
+    for (const int64_t last = steps_scheduled_ + (images / spec_.batch_size); steps_announced_ <= last;) {
+      const EpochOrder::Step later = order_ahead_.at(steps_announced_++);
+      for (const int64_t row : spec_.rows) coming.push_back(later.images[row]);
+    }
+    read_ahead_.add(coming);
+  }
   slot.skipped.assign(spec_.rows.size(), {});
   return std::ssize(spec_.rows);
 }
 
 // A substitute gets the views of the sample that it replaces, so it differs from its own turn in the same epoch.
 void Loader::make(Slot& slot, int64_t row) const {
+  const CancelRequests cancel(read_ahead_.is_closing());
   int64_t index = slot.buffer.batch().indices[row];
   // An image that comes twice in an epoch gets other views the second time.
   const int64_t sample = spec_.weights.empty() ? index : slot.start + spec_.rows[row];
@@ -130,6 +126,7 @@ EvalLoader::EvalLoader(const Dataset& data, const Settings& settings, InputForma
       spec_(spec),
       transforms_{ViewTransform::for_eval(settings, format, spec.as_bytes && fits_bytes(data))},
       slots_{Slot{{transforms_, spec.batch_size}}, Slot{{transforms_, spec.batch_size}}},
+      read_ahead_(data),
       prefetcher_({[this](size_t slot) { return schedule(slots_.at(slot)); },
                    [this](size_t slot, int64_t row) { make(slots_.at(slot), row); }, rows_per_chunk(data, transforms_)},
                   spec.workers) {}
@@ -154,6 +151,7 @@ Batch* EvalLoader::next() {
 
 int64_t EvalLoader::schedule(Slot& slot) {
   const int64_t rows = std::min(spec_.batch_size, spec_.count - images_scheduled_);
+  read_ahead_.keep_ahead_of(spec_.first + images_scheduled_, spec_.first + spec_.count);
   slot.buffer.resize(rows);
   slot.faults.assign(static_cast<size_t>(rows), "");
   for (int64_t& index : slot.buffer.batch().indices) index = spec_.first + images_scheduled_++;
@@ -161,6 +159,7 @@ int64_t EvalLoader::schedule(Slot& slot) {
 }
 
 void EvalLoader::make(Slot& slot, int64_t row) const {
+  const CancelRequests cancel(read_ahead_.is_closing());
   const int64_t index = slot.buffer.batch().indices[row];
   try {
     slot.buffer.fill(row, data_, index, {});

@@ -1,10 +1,12 @@
 // Batches, made ahead on worker threads. Both loaders take the seed, the views and data.on_bad_image from the settings.
 // Under `fail`, `next` throws a std::runtime_error that names a bad image, once the batch that holds it is asked for.
-// Under `skip`, it names each on stderr, once.
+// Under `skip`, it names each on stderr, once. Either way it throws the StoreError of remote data.
 #pragma once
 
 #include "core/data/batch.hpp"
+#include "core/data/epoch_order.hpp"
 #include "core/data/prefetcher.hpp"
+#include "core/data/read_ahead.hpp"
 
 namespace core {
 
@@ -25,6 +27,7 @@ struct LoaderSpec {
 class Loader {
  public:
   Loader(const Dataset& data, const Settings& settings, InputFormat format, LoaderSpec spec);
+  ~Loader() { read_ahead_.close(); }
 
   // The caller may change its values. It lasts until the next call.
   Batch& next();
@@ -53,10 +56,12 @@ class Loader {
   bool skips_;
   LoaderSpec spec_;
   std::vector<ViewTransform> transforms_;
-  std::vector<int32_t> shuffled_;
-  uint64_t shuffled_epoch_ = 0;
+  EpochOrder order_;
+  EpochOrder order_ahead_;  // it may be in the next epoch already
   int64_t steps_scheduled_;
+  int64_t steps_announced_;  // to `read_ahead_`
   std::array<Slot, Prefetcher::kSlots> slots_;
+  ReadAhead read_ahead_;
   Prefetcher prefetcher_;  // last, so that its workers end first
 };
 
@@ -72,6 +77,7 @@ struct EvalLoaderSpec {
 class EvalLoader {
  public:
   EvalLoader(const Dataset& data, const Settings& settings, InputFormat format, const EvalLoaderSpec& spec);
+  ~EvalLoader() { read_ahead_.close(); }
 
   // Null after the last, and never empty. It lasts until the next call.
   Batch* next();
@@ -95,6 +101,7 @@ class EvalLoader {
   int64_t images_scheduled_ = 0;
   std::vector<int64_t> skipped_;
   std::array<Slot, Prefetcher::kSlots> slots_;
+  ReadAhead read_ahead_;
   Prefetcher prefetcher_;  // last, so that its workers end first
 };
 

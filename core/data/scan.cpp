@@ -8,6 +8,7 @@
 
 #include "core/data/assumptions.hpp"
 #include "core/data/prefetcher.hpp"
+#include "core/data/read_ahead.hpp"
 
 namespace core {
 namespace {
@@ -147,7 +148,9 @@ class Tally {
 Scan scan(const Dataset& data, int64_t threads, const OnProgress& progress) {
   std::array<std::vector<Finding>, Prefetcher::kSlots> slots;
   int64_t scheduled = 0;
+  ReadAhead ahead(data);
   const auto schedule = [&](size_t slot) {
+    ahead.keep_ahead_of(scheduled, data.size());
     slots.at(slot).clear();
     while (std::ssize(slots[slot]) < kImagesPerTask && scheduled < data.size()) slots[slot].push_back({scheduled++});
     return std::ssize(slots[slot]);

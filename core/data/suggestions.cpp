@@ -25,7 +25,8 @@ using UseImage = std::function<void(const ImageReader&, const Image&)>;
 
 void for_some_images(const Dataset& data, const PixelRules& rules, const UseImage& use) {
   DecodeBuffers buffers;
-  for (const int64_t index : survey_order(data.size())) {
+  for (const int64_t spread : survey_order(data.size())) {
+    const int64_t index = data.sample_near(spread);
     try {
       StoredImage stored = data.read(index, buffers.stored);
       stored.rules = rules;

@@ -77,7 +77,8 @@ Survey survey_of(const Dataset& data) {
   AssumptionTally tally;
   DecodeBuffers buffers;
   int64_t values = 0;
-  for (const int64_t index : survey_order(data.size())) {
+  for (const int64_t spread : survey_order(data.size())) {
+    const int64_t index = data.sample_near(spread);
     // Blank images, such as the corners of a mosaic, show nothing of the scale.
     const auto varies = [](const Levels& levels) { return levels.least < levels.most; };
     if (values >= (std::ranges::any_of(survey.by_channel, varies) ? 1 : 4) * kValuesSurveyed &&

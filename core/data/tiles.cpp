@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "core/data/codecs/reader.hpp"
+#include "core/data/read_ahead.hpp"
 
 namespace core {
 namespace {
@@ -26,8 +27,11 @@ class TileSource : public ImageSource {
                 all.passed_over};
     contents.doubts = all.doubts;
     contents.labels.of_images.clear();
+    contents.stream = all.stream;
     Buffer buffer;
+    ReadAhead ahead(all.stream, [&](int64_t whole) { wholes_->fetch(whole); });
     for (int64_t whole = 0; whole < all.images; ++whole) {
+      ahead.keep_ahead_of(whole, all.images);
       contents.first_tiles.push_back(contents.images);
       const Box& size = sizes_.emplace_back(size_of(whole, buffer));
       if (size.width == 0) contents.suspects.push_back(contents.images);
@@ -54,6 +58,9 @@ class TileSource : public ImageSource {
     stored.tile = {box_of(index), first_key_ + whole};
     return stored;
   }
+
+  void fetch(int64_t index) const override { wholes_->fetch(whole_of(index)); }
+  int64_t shard_of(int64_t index) const override { return wholes_->shard_of(whole_of(index)); }
 
   std::optional<ImageShape> shape() const override {
     const std::optional<ImageShape> whole = wholes_->shape();

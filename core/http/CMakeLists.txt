@@ -6,10 +6,4 @@ add_core_library(core_http aws_settings.cpp client.cpp hub.cpp hub_dataset.cpp h
 target_link_libraries(core_http PUBLIC core_base Threads::Threads PRIVATE Boost::headers)
 
 # request.hpp says why this is not part of the program.
-add_library(http MODULE curl/send.cpp curl/transfer.cpp)
-target_include_directories(http PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(http PRIVATE CURL::libcurl pugixml::pugixml)
-target_link_options(http PRIVATE LINKER:--no-undefined)
-set_target_properties(http PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun)
-add_dependencies(product http)
-install(TARGETS http DESTINATION lib/sslrun)
+add_module(http curl/send.cpp curl/transfer.cpp LINK CURL::libcurl pugixml::pugixml)

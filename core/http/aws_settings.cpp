@@ -50,9 +50,9 @@ Profile read_profile(const std::string& name) {
   const bool is_in_config =
       add_section(config, "profile " + name, profile) || (name == "default" && add_section(config, name, profile));
   if (!add_section(secrets, name, profile) && !is_in_config && name != "default") {
-    refuse_settings(
-        fmt::format("AWS_PROFILE is {}, expected a profile of {} or {}", in_quotes(name), shown(config), shown(secrets)),
-        "correct the variable, or unset it");
+    refuse_settings(fmt::format("AWS_PROFILE is {}, expected a profile of {} or {}", in_quotes(name), shown(config),
+                                shown(secrets)),
+                    "correct the variable, or unset it");
   }
   return profile;
 }

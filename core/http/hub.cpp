@@ -150,8 +150,9 @@ class HubModel {
   }
 
   HttpDownload request_for(const std::string& file) const {
-    return {fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_, commit_.empty() ? revision_ : commit_, file),
-            headers_};
+    return {
+        fmt::format("{}/{}/resolve/{}/{}", hub_endpoint(), repository_, commit_.empty() ? revision_ : commit_, file),
+        headers_};
   }
 
   [[noreturn]] void refuse_without_answer(const HttpResponse& response) const {

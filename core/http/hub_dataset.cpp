@@ -82,7 +82,8 @@ class HubDataset : public ObjectStore {
     if (files_) return *files_;
     const std::string name = root_.substr(0, root_.size() - 1);
     const auto ask = [&](const std::string& what) {
-      return perform(name, [&] { return request_to(fmt::format("{}/api/datasets/{}/{}", endpoint_, repository_, what)); });
+      return perform(name,
+                     [&] { return request_to(fmt::format("{}/api/datasets/{}/{}", endpoint_, repository_, what)); });
     };
     std::vector<RemoteObject> files;
     try {

@@ -92,10 +92,11 @@ void ObjectStore::get(const RemoteObject& object, int64_t offset, int64_t bytes,
       const std::string version = version_in(answer);
       if ((size_in(answer) >= 0 && size_in(answer) != object.bytes) || *position < 0 || *position > offset ||
           (!version.empty() && !object.version.empty() && version != object.version)) {
-        throw StoreError({object.url + " has changed since start-up", "put it back, or start a run on the new data"}, 0);
+        throw StoreError({object.url + " has changed since start-up", "put it back, or start a run on the new data"},
+                         0);
       }
     }
-    const int64_t skipped = std::min(offset - *position, std::ssize(part));
+    const int64_t skipped = std::clamp<int64_t>(offset - *position, 0, std::ssize(part));
     *position += std::ssize(part);
     part = part.substr(skipped, end - offset);
     sink(part);

@@ -20,7 +20,7 @@ struct HttpTransfer {
   std::vector<std::string> headers{};
   std::string method = "GET";
   std::string_view body{};
-  Signature signature{};  // S3's, of version 4
+  Signature signature{};       // S3's, of version 4
   bool is_to_the_web = false;  // it then follows redirects, and takes a password from ~/.netrc
 };
 
@@ -44,7 +44,7 @@ using XmlFields = std::map<std::string, std::string>;
 // The module's symbol sslrun_transfer.
 struct TransferModule {
   HttpAnswer (*transfer)(const HttpTransfer& request, const TakeBody& take, const std::function<bool()>& is_cancelled);
-  std::string (*escape)(std::string_view text);                                  // for one part of a URL
+  std::string (*escape)(std::string_view text);                                   // for one part of a URL
   std::vector<XmlFields> (*select_xml)(std::string_view xml, const char* xpath);  // none if it is no XML
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/url.hpp"
 #include "core/packs/seal.hpp"
 #include "core/packs/spool.hpp"
 
@@ -94,6 +95,7 @@ std::optional<LocatedPath> FileFinder::locate(const Node& value, Handover handov
 std::optional<FileFinder::Found> FileFinder::find(const Node& value, const PackFolder* start) {
   if (const auto config = packed_configs_.find(value.origin.source); config != packed_configs_.end())
     start = &config->second;
+  if (is_remote(value.text) || is_named_data(value.text)) return std::nullopt;
   const std::optional<FileChoice> choice = file_choice_of(value.text, value.origin);
   if (start == nullptr || !is_relative(value.text)) return choice ? find_named(value, *choice) : std::nullopt;
 

@@ -67,7 +67,6 @@ Settings RunPacks::read(const Node& config, Problems& problems) {
   bool has_files = false;
   for (const std::string& key : path_keys()) {
     const Node& value = at_path(config, key);
-    if (is_named_data(value.text) || is_hub_name(value.text)) continue;
     const Handover handover = key.starts_with("data.") ? Handover::kPath : Handover::kOpenFile;
     const std::optional<LocatedPath> located = files_.locate(value, handover, problems);
     if (!located) continue;

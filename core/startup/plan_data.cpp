@@ -58,6 +58,8 @@ void open_data(Plan& plan, const Request& request, Problems& problems) {
   for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));
   check_normalization(plan.settings, plan.format.channels, problems);
   check_labels_to_train_on(plan, problems);
+  if (const std::optional<Problem>& problem = plan.train->contents().stream.cannot_train)
+    problems.push_back({plan.train->subject() + ": " + problem->text, problem->fix});
   lay_out_steps(plan, problems);
 }
 

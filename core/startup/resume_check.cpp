@@ -56,6 +56,8 @@ std::string identity_of(Node config) {
                                      {"data", "test"},
                                      {"data", "eval_train"},
                                      {"data", "workers"},
+                                     {"data", "cache"},
+                                     {"data", "retry_s"},
                                      {"train", "threads"},
                                      {"train", "parallel"},
                                      {"train", "device"},

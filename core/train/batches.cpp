@@ -64,19 +64,19 @@ void Batches::begin_epoch() {
 }
 
 void Batches::wait_for_batch() {
-  const bool reads_files = use_.plan.train->holds_files();
+  const bool reads_files = use_.plan.train->holds_files() || use_.plan.train->contents().stream.is_streamed();
   std::string fault;
   try {
     batch_ = use_.state.timings.measure(Phase::kData, [&] { return &loader_->next(); });
   } catch (const std::runtime_error& error) {
     if (!reads_files) throw;
-    fault = error.what();
+    fault = data_fault_of(error);
   }
   // Few other images are ever bad, and beside decoding a file this exchange costs nothing.
   if (reads_files)
     fault =
         std::ranges::max(use_.world.all_gather(at_step(use_.world, "the batch", use_.state.position.step + 1), fault));
-  if (!fault.empty()) throw BadData(fault);
+  if (!fault.empty()) throw_data_fault(fault);
 }
 
 void Batches::run_python_operations(const std::vector<uint64_t>& keys) const {

@@ -70,14 +70,14 @@ bool embed_on_all_ranks(Engine& engine, World& world, const Plan& plan, const Ev
     try {
       batch = loader.next();
     } catch (const std::runtime_error& error) {
-      fault = error.what();
+      fault = data_fault_of(error);
     }
     std::vector<int64_t> mine = batch != nullptr ? batch->indices : std::vector<int64_t>();
     if (!fault.empty() || !pending_signal().empty()) mine = halt;
     const auto indices = all_gather_values(world, what, std::move(mine));
     if (std::ranges::count(indices, halt) > 0) {
       fault = std::ranges::max(world.all_gather(what, fault));
-      if (!fault.empty()) throw BadData(fault);
+      if (!fault.empty()) throw_data_fault(fault);
       return false;
     }
     const auto features = all_gather_values(world, what, features_of(engine, world, plan, batch));

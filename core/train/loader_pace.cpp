@@ -19,7 +19,7 @@ bool starts_with_jpeg(const Dataset& data) {
   try {
     Buffer buffer;
     return ImageReader(data.read(0, buffer)).format() == "JPEG";
-  } catch (const BadImage&) {
+  } catch (const std::runtime_error&) {
     return false;
   }
 }
@@ -30,6 +30,8 @@ Names ways_to_load_faster(const Plan& plan, int64_t workers) {
   const int64_t side = std::min(data.shape().height, data.shape().width);
   const int64_t enough = 2 * std::ranges::max(plan.view_sizes);
   Names ways;
+  if (data.contents().stream.is_streamed())
+    ways.emplace_back("give data.cache.size_gb room for all the data, which is then fetched in the first epoch alone");
   if (data.holds_tiles()) {
     ways.push_back(fmt::format("cut the tiles once, with ssl-run data pack PATH --to FILE --set data.tile_size={}",
                                plan.settings.data.integer("tile_size")));

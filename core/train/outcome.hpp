@@ -28,4 +28,13 @@ struct BadData : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The service that has the images has been out of reach for too long. The same command may go on later.
+struct DataOutage : BadData {
+  using BadData::BadData;
+};
+
+// What a loader has thrown, as a text for the ranks to exchange. Of several, the greatest counts.
+std::string data_fault_of(const std::runtime_error& error);
+[[noreturn]] void throw_data_fault(const std::string& fault);
+
 }  // namespace core

@@ -167,7 +167,14 @@ Outcome Session::run() {
     tensors_.watch_selected();
     loop.start();
     check_room_for_all_checkpoints();
-    outcome = loop.train();
+    try {
+      outcome = loop.train();
+    } catch (const DataOutage& outage) {
+      if (setup_.is_rehearsal) throw;
+      saver.save_if(saver.has_unsaved_steps());
+      saver.announce(true);
+      outcome = {Status::kInterrupted, outage.what()};
+    }
   });
   // A vote to fail says that the model is not worth a save.
   const bool may_save =

@@ -62,13 +62,18 @@ uint32_t FileTable::checksum(const ImageSource& source) const {
   Buffer buffer;
   for (int64_t i = 0; i < std::min(size(), kFilesInChecksum); ++i) {
     try {
-      const std::string_view bytes = source.read(i * size() / std::min(size(), kFilesInChecksum), buffer).bytes;
+      const int64_t index = source.sample_near(i * size() / std::min(size(), kFilesInChecksum));
+      const std::string_view bytes = source.read(index, buffer).bytes;
       crc = crc_of(bytes.substr(bytes.size() - std::min(bytes.size(), kBytesInChecksum)), crc);
     } catch (const BadImage&) {
       crc = crc_of("unreadable", crc);  // checkpoints keep this, so it cannot hang on a message's wording
     }
   }
   return crc;
+}
+
+void check_stored_size(int64_t bytes) {
+  if (bytes > kMaxImageBytes) throw BadImage(fmt::format("is past the limit of {} bytes{}", kMaxImageBytes, kTileHint));
 }
 
 StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset, std::optional<int64_t> bytes) {
@@ -85,8 +90,7 @@ StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset,
     if (!S_ISREG(status.st_mode)) throw BadImage("is not a regular file");
     bytes = status.st_size;
   }
-  if (*bytes > kMaxImageBytes)
-    throw BadImage(fmt::format("is past the limit of {} bytes{}", kMaxImageBytes, kTileHint));
+  check_stored_size(*bytes);
   char* const out = buffer.hold(*bytes);
   for (int64_t done = 0; done < *bytes;) {
     const ssize_t count = pread(number, out + done, static_cast<size_t>(*bytes - done), offset + done);

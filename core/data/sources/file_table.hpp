@@ -36,6 +36,9 @@ class FileTable {
   std::deque<std::string> blocks_;
 };
 
+// Throws BadImage if no image may have so many.
+void check_stored_size(int64_t bytes);
+
 // `bytes` from `offset` on, or the whole file. It is read and not mapped, so that memory does not grow with the data,
 // and a file that shrinks is an error and not a crash. Throws BadImage.
 StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset = 0, std::optional<int64_t> bytes = {});

@@ -9,8 +9,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/data/sources/file_table.hpp"
-#include "core/data/sources/format_choice.hpp"
+#include "core/data/sources/class_folders.hpp"
 
 namespace core {
 namespace {
@@ -47,7 +46,8 @@ class Folder : public ImageSource {
       if (!above.has_relative_path()) break;
     }
     walk("", 0);
-    find_classes();
+    files_.drop_first(find_classes(files_, root, contents));
+    if (!contents.labels.classes.empty()) contents.kind = "class folders";
     check_count(root, files_.size());
     contents.images = files_.size();
     contents.suspects = files_.suspects();
@@ -110,36 +110,6 @@ class Folder : public ImageSource {
     }
     if (errno != 0) fail();
     return folders;
-  }
-
-  // Empty for an image in the root itself.
-  std::string_view class_of(int64_t index) const {
-    const size_t slash = files_.name(index).find('/');
-    return files_.name(index).substr(0, slash == std::string_view::npos ? 0 : slash);
-  }
-
-  // A few images beside the class folders are strays, such as a cover picture. Many are someone's photographs.
-  void find_classes() {
-    int64_t loose = 0;
-    int64_t folders = 0;
-    for (int64_t index = 0; index < files_.size(); ++index) {
-      loose += class_of(index).empty() ? 1 : 0;
-      folders += class_of(index) != (index == 0 ? "" : class_of(index - 1)) ? 1 : 0;
-    }
-    const int64_t classed = files_.size() - loose;
-    const bool are_strays = folders > 1 && loose * folders < classed && (loose <= 2 || loose * 100 <= classed);
-    if (folders == 0 || (loose > 0 && !are_strays)) {
-      contents.labels = Labels::none(fmt::format("{} directly in {}, and not in one sub-folder for each class",
-                                                 loose == 1 ? "1 image lies" : fmt::format("{} images lie", loose),
-                                                 shown(contents.files[0])));
-      return;
-    }
-    contents.kind = "class folders";
-    if (loose > 0) contents.passed_over["image beside the class folders"] = loose;
-    files_.drop_first(loose);
-    LabelList labels;
-    for (int64_t index = 0; index < files_.size(); ++index) labels.add(class_of(index));
-    contents.labels = std::move(labels).finish("a class folder is named with a negative number");
   }
 
   std::string root_;  // with a slash at its end

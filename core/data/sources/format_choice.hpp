@@ -19,6 +19,8 @@ class FormatChoice {
   // For a file with any other name, by its first kSignatureBytes. Refuses an image whose decoder is missing.
   bool takes_content(std::string_view start) const;
 
+  uint32_t bits() const { return chosen_; }
+
  private:
   bool takes(const ImageFormat* format) const;
 

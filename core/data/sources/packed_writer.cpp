@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "core/data/read_ahead.hpp"
 #include "core/data/sources/packed_format.hpp"
 
 namespace core {
@@ -87,7 +88,9 @@ int64_t write_packed(const Dataset& data, const std::vector<Scan::Bad>& left_out
   }
   std::optional<Rewriter> rewriter;
   if (rewriting) rewriter.emplace(data, kept, *rewriting);
+  ReadAhead ahead(data);
   for (const int64_t index : kept) {
+    ahead.keep_ahead_of(index, data.size());
     const StoredImage stored = rewriter ? rewriter->next() : read_again(data, index, buffer);
     const std::string_view bytes = stored.bytes;
     const ImageShape& shape = stored.shape;

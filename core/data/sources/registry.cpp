@@ -4,12 +4,17 @@
 
 #include <algorithm>
 
+#include "core/base/url.hpp"
 #include "core/data/codecs/reader.hpp"
 #include "core/data/pixel_rules.hpp"
+#include "core/data/sources/containers.hpp"
 #include "core/data/sources/file_pattern.hpp"
+#include "core/data/sources/file_table.hpp"
 #include "core/data/sources/format_choice.hpp"
-#include "core/data/sources/gzip.hpp"
+#include "core/data/sources/joined.hpp"
+#include "core/data/sources/remote.hpp"
 #include "core/data/sources/tar.hpp"
+#include "core/data/stream/stream.hpp"
 
 namespace core {
 namespace {
@@ -20,53 +25,105 @@ std::vector<SourceSpec> all_sources() {
 #undef SSLRUN_LIST_SOURCE
 }
 
-DataPath look_up(const fs::path& path, const Options& options) {
-  if (std::error_code unreadable; fs::is_directory(path, unreadable)) return {path, {}, {}, options};
-  std::vector<fs::path> files = first_existing({path}) ? std::vector<fs::path>{} : expand_pattern(path);
-  if (files.empty()) files = {path};
-  return {path, files, FileBytes::map(files[0]), options};
-}
-
-bool holds_tar(std::string_view gzip) {
-  try {
-    return starts_as_tar(gunzip(gzip, 512));
-  } catch (const GzipError&) {
-    return false;
-  }
-}
-
 // Common mistakes, each with its own way out. A tar file starts with a member's name, which can look like anything.
-void refuse_what_must_be_unpacked(const FileBytes& file) {
+void refuse_single_images(const FileBytes& file) {
   if (starts_as_tar(file.bytes)) return;
   if (file.bytes.empty()) refuse_file(file.path, "is empty", kGetAgain);
   if (starts_as_image(file.bytes))
     refuse_file(file.path, "is one image, expected many", "name the folder that holds them");
-  if (file.bytes.starts_with("PK\x03\x04"))
-    refuse_file(file.path, "is a zip or .npz archive, whose images cannot be read in any order",
-                "unpack it with unzip, and name what it held");
-  if (is_gzip(file.bytes) && holds_tar(file.bytes))
-    refuse_file(file.path, "is a compressed tar file, whose images cannot be read in any order",
-                "unpack it: a shard with gunzip, and anything else with tar");
+}
+
+std::unique_ptr<ImageSource> open_recognised(const DataPath& data) {
+  if (!data.is_folder()) refuse_single_images(data.first);
+  for (const SourceSpec& source : all_sources()) {
+    if ((source.reads_urls || !data.remote) && source.recognises(data)) return source.open(data);
+  }
+  if (data.remote) {
+    refuse_file(data.first.path,
+                "is of no kind that is read from a URL, expected tar shards, Parquet, zip or a packed file",
+                "download it and name the copy, or make a packed file of it with ssl-run data pack");
+  }
+  if (!data.is_file()) {
+    refuse_file(data.path, "stands for several files, expected them to be tar shards, Parquet, zip or CIFAR batches",
+                "name one file, or list each under data.train");
+  }
+  refuse_file(data.first.path, "is of no known kind, expected " + known_sources(),
+              "name one of those; a list has one path a line");
+}
+
+std::unique_ptr<ImageSource> open_remote(DataPath data, Split split) {
+  constexpr int64_t kBytesToRecognise = 16 << 10;
+  RemoteData found = look_up_url(data, split);
+  if (found.folder) return std::move(found.folder);
+  for (const DataFile& file : found.files) data.files.emplace_back(file.path());
+  const std::string start = found.files[0].read(0, std::min(found.files[0].bytes(), kBytesToRecognise));
+  data.first = {data.files[0], start};
+  data.remote = std::make_shared<const std::vector<DataFile>>(std::move(found.files));
+  return open_recognised(data);
+}
+
+// Those in the folder and below it, if they outnumber its images.
+std::vector<fs::path> containers_in(const fs::path& folder, const Contents& contents, Split split) {
+  int64_t candidates = 0;
+  for (const auto& [extension, count] : contents.passed_over)
+    candidates += container_named(".tar" + extension) ? count : 0;
+  if (candidates <= contents.images) return {};
+  Names names;
+  std::error_code unreadable;
+  for (fs::recursive_directory_iterator each(folder, unreadable), end; each != end; each.increment(unreadable)) {
+    if (is_hidden(each->path().filename().native())) {
+      each.disable_recursion_pending();
+    } else if (container_named(each->path().native()) && each->is_regular_file(unreadable)) {
+      names.push_back(each->path().lexically_relative(folder));
+    }
+  }
+  if (std::ssize(names) <= contents.images) return {};
+  std::vector<fs::path> files;
+  for (const std::string& name : choose_containers(folder, names, split)) files.push_back(folder / name);
+  return files;
+}
+
+std::unique_ptr<ImageSource> open_local(DataPath data, Split split) {
+  if (std::error_code unreadable; fs::is_directory(data.path, unreadable)) {
+    std::unique_ptr<ImageSource> folder = open_recognised(data);
+    data.files = containers_in(data.path, folder->contents, split);
+    if (data.files.empty()) return folder;
+  } else {
+    if (!first_existing({data.path})) data.files = expand_pattern(data.path);
+    if (data.files.empty()) data.files = {data.path};
+  }
+  data.first = FileBytes::map(data.files[0]);
+  return open_recognised(data);
+}
+
+DataPath data_at(const fs::path& path, const Options& options, const std::shared_ptr<Stream>& stream) {
+  constexpr std::string_view kInArchive = ".zip#";
+  DataPath data{.path = path, .options = options, .stream = stream};
+  const size_t mark = lower_case(path).find(kInArchive);
+  if (mark == std::string::npos || first_existing({path})) return data;
+  data.inner = path.native().substr(mark + kInArchive.size());
+  data.path = path.native().substr(0, mark + kInArchive.size() - 1);
+  return data;
 }
 
 }  // namespace
 
-std::unique_ptr<ImageSource> open_source(const fs::path& path, const Options& options) {
-  const DataPath data = look_up(path, options);
-  if (!data.is_folder()) refuse_what_must_be_unpacked(data.first);
-  for (const SourceSpec& source : all_sources()) {
-    if (!source.recognises(data)) continue;
-    std::unique_ptr<ImageSource> opened = source.open(data);
-    if (const std::optional<Options> arrays = options_for_arrays(opened->contents, options))
-      opened = source.open({data.path, data.files, data.first, *arrays});
-    check_formats(*opened, options);
-    opened->rules = pixel_rules_of(options);
-    return opened;
+std::unique_ptr<ImageSource> open_source(const std::vector<fs::path>& paths, const Options& options, Split split) {
+  const auto stream = std::make_shared<Stream>(options);
+  std::vector<std::unique_ptr<ImageSource>> parts;
+  for (const fs::path& path : paths) {
+    const auto open = is_remote(path.native()) ? open_remote : open_local;
+    parts.push_back(open(data_at(path, options, stream), split));
+    if (const std::optional<Options> arrays = options_for_arrays(parts.back()->contents, options)) {
+      parts.back() = open(data_at(path, *arrays, stream), split);
+    }
+    if (parts.back()->contents.images == 0) return std::move(parts.back());  // for the caller to refuse
   }
-  if (!data.is_file())
-    refuse_file(path, "stands for several files, expected them to be tar shards or CIFAR batches", "name one file");
-  refuse_file(data.first.path, "is of no known kind, expected " + known_sources(),
-              "name one of those; a list has one path a line");
+  std::unique_ptr<ImageSource> opened = join_sources(std::move(parts));
+  check_formats(*opened, options);
+  opened->contents.stream = stream->plan(opened->contents.images);
+  opened->rules = pixel_rules_of(options);
+  return opened;
 }
 
 std::string known_sources() {

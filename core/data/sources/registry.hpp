@@ -10,6 +10,8 @@
   SOURCE(npy)                       \
   SOURCE(cifar)                     \
   SOURCE(shards)                    \
+  SOURCE(parquet)                   \
+  SOURCE(zip)                       \
   SOURCE(idx)                       \
   SOURCE(list)                      \
   SOURCE(folder)
@@ -20,9 +22,9 @@ namespace core {
 SSLRUN_DATA_SOURCES(SSLRUN_DECLARE_SOURCE)
 #undef SSLRUN_DECLARE_SOURCE
 
-// `path` is a folder, a file, or a pattern such as train-{000..127}.tar. Refuses what no source recognises or can open,
-// and may throw FileError.
-std::unique_ptr<ImageSource> open_source(const fs::path& path, const Options& options);
+// Each path is a folder, a file, a pattern such as train-{000..127}.tar, or the URL of one of those. Several make one
+// source. Refuses what no source recognises or can open, and may throw FileError and StoreError.
+std::unique_ptr<ImageSource> open_source(const std::vector<fs::path>& paths, const Options& options, Split split);
 
 // "a packed file, ..., or a folder of images"
 std::string known_sources();

@@ -7,6 +7,7 @@
 #include "core/config/keys.hpp"
 #include "core/data/image.hpp"
 #include "core/data/sources/labels.hpp"
+#include "core/data/stream/stream_plan.hpp"
 
 namespace core {
 
@@ -23,6 +24,7 @@ struct Contents {
   std::vector<int64_t> suspects{};               // images that can be seen to be bad without being read
   Names doubts{};                                // what was assumed, each with the key that changes it
   std::vector<int64_t> first_tiles{};            // if the images are tiles: where those of each whole image start
+  StreamPlan stream{};
 };
 
 class ImageSource {
@@ -37,6 +39,15 @@ class ImageSource {
 
   // The bytes last as long as the source, and until `buffer` is used again. Throws BadImage.
   virtual StoredImage read(int64_t index, Buffer& buffer) const = 0;
+
+  // Where the data is streamed: downloads or unpacks the image, so that `read` need not wait.
+  virtual void fetch(int64_t /*index*/) const {}
+
+  // The same number for all the images that are cheapest to read together. They are neighbours.
+  virtual int64_t shard_of(int64_t index) const { return index; }
+
+  // The image that start-up should look at in place of this one, which may be costly to reach.
+  virtual int64_t sample_near(int64_t index) const { return index; }
 
   // The shape of all images, if the source states one. Otherwise some are read before `load`, to see what they are.
   virtual std::optional<ImageShape> shape() const { return std::nullopt; }
@@ -72,16 +83,27 @@ struct FileBytes {
   uint32_t sampled_crc(uint32_t so_far = 0) const;
 };
 
+class DataFile;
+class Stream;
+
+// What the images are for.
+enum class Split { kAny, kTrain, kTest };
+
 // What the user has named.
 struct DataPath {
   fs::path path;                  // a folder, a file or a pattern
   std::vector<fs::path> files{};  // that it stands for; none for a folder
-  FileBytes first{};              // of those
+  FileBytes first{};              // of those; only its start if it is remote
   Options options{};              // has the keys of source_keys()
+  std::shared_ptr<Stream> stream{};
+  std::shared_ptr<const std::vector<DataFile>> remote{};  // the same files, if they are remote
+  std::string inner{};                                    // a folder within an archive, which came after a #
 
   bool is_folder() const { return files.empty(); }
   bool is_file() const { return files.size() == 1; }
 };
+
+std::vector<DataFile> data_files_of(const DataPath& data);
 
 struct SourceSpec {
   std::string description;  // for messages: "tar shards"
@@ -91,6 +113,8 @@ struct SourceSpec {
 
   // Refuses what is damaged, and may throw FileError.
   std::unique_ptr<ImageSource> (*open)(const DataPath& data);
+
+  bool reads_urls = false;
 };
 
 // `text` reads on from the file's name.

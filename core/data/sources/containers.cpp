@@ -1,0 +1,80 @@
+#include "core/data/sources/containers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/data/sources/file_table.hpp"
+
+namespace core {
+namespace {
+
+// By the last word that tells. Empty if none does.
+std::string split_named_in(const std::string& name) {
+  static const std::map<std::string, std::string> splits = {
+      {"train", "train"},      {"training", "train"}, {"test", "test"},      {"testing", "test"},
+      {"valid", "validation"}, {"val", "validation"}, {"dev", "validation"}, {"validation", "validation"}};
+  std::string split;
+  std::string word;
+  for (const char letter : lower_case(name) + ".") {
+    if (letter >= 'a' && letter <= 'z') {
+      word += letter;
+    } else if (const auto found = splits.find(std::exchange(word, "")); found != splits.end()) {
+      split = found->second;
+    }
+  }
+  return split;
+}
+
+// Stands for the files of that one's split.
+std::string pattern_like(const fs::path& folder, const fs::path& name) {
+  const std::string file = name.filename();
+  const size_t digit = file.find_first_of("0123456789", std::min(file.size(), file.find(split_named_in(file))));
+  const std::string like = digit == std::string::npos ? file : file.substr(0, digit) + "*" + name.extension().string();
+  return shell_word(shown(folder / name.parent_path() / like));
+}
+
+}  // namespace
+
+std::optional<Container> container_named(std::string_view name) {
+  const std::string extension = extension_of(name);
+  if (extension == ".parquet") return Container::kParquet;
+  if (extension == ".zip") return Container::kZip;
+  const auto is_among = [&](const Names& extensions) { return std::ranges::count(extensions, extension) > 0; };
+  const bool is_tar = is_among({".tar", ".tgz", ".tbz2", ".txz", ".tzst"}) ||
+                      (is_among({".gz", ".bz2", ".xz", ".zst", ".lz4"}) &&
+                       extension_of(name.substr(0, name.size() - extension.size())) == ".tar");
+  return is_tar ? std::optional(Container::kTar) : std::nullopt;
+}
+
+Names choose_containers(const fs::path& folder, Names names, Split split) {
+  const auto kind = container_named(std::ranges::min(names, {}, container_named));
+  std::erase_if(names, [&](const std::string& name) { return container_named(name) != kind; });
+  std::ranges::sort(names);
+  std::map<std::string, Names> by_split;
+  for (const std::string& name : names) by_split[split_named_in(name)].push_back(name);
+  if (by_split.size() == 1 || (by_split.size() == 2 && by_split.contains("") && split == Split::kAny)) return names;
+
+  const std::string wanted = split == Split::kTrain ? "train" : by_split.contains("test") ? "test" : "validation";
+  if (split == Split::kAny || !by_split.contains(wanted)) {
+    by_split.erase("");
+    refuse_file(folder, fmt::format("holds the splits {}, expected one", listed(keys_of(by_split))),
+                "name its files, as in " + pattern_like(folder, by_split.begin()->second[0]));
+  }
+  const Names& chosen = by_split[wanted];
+  // What comes before the split's name tells the subsets of a data set apart.
+  std::set<std::string> subsets;
+  for (const std::string& name : chosen) {
+    fs::path subset = fs::path(name).parent_path();
+    while (!split_named_in(subset).empty()) subset = subset.parent_path();
+    subsets.insert(subset.empty() ? "." : subset.string());
+  }
+  if (subsets.size() > 1) {
+    refuse_file(folder, fmt::format("holds the subsets {}, expected one", listed({subsets.begin(), subsets.end()}, 8)),
+                "name one, as in " + shell_word(shown(folder / *subsets.rbegin())));
+  }
+  return chosen;
+}
+
+}  // namespace core
