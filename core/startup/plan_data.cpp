@@ -24,6 +24,23 @@ void check_labels_to_train_on(Plan& plan, Problems& problems) {
   }
 }
 
+// A rank that waits for a service, or for its last stalled request, must not be taken for one that hangs.
+void check_streaming(const Plan& plan, Problems& problems) {
+  constexpr double kSecondsToGiveUp = 60;
+  if (const std::optional<Problem>& problem = plan.train->contents().stream.cannot_train)
+    problems.push_back({plan.train->subject() + ": " + problem->text, problem->fix});
+  const double timeout = plan.settings.train.number("timeout_s");
+  for (const Dataset* data : plan.all()) {
+    const std::optional<double> retry = data->contents().stream.retry_seconds;
+    if (plan.rank_info.size == 1 || !retry || *retry + kSecondsToGiveUp <= timeout) continue;
+    problems.push_back({fmt::format("{} may keep a rank waiting for the {} s of data.retry_s, expected {} s less than "
+                                    "the {} of train.timeout_s",
+                                    data->subject(), *retry, kSecondsToGiveUp, timeout),
+                        "raise train.timeout_s, or lower data.retry_s"});
+    return;
+  }
+}
+
 void lay_out_steps(Plan& plan, Problems& problems) {
   const Options& train = plan.settings.train;
   Schedule& schedule = plan.schedule = {plan.train->size(), train.integer("batch_size"), train.integer("accumulate")};
@@ -58,8 +75,7 @@ void open_data(Plan& plan, const Request& request, Problems& problems) {
   for (const View& view : plan.settings.views) plan.view_sizes.push_back(view.size(plan.format.size));
   check_normalization(plan.settings, plan.format.channels, problems);
   check_labels_to_train_on(plan, problems);
-  if (const std::optional<Problem>& problem = plan.train->contents().stream.cannot_train)
-    problems.push_back({plan.train->subject() + ": " + problem->text, problem->fix});
+  check_streaming(plan, problems);
   lay_out_steps(plan, problems);
 }
 

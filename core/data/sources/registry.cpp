@@ -122,6 +122,8 @@ std::unique_ptr<ImageSource> open_source(const std::vector<fs::path>& paths, con
   std::unique_ptr<ImageSource> opened = join_sources(std::move(parts));
   check_formats(*opened, options);
   opened->contents.stream = stream->plan(opened->contents.images);
+  if (std::ranges::any_of(paths, [](const fs::path& path) { return is_remote(path.native()); }))
+    opened->contents.stream.retry_seconds = stream->retry_seconds();
   opened->rules = pixel_rules_of(options);
   return opened;
 }

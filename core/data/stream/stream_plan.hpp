@@ -11,6 +11,7 @@ struct StreamPlan {
   int64_t images_ahead = 0;  // 0 if they can be read where they lie
   int64_t threads = 0;
   std::optional<Problem> cannot_train{};  // in its shuffled order, with a cache of this size
+  std::optional<double> retry_seconds{};  // if some of them are remote
 
   bool is_streamed() const { return images_ahead > 0; }
 };

@@ -26,7 +26,8 @@ class ThreadHandle {
 
  private:
   void disown_after_fork() {
-    if (std::exchange(owner_, getpid()) != owner_) parents_ = curl_.release();
+    if (owner_ != getpid()) parents_ = curl_.release();
+    owner_ = getpid();
   }
 
   CurlHandle curl_;
@@ -80,7 +81,6 @@ HttpAnswer transfer(const HttpTransfer& request, const TakeBody& take, const std
     exchange.follow_redirects(request.url);
     exchange.set(CURLOPT_NETRC, static_cast<long>(CURL_NETRC_OPTIONAL));
   }
-  exchange.set(CURLOPT_PATH_AS_IS, 1L);
   exchange.set(CURLOPT_USERAGENT, "ssl-run");
   exchange.set(CURLOPT_BUFFERSIZE, kBufferBytes);
   exchange.set(CURLOPT_LOW_SPEED_LIMIT, 1L);
