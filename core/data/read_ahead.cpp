@@ -17,7 +17,8 @@ void ReadAhead::add(const std::vector<int64_t>& indices) {
     // Where the reader has overtaken, the oldest are of no use any more.
     while (std::ssize(queue_) > 2 * (plan_.images_ahead + std::ssize(indices))) queue_.pop_front();
     queue_.insert(queue_.end(), indices.begin(), indices.end());
-    while (std::ssize(threads_) < std::min(plan_.threads, std::ssize(queue_))) threads_.emplace_back([this] { work(); });
+    while (std::ssize(threads_) < std::min(plan_.threads, std::ssize(queue_)))
+      threads_.emplace_back([this] { work(); });
   }
   added_.notify_one();
 }

@@ -79,10 +79,12 @@ def test_a_zip_with_wide_numbers_and_one_that_was_streamed_are_read(monkeypatch)
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
     assert classes_of(write_zip("wide.zip", ITEMS)) == BOTH
     assert b"PK\6\6" in Path("wide.zip").read_bytes()
-    with Path("streamed.zip").open("wb") as out, subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=out) as pipe:
-        with zipfile.ZipFile(pipe.stdin, "w") as archive:
-            for label, name, data in ITEMS:
-                archive.writestr(f"{label}/{name}", data)
+    with (
+        subprocess.Popen(["dd", "of=streamed.zip", "status=none"], stdin=subprocess.PIPE) as pipe,
+        zipfile.ZipFile(pipe.stdin, "w") as archive,
+    ):
+        for label, name, data in ITEMS:
+            archive.writestr(f"{label}/{name}", data)
     assert classes_of("streamed.zip") == BOTH
 
 
