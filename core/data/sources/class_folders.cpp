@@ -70,8 +70,8 @@ int64_t find_classes(const FileTable& files, const fs::path& root, Contents& con
   return loose;
 }
 
-std::vector<uint32_t> read_as_folder(const FileTable& listed, const fs::path& root, const FormatChoice& formats, FileTable& images,
-                                     Contents& contents) {
+std::vector<uint32_t> read_as_folder(const FileTable& listed, const fs::path& root, const FormatChoice& formats,
+                                     FileTable& images, Contents& contents) {
   check_count(root, listed.size());
   std::vector<uint32_t> places = images_among(listed, formats, contents);
   std::ranges::stable_sort(places, comes_first_in_a_folder, [&](uint32_t place) { return listed.name(place); });

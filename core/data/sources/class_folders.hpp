@@ -13,8 +13,8 @@ int64_t find_classes(const FileTable& files, const fs::path& root, Contents& con
 
 // For a source that has all its files' paths in any order. Puts the images into `images`, as a folder would have them,
 // and gives the place in `listed` of each. Fills in all of `contents` but its kind and its files.
-std::vector<uint32_t> read_as_folder(const FileTable& listed, const fs::path& root, const FormatChoice& formats, FileTable& images,
-                                     Contents& contents);
+std::vector<uint32_t> read_as_folder(const FileTable& listed, const fs::path& root, const FormatChoice& formats,
+                                     FileTable& images, Contents& contents);
 
 bool has_hidden_part(std::string_view path);
 

@@ -23,10 +23,11 @@ class RemoteFolder : public ImageSource {
  public:
   // `versions` has a checksum of that of each listed file.
   RemoteFolder(std::string root, const FileTable& listed, const std::deque<uint32_t>& versions, SharedStore store,
-const DataPath& data)
+               const DataPath& data)
       : root_(std::move(root)), store_(std::move(store)), stream_(data.stream) {
     contents = {"a remote folder", 0, {root_}};
-    for (const uint32_t place : read_as_folder(listed, root_, FormatChoice(data.options), files_, contents)) versions_.push_back(versions[place]);
+    for (const uint32_t place : read_as_folder(listed, root_, FormatChoice(data.options), files_, contents))
+      versions_.push_back(versions[place]);
     int64_t bytes = 0;
     for (int64_t index = 0; index < files_.size(); ++index) bytes += files_.bytes(index);
     stream_->expect_ranges(bytes, /*is_shard=*/false);
@@ -118,8 +119,7 @@ std::vector<DataFile> find_matches(const std::string& pattern, const SharedStore
   return files;
 }
 
-RemoteData list_folder(const std::string& url, const SharedStore& store, const DataPath& data,
-                       Split split) {
+RemoteData list_folder(const std::string& url, const SharedStore& store, const DataPath& data, Split split) {
   const std::string root = url.ends_with('/') ? url : url + "/";
   FileTable listed;
   std::deque<uint32_t> versions;

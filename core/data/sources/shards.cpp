@@ -112,8 +112,7 @@ class Shards : public ImageSource {
       largest = std::max(largest, shard.bytes());
     }
     const Indexer indexer{
-        sample_rules_.described(),
-        [](const DataFile& file) { return file.is_remote() || is_compressed(file); },
+        sample_rules_.described(), [](const DataFile& file) { return file.is_remote() || is_compressed(file); },
         [this, is_kept = stream_->would_hold(shards_)](const DataFile& file) { return index_shard(file, is_kept); },
         4 * largest};
     LabelList labels;
