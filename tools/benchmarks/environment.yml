@@ -7,6 +7,7 @@ dependencies:
   - torchvision=0.28
   - lightly
   - lightning
+  - minio-server
   - psutil
   - timm
   - safetensors
@@ -14,4 +15,4 @@ dependencies:
   - transformers
   - pip
   # conda-forge's builds of these need another protobuf than its PyTorch does.
-  - pip: [onnx, onnxruntime]
+  - pip: [boto3, datasets, onnx, onnxruntime, webdataset]

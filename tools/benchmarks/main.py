@@ -18,6 +18,7 @@ import races
 import ranks
 import scaling
 import start_up
+import streams
 from measure import Bench, machine
 
 # Each with what it measures, and its rounds unless the user says otherwise.
@@ -44,6 +45,8 @@ DETAILS = {
     "shards": (ranks.memory, "the memory that sharding saves", 3),
     "views": (images.views, "the loader alone, against lightly and torchvision", 5),
     "large-jpegs": (images.large_photographs, "the loader on 12-megapixel JPEGs, against lightly", 3),
+    "bucket": (streams.bucket, "the loader on shards in MinIO, against local ones and webdataset", 3),
+    "parquet": (streams.parquet, "the loader on Parquet, against Hugging Face's datasets", 3),
     "index": (images.index, "a million files, and large shards", 5),
 }
 LIBRARIES = ("torch", "torchvision", "lightly", "lightning", "timm")
