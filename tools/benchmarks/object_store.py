@@ -60,7 +60,12 @@ def bucket_of(folder: Path, scratch: Path, delay: float) -> Iterator[str]:
         port = free.getsockname()[1]
     os.environ.update(KEYS)
     user, password = KEYS.values()
-    variables = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    variables = {
+        "MINIO_ROOT_USER": user,
+        "MINIO_ROOT_PASSWORD": password,
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+    }
     words = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", str(scratch / "minio")]
     with (
         subprocess.Popen(words, env=os.environ | variables | {"HOME": str(scratch)}) as minio,
