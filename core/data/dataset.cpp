@@ -177,6 +177,7 @@ void Dataset::look_at_some() {
   std::vector<int64_t> readable;
   int64_t suspects_left = std::ssize(suspects);
   Buffer buffer;
+  bool blames_a_key = true;
   for (const int64_t index : chosen) {
     try {
       const StoredImage stored = read(index, buffer);
@@ -184,11 +185,13 @@ void Dataset::look_at_some() {
       shapes.push_back(ImageReader(stored).shape());
       readable.push_back(index);
     } catch (const BadImage& bad) {
+      blames_a_key = blames_a_key && std::string_view(bad.what()).find(" data.") != std::string_view::npos;
       flaws_.push_back({starting_with(subject_, place(index) + " " + bad.what()), kBadImageFix});
       suspects_left -= std::ranges::binary_search(suspects, index) ? 1 : 0;
     }
   }
   if (shapes.empty()) {
+    if (blames_a_key) throw Refusal(Problem{flaws_[0].text, "change that key, or name other data"});
     flaws_.resize(std::min<size_t>(flaws_.size(), kSuspectsNamed));
     for (Problem& flaw : flaws_) flaw.fix = "mend the images, or name other data; none that was tried can be read";
     throw Refusal(flaws_);

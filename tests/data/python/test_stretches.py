@@ -134,7 +134,8 @@ def test_wrong_settings_are_refused_by_check(data, settings, message):
     np.save("all.npy", pixels)
     for number, image in enumerate(pixels if data == "data" else []):
         write_geotiff(f"data/{number}.tif", image)
-    assert message in ssl_run("check", tiny_config(), *sets(f"data.train={data}", *settings), status=2)
+    output = ssl_run("check", tiny_config(), *sets(f"data.train={data}", *settings), status=2)
+    assert output.count(message) == 1
 
 
 def train(out, *settings):
