@@ -29,7 +29,7 @@ add_subdirectory(http)
 
 add_core_library(core_ranks
   ranks/diagnosis.cpp ranks/distributed_world.cpp ranks/launcher.cpp ranks/rank_info.cpp ranks/rendezvous.cpp
-  ranks/store_process.cpp ranks/threads.cpp ranks/watchdog.cpp)
+  ranks/roll_call.cpp ranks/slurm.cpp ranks/store_process.cpp ranks/threads.cpp ranks/watchdog.cpp)
 target_link_libraries(core_ranks PUBLIC core_config Threads::Threads)
 
 add_core_library(core_store

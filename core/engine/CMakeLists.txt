@@ -21,7 +21,7 @@ add_library(engine_objects OBJECT
   cuda/prefetcher.cpp eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp step.cpp
   methods/losses.cpp methods/masks.cpp methods/networks.cpp methods/prototype_loss.cpp methods/self_distillation.cpp
   optim/optimizer.cpp python/python_module.cpp trunks/load_weights.cpp trunks/trunk.cpp ${component_sources})
-target_link_libraries(engine_objects PUBLIC core_model engine_kernels LibTorch::cpu)
+target_link_libraries(engine_objects PUBLIC core_model core_ranks engine_kernels LibTorch::cpu)
 compile_in_batches(engine_objects 18)
 optimize_lightly(engine_objects)
 # pip's torch has fmt's headers among its own, of another version than the library that the rest links.

@@ -6,6 +6,7 @@
 
 #include "core/engine/base/precision.hpp"
 #include "core/engine/cuda/backend.hpp"
+#include "core/ranks/slurm.hpp"
 
 namespace core {
 namespace {
@@ -66,8 +67,7 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
         "refuse");
   if (gpus == 0 && asked != "cuda") return {at::kCPU, has_fast_bf16()};
   const std::string subject = train["device"].origin.prefix() + "train.device is " + asked;
-  // Slurm can show each task its own GPU alone.
-  const int index = gpus == 1 && std::getenv("SLURM_GPUS_PER_TASK") != nullptr ? 0 : local_rank;
+  const int index = gpu_of_rank(local_rank, gpus);
   if (index >= gpus) {
     throw Refusal(
         Problem{subject + ", and this machine shows " + counted(gpus, "GPU") + ", expected at least " +

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/base/signals.hpp"
+#include "core/ranks/threads.hpp"
 
 namespace core {
 namespace {
@@ -14,8 +15,9 @@ namespace {
 EvalLoaderSpec spec_for(const FrozenTrunk& trunk, Share share) {
   constexpr int64_t kMostImages = 256;  // in a batch; more gain nothing, and a batch for training may be far larger
   const Options& train = trunk.settings.train;
+  const int cores = cores_with_loader(trunk.threads(), trunk.rank_info.local_size);
   return {share.first, share.count, std::min(train.integer("batch_size") / train.integer("accumulate"), kMostImages),
-          trunk.settings.data.integer_if_given("workers").value_or(std::min(trunk.threads(), 16))};
+          trunk.settings.data.integer_if_given("workers").value_or(std::min(cores, 16))};
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 
 #include "core/base/problems.hpp"
 #include "core/base/text.hpp"
+#include "core/ranks/environment.hpp"
+#include "core/ranks/slurm.hpp"
 
 namespace core {
 namespace {
@@ -14,16 +16,11 @@ namespace {
 constexpr int kMostRanks = 1 << 16;
 constexpr int kMostPort = 65535;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 class Variables {
  public:
   // `fallback` stands in for one that is not set, unless it is negative.
   int number(const char* name, int least, int most, int fallback = -1) {
-    const std::string text = variable(name);
+    const std::string text = launcher_variable(name);
     if (text.empty() && fallback >= 0) return fallback;
     int value = -1;
     const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
@@ -33,17 +30,18 @@ class Variables {
   }
 
   std::string text(const char* name) {
-    if (variable(name).empty()) complain(name, "a host's name");
-    return variable(name);
+    if (launcher_variable(name).empty()) complain(name, "a host's name");
+    return launcher_variable(name);
   }
 
   Problems problems;
 
  private:
   void complain(const char* name, const std::string& expected) {
-    problems.push_back({fmt::format("the variable {} is {}, expected {}", name,
-                                    variable(name).empty() ? "not set" : in_quotes(variable(name)), expected),
-                        "start the job with torchrun --no-python or srun, or unset WORLD_SIZE and use --ranks"});
+    problems.push_back(
+        {fmt::format("the variable {} is {}, expected {}", name,
+                     launcher_variable(name).empty() ? "not set" : in_quotes(launcher_variable(name)), expected),
+         "start the job with torchrun --no-python or srun, or unset WORLD_SIZE and use --ranks"});
   }
 };
 
@@ -53,8 +51,8 @@ RankInfo from_torchrun(Variables& read, int size) {
   info.local_size = read.number("LOCAL_WORLD_SIZE", 1, size, 1);
   info.host = read.text("MASTER_ADDR");
   info.port = read.number("MASTER_PORT", 1, kMostPort);
-  info.store_is_given = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
-  info.job = variable("TORCHELASTIC_RUN_ID") + "/" + variable("TORCHELASTIC_RESTART_COUNT");
+  info.store_is_given = launcher_variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  info.job = "run/" + launcher_variable("TORCHELASTIC_RUN_ID");
   return info;
 }
 
@@ -75,15 +73,16 @@ int tasks_on_node(const std::string& counts, int node) {
 RankInfo from_slurm(Variables& read, int size) {
   RankInfo info{.rank = read.number("SLURM_PROCID", 0, size - 1), .size = size};
   info.local_rank = read.number("SLURM_LOCALID", 0, size - 1);
-  info.local_size = tasks_on_node(variable("SLURM_STEP_TASKS_PER_NODE"), read.number("SLURM_NODEID", 0, size - 1, 0));
-  info.host = variable("MASTER_ADDR");
+  info.local_size =
+      tasks_on_node(launcher_variable("SLURM_STEP_TASKS_PER_NODE"), read.number("SLURM_NODEID", 0, size - 1, 0));
+  info.host = launcher_variable("MASTER_ADDR");
   if (info.host.empty())
     info.host = info.local_size == size ? "127.0.0.1" : first_host(read.text("SLURM_STEP_NODELIST"));
   // Jobs that share a node get different ports, all below those that the kernel hands out.
-  const uint64_t step = (std::strtoull(variable("SLURM_JOB_ID").c_str(), nullptr, 10) * 7) +
-                        std::strtoull(variable("SLURM_STEP_ID").c_str(), nullptr, 10);
+  const uint64_t step = (std::strtoull(launcher_variable("SLURM_JOB_ID").c_str(), nullptr, 10) * 7) +
+                        std::strtoull(launcher_variable("SLURM_STEP_ID").c_str(), nullptr, 10);
   info.port = read.number("MASTER_PORT", 1, kMostPort, static_cast<int>(20000 + (step % 9000)));
-  info.job = variable("SLURM_JOB_ID") + "/" + variable("SLURM_STEP_ID");
+  info.job = launcher_variable("SLURM_JOB_ID") + "/" + launcher_variable("SLURM_STEP_ID");
   return info;
 }
 
@@ -92,10 +91,11 @@ RankInfo from_slurm(Variables& read, int size) {
 // A batch script has SLURM_NTASKS and SLURM_PROCID too, though it is one process. Only a step has SLURM_STEP_NUM_TASKS.
 RankInfo find_rank_info(int ranks) {
   Variables read;
-  const bool by_torchrun = !variable("WORLD_SIZE").empty();
+  const bool by_torchrun = !launcher_variable("WORLD_SIZE").empty();
   const int size = read.number(by_torchrun ? "WORLD_SIZE" : "SLURM_STEP_NUM_TASKS", 1, kMostRanks, 1);
   RankInfo info{.size = ranks, .local_size = ranks};
-  if (size > 1) info = by_torchrun ? from_torchrun(read, size) : from_slurm(read, size);
+  if (size > 1 && by_torchrun) info = from_torchrun(read, size);
+  if (size > 1 && !by_torchrun && !is_typed_into_srun_shell()) info = from_slurm(read, size);
   refuse_if_any(read.problems);
   return info;
 }

@@ -9,7 +9,9 @@
 
 #include "core/base/json.hpp"
 #include "core/base/problems.hpp"
+#include "core/base/signals.hpp"
 #include "core/ranks/distributed_world.hpp"
+#include "core/ranks/roll_call.hpp"
 
 namespace core {
 namespace {
@@ -61,11 +63,24 @@ Rendezvous::Rendezvous(const Network& network, RankInfo info, double timeout)
   if (info_.size == 1) return;
   if (info_.rank == 0 && !info_.store_is_given)
     server_.emplace(network, info_.host == "127.0.0.1" || info_.host == "localhost", info_.port);
+  Attendance attendance;
   try {
-    store_ = network.connect(info_, prefix_of(info_), timeout);
+    // Those of --ranks have no job: they start together, at a store that is new.
+    if (!info_.job.empty()) attendance = call_roll(network, info_, timeout);
+    info_.job = attendance.job;
+    if (attendance.missing.empty()) store_ = network.connect(info_, prefix_of(info_), timeout);
   } catch (const std::exception& error) {
+    // The same signal may have ended rank 0, and the store with it.
+    if (!pending_signal().empty()) throw Interrupted(pending_signal());
     refuse_lost(error.what());
   }
+  if (!attendance.missing.empty()) {
+    // For the others to read who is missing.
+    if (server_ && std::ssize(attendance.missing) + 1 < info_.size)
+      std::this_thread::sleep_for(std::chrono::duration<double>(kFarewellSeconds));
+    refuse_missing(attendance.missing);
+  }
+  is_restart_ = attendance.is_restart;
   find_own_address();
 }
 
@@ -94,6 +109,12 @@ void Rendezvous::find_own_address() {
 void Rendezvous::refuse_lost(const std::string& error) const {
   throw Refusal(Problem{
       fmt::format("rank {} cannot reach the job at {}:{}: {}", info_.rank, info_.host, info_.port, error), kFix});
+}
+
+void Rendezvous::refuse_missing(const Names& missing) const {
+  throw Refusal(Problem{fmt::format("{} of {} did not come to {}:{} within {} s", listed(missing, 8), info_.size,
+                                    info_.host, info_.port, timeout_),
+                        kFix});
 }
 
 std::optional<std::string> Rendezvous::wait_for(const std::string& key, Clock::time_point began, double seconds) {
@@ -133,10 +154,8 @@ Names Rendezvous::all_gather(const std::string& mine) {
     if (each.is_null()) missing.push_back(fmt::format("rank {}", all.size()));
     all.push_back(each.is_null() ? "" : each.get<std::string>());
   }
-  if (missing.empty()) return all;
-  throw Refusal(Problem{fmt::format("{} of {} did not come to {}:{} within {} s", listed(missing, 8), info_.size,
-                                    info_.host, info_.port, timeout_),
-                        kFix});
+  if (!missing.empty()) refuse_missing(missing);
+  return all;
 }
 
 std::unique_ptr<World> Rendezvous::form_world(const std::string& name, WatchdogCallbacks callbacks) const {

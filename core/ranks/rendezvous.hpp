@@ -17,6 +17,9 @@ class Rendezvous {
 
   const RankInfo& rank_info() const { return info_; }
 
+  // Whether the launcher has started the job's ranks before. Those may have run on until these met.
+  bool is_restart() const { return is_restart_; }
+
   // Gives every rank's text, in the order of the ranks. Refuses if one does not come in time.
   Names all_gather(const std::string& mine);
 
@@ -28,6 +31,7 @@ class Rendezvous {
   std::optional<std::string> wait_for(const std::string& key, Clock::time_point began, double seconds);
   void find_own_address();
   [[noreturn]] void refuse_lost(const std::string& error) const;
+  [[noreturn]] void refuse_missing(const Names& missing) const;
 
   const Network& network_;
   RankInfo info_;
@@ -36,6 +40,7 @@ class Rendezvous {
   std::unique_ptr<Store> store_;
   std::string address_;
   int rounds_ = 0;
+  bool is_restart_ = false;
 };
 
 }  // namespace core

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/model/check.hpp"
+#include "core/ranks/slurm.hpp"
 #include "core/startup/plan_steps.hpp"
 
 namespace core {
@@ -51,6 +52,8 @@ void note_doubts(Plan& plan) {
   doubt_monitors(plan);
   doubt_neighbours(plan);
   doubt_missing_files(plan);
+  std::ranges::move(doubts_about_slurm(plan.rank_info.local_size, plan.settings.train.text("device") != "cpu"),
+                    std::back_inserter(plan.warnings));
   std::ranges::move(doubts_about_weights(plan.settings, plan.format.channels, plan.format.size),
                     std::back_inserter(plan.warnings));
 }

@@ -73,20 +73,16 @@ void compare_with_first(const Job& job, const Json& mine, const Json& first) {
   refuse_if_any(problems);
 }
 
-void join_and_compare(Job& job, const Request& request, const RankInfo& rank_info) {
-  std::exception_ptr failure;
+std::exception_ptr try_to_prepare(Job& job, const Request& request) {
   try {
     prepare(job, request);
   } catch (const std::exception&) {
-    failure = std::current_exception();
+    return std::current_exception();
   }
-  const double timeout = job.plan.train ? job.plan.settings.train.number("timeout_s") : kSecondsToRefuse;
-  try {
-    job.rendezvous = std::make_unique<Rendezvous>(load_network(), rank_info, timeout);
-  } catch (const Refusal&) {
-    if (!failure) throw;
-    std::rethrow_exception(failure);
-  }
+  return nullptr;
+}
+
+void compare_with_others(Job& job, const Request& request, const std::exception_ptr& failure) {
   const AllGather all_gather = [&](const std::string& mine) { return job.rendezvous->all_gather(mine); };
   run_on_all_ranks(all_gather, [&] {
     if (failure) std::rethrow_exception(failure);
@@ -96,6 +92,24 @@ void join_and_compare(Job& job, const Request& request, const RankInfo& rank_inf
   run_on_all_ranks(all_gather, [&] { compare_with_first(job, mine, first); });
   job.start.record.id = first.at("id");
   job.start.record.attempt = first.at("attempt");
+}
+
+void join_and_compare(Job& job, const Request& request, const RankInfo& rank_info) {
+  const std::exception_ptr failure = try_to_prepare(job, request);
+  const double timeout = job.plan.train ? job.plan.settings.train.number("timeout_s") : kSecondsToRefuse;
+  try {
+    job.rendezvous = std::make_unique<Rendezvous>(load_network(), rank_info, timeout);
+  } catch (const Refusal&) {
+    if (!failure) throw;
+    std::rethrow_exception(failure);
+  }
+  try {
+    compare_with_others(job, request, failure);
+  } catch (const Refusal&) {
+    if (!job.rendezvous->is_restart()) throw;
+    // A rank may have looked at the output folder while the earlier rank 0 still held it, or had yet to save.
+    compare_with_others(job, request, try_to_prepare(job, request));
+  }
 }
 
 }  // namespace

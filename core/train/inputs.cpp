@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/data/random.hpp"
+#include "core/ranks/threads.hpp"
 
 namespace core {
 
@@ -18,7 +19,8 @@ std::vector<int64_t> rows_of_rank(const Schedule& schedule, const World& world) 
 
 // A model on the CPU needs most of the cores itself, and one on a GPU only the loop's.
 int64_t loader_workers(const Plan& plan, const Engine& engine) {
-  const int spare = engine.device() != nullptr ? plan.threads - 1 : plan.threads / 4;
+  const int cores = cores_with_loader(plan.threads, plan.rank_info.local_size);
+  const int spare = engine.device() != nullptr ? cores - 1 : cores / 4;
   return plan.settings.data.integer_if_given("workers").value_or(std::clamp(spare, 1, 32));
 }
 

@@ -1,16 +1,19 @@
-// Ranks that torchrun, Slurm or a script has started, on one machine and on two.
+// Ranks that torchrun or a script has started, on one machine and on two. tests/slurm/ has those of a real Slurm.
 #include <netinet/in.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <deque>
+#include <map>
 #include <set>
 #include <sstream>
 
+#include "core/base/problems.hpp"
 #include "core/ranks/rank_info.hpp"
+#include "core/ranks/slurm.hpp"
+#include "core/ranks/threads.hpp"
 #include "core/store/checkpoint.hpp"
 #include "tests/ranks/rig.hpp"
-#include "tests/support/build.hpp"
 
 namespace {
 
@@ -60,32 +63,83 @@ TEST_F(Launched, ByTheRealTorchrun) {
   expect_as_with_own_ranks();
 }
 
-// It stands in for Slurm: srun starts two tasks with a step's variables and passes the signal on, and scontrol keeps
-// notes.
-constexpr const char* kSrun = R"(#!/usr/bin/env bash
-while [[ $1 == --* ]]; do shift; done
-export SLURM_STEP_NUM_TASKS=2 SLURM_STEP_TASKS_PER_NODE=2 SLURM_STEP_NODELIST=node1 SLURM_NODEID=0 SLURM_STEP_ID=0
-for task in 0 1; do
-  SLURM_PROCID=$task SLURM_LOCALID=$task "$@" &
-  tasks+=($!)
-done
-wait "${tasks[1]}"
-wait "${tasks[0]}"
-)";
+// Two agents, as on two machines. Rank 1 is killed once, and each agent may restart once.
+class TwoTorchruns : public Launched {
+ protected:
+  void SetUp() override {
+    if (std::getenv("SSLRUN_TORCHRUN") == nullptr) GTEST_SKIP() << "SSLRUN_TORCHRUN does not name torchrun";
+  }
 
-TEST_F(Launched, ByTheSlurmScriptWhichRequeuesAfterASignal) {
-  write("bin/srun", kSrun);
-  write("bin/scontrol", "#!/bin/sh\necho \"$@\" >>scontrol.txt\n");
-  for (const char* name : {"bin/srun", "bin/scontrol"}) fs::permissions(path(name), fs::perms::owner_all);
-  const std::string script = support::build_path("share/sslrun/train.sbatch");
-  const Words command = Words{"bash", script, "run.yaml", "--out", "out"} + on_rank("on_step 3 1 term");
-  const Words job = {"PATH=" + path("bin").string() + ":" + support::build_path("bin") + ":" + std::getenv("PATH"),
-                     "SLURM_JOB_ID=77", "SLURM_NTASKS=2", "SLURM_PROCID=0", "MASTER_PORT=" + free_port()};
-  ASSERT_THAT(run(command, path(), job), Exits(0, "2 replicated ranks", "interrupted after step 3"));
-  EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
-  ASSERT_THAT(run(command, path(), job), Exits(0, "resuming after step 3", "finished"));
-  EXPECT_EQ(read("scontrol.txt"), "requeue 77\n");
-  expect_as_with_own_ranks(on_rank());
+  void expect_to_meet_again(const Words& first, const Words& second) const {
+    const Words common = {std::getenv("SSLRUN_TORCHRUN"), "--nnodes=2", "--max-restarts=1", "--no-python"};
+    const Words every_step = sets({"plugins.checkpoint.every_steps=1", "train.timeout_s=120"});
+    const Words command = train_command(on_rank("on_step 5 1 kill") + every_step);
+    Process zero(common + first + command, path());
+    Process one(common + second + command, path());
+    const Finished ends[] = {zero.wait(), one.wait()};
+    for (const Finished& end : ends) ASSERT_THAT(end, Exits(0));
+    EXPECT_THAT(ends[0].err + ends[1].err, HasSubstr("resuming after step"));
+    expect_as_with_own_ranks(on_rank() + every_step);
+  }
+};
+
+// The agent whose rank still runs restarts it for the other's sake, and does not count that.
+TEST_F(TwoTorchruns, MeetAgainThoughTheyCountRestartsDifferently) {
+  const Words flags = {"--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:" + free_port(), "--local-addr=127.0.0.1"};
+  expect_to_meet_again(flags + Words{"--rdzv-conf=is_host=1"}, flags + Words{"--rdzv-conf=is_host=0"});
+}
+
+// These agents do not wait for each other, so the new rank 1 starts while the old rank 0 holds the output folder.
+TEST_F(TwoTorchruns, MeetAgainThoughOneRestartsBeforeTheOtherHasEnded) {
+  const Words flags = {"--master-addr=127.0.0.1", "--master-port=" + free_port()};
+  expect_to_meet_again(flags + Words{"--node-rank=0"}, flags + Words{"--node-rank=1"});
+}
+
+// Sets a launcher's variables in this process, for one test.
+class InAJob : public testing::Test {
+ protected:
+  void set(const std::map<std::string, std::string>& variables) {
+    TearDown();
+    variables_ = variables;
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  }
+
+  void TearDown() override {
+    for (const auto& [name, value] : variables_) unsetenv(name.c_str());
+  }
+
+ private:
+  std::map<std::string, std::string> variables_;
+};
+
+TEST_F(InAJob, TorchrunsOneThreadLeavesTheLoaderItsShareOfTheCores) {
+  set({{"OMP_NUM_THREADS", "1"}, {"SLURM_CPUS_PER_TASK", "96"}, {"TORCHELASTIC_RUN_ID", "none"}});
+  EXPECT_EQ(core::available_threads(8), 1);
+  EXPECT_EQ(core::cores_with_loader(1, 8), 12);
+  EXPECT_EQ(core::cores_with_loader(3, 8), 3);
+  set({{"OMP_NUM_THREADS", "1"}, {"SLURM_CPUS_PER_TASK", "96"}});
+  EXPECT_EQ(core::cores_with_loader(1, 8), 1);
+}
+
+TEST_F(InAJob, ATaskTakesTheGpuThatSlurmShowsIt) {
+  for (const auto& [name, value] : {std::pair{"SLURM_GPUS_PER_TASK", "1"},
+                                    {"SLURM_NTASKS_PER_GPU", "1"},
+                                    {"SLURM_GPU_BIND", "verbose,closest"},
+                                    {"SLURMD_TRES_BIND", "gpu:per_task:1"}}) {
+    set({{"SLURM_STEP_NUM_TASKS", "4"}, {name, value}});
+    EXPECT_EQ(core::gpu_of_rank(3, 1), 0) << name;
+  }
+}
+
+TEST_F(InAJob, RanksNeverShareAGpu) {
+  set({{"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_GPUS_PER_TASK", "1"}, {"SLURMD_TRES_BIND", "gpu:none"}});
+  EXPECT_EQ(core::gpu_of_rank(3, 1), 3);
+  set({{"SLURM_STEP_NUM_TASKS", "2"}, {"SLURM_GPUS_PER_TASK", "1"}, {"TORCHELASTIC_RUN_ID", "none"}});
+  EXPECT_EQ(core::gpu_of_rank(1, 1), 1);
+  set({{"SLURM_GPUS_PER_TASK", "1"}});
+  EXPECT_EQ(core::gpu_of_rank(1, 1), 1);
+  set({{"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_NTASKS_PER_GPU", "2"}});
+  EXPECT_THROW(core::gpu_of_rank(0, 1), core::Refusal);
 }
 
 TEST_F(Launched, ABatchScriptsOwnVariablesMakeNoRanks) {
@@ -134,6 +188,18 @@ TEST_F(Launched, OtherFirstWeightsUnderOneNameAreRefused) {
 TEST_F(Launched, ARankThatNeverComesIsNamed) {
   EXPECT_THAT(run(train_command(sets({"train.timeout_s=1"})), path(), variables(0, "127.0.0.1", free_port())),
               Exits(2, "rank 1 of 2 did not come"));
+}
+
+TEST_F(Launched, ALongWaitIsNotSilentAndASignalEndsIt) {
+  const std::string port = free_port();
+  Process zero(train_command(), path(), variables(0, "127.0.0.1", port));
+  Process alone(train_command({}, "other"), path(), variables(1, "127.0.0.1", free_port()));
+  zero.wait_until([&] { return zero.err().find("for rank 1; train.timeout_s allows 600 s") != std::string::npos; });
+  alone.wait_until([&] { return alone.err().find("for rank 0") != std::string::npos; });
+  alone.send(SIGTERM);
+  EXPECT_THAT(run(train_command(), path(), variables(1, "127.0.0.1", port)), Exits(0));
+  EXPECT_THAT(zero.wait(), Exits(0));
+  EXPECT_THAT(alone.wait(), Exits(75, "interrupted by SIGTERM during start-up"));
 }
 
 TEST_F(Launched, ByRanksTheyListenOnLoopbackAlone) {
