@@ -30,6 +30,7 @@ if(SSLRUN_ENGINE)
   add_subdirectory(packs)
   add_subdirectory(python)
   add_subdirectory(ranks)
+  add_subdirectory(slurm)
   add_subdirectory(steering)
   add_tests(product_tests
     cli/commands_test.cpp cli/completion_test.cpp
