@@ -79,6 +79,7 @@ class TwoTorchruns : public Launched {
     const Finished ends[] = {zero.wait(), one.wait()};
     for (const Finished& end : ends) ASSERT_THAT(end, Exits(0));
     EXPECT_THAT(ends[0].err + ends[1].err, HasSubstr("resuming after step"));
+    EXPECT_THAT(ends[0].err + ends[1].err, testing::Not(HasSubstr("did not come")));
     expect_as_with_own_ranks(on_rank() + every_step);
   }
 };
