@@ -140,6 +140,9 @@ class Cluster:
                 subprocess.run(["scancel", "--quiet", *flags, *jobs], env=self.env, check=False)
         self.wait_until(lambda: not self.run("squeue", "--noheader"))
 
+    def last_logs(self):
+        return self.run("tail", "--lines=30", *sorted(self.folder.glob("slurm*.log")))
+
     def spawn(self, *words):
         """The daemon ends if this process is killed. It outlasts a Ctrl-C, since it must end the jobs."""
         with (self.folder / "daemons.log").open("a") as log:

@@ -24,6 +24,8 @@ def cluster(running_cluster, tmp_path, monkeypatch):
     write_run(tmp_path)
     monkeypatch.chdir(tmp_path)
     yield running_cluster
+    # Shown if the test has failed.
+    print(running_cluster.last_logs())
     running_cluster.end_all_jobs()
 
 

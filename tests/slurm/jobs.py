@@ -67,24 +67,22 @@ class Job:
 
         self.cluster.wait_until(has_stepped)
 
-    def wait_for_end(self):
-        """Gives its state once this attempt is over, which is PENDING after a requeue."""
+    def wait_for_end(self, restarts=0):
+        """Gives its state once the attempt after so many restarts is over, which is PENDING after a requeue."""
 
         def state():
+            is_requeued = int(self.fact("Restarts")) > restarts
             now = self.fact("JobState")
-            is_over = self.fact("Reason") == "BeginTime" if now == "PENDING" else now not in ("RUNNING", "COMPLETING")
-            return is_over and now
+            return (is_requeued if now == "PENDING" else now not in ("RUNNING", "COMPLETING")) and now
 
         return self.cluster.wait_until(state)
 
     def finish_after_requeue(self):
         assert self.wait_for_end() == "PENDING", self.log()
         self.expect_saved()
-        # Slurm would hold it for two minutes.
-        self.update("StartTime=now", "TimeLimit=60")
-        self.cluster.wait_until(lambda: self.fact("Reason") != "BeginTime")
-        assert self.wait_for_end() == "COMPLETED", self.log()
-        assert self.fact("Restarts") == "1"
+        # Slurm would hold it for two minutes. It cannot start one in the second in which it ended.
+        self.update("StartTime=now+3", "TimeLimit=60")
+        assert self.wait_for_end(restarts=1) == "COMPLETED", self.log()
         self.expect_resumed()
 
     def finish_in_new_job(self, options):
