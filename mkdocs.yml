@@ -48,6 +48,7 @@ nav:
       - Commands: reference/commands.md
       - Config: reference/config.md
       - Data: reference/data.md
+      - Image formats: reference/image-formats.md
       - Views and augmentations: reference/views.md
       - Methods: reference/methods.md
       - Trunks: reference/trunks.md
