@@ -44,6 +44,8 @@ bool can_be_read(const std::function<core::StoredImage(core::Buffer&)>& read) {
     touch({static_cast<const char*>(image.pixels), static_cast<size_t>(image.shape.bytes())});
     reader.assumed();
     return true;
+  } catch (const core::Refusal&) {
+    return false;  // the modules of lib/sslrun/codecs do not lie beside this program
   } catch (const core::BadImage&) {
     return false;
   }

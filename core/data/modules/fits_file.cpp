@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/data/modules/fits_tiles.hpp"
 #include "core/data/modules/module.hpp"
 #include "core/data/sources/gzip.hpp"
 
@@ -15,32 +16,6 @@ namespace {
 constexpr size_t kFitsBlock = 2880;
 constexpr int kMostFitsAxes = 6;  // that a compressed image can have
 constexpr int kMostFitsUnits = 8 * kMaxChannels;
-
-void check_fits(int status) {
-  if (status == 0) return;
-  if (status == END_OF_FILE || status == NO_END || status == READ_ERROR) throw BadImage(kCutOff);
-  std::array<char, FLEN_STATUS> text{};
-  fits_get_errstatus(status, text.data());
-  fail_to_decode("a FITS file", text.data());
-}
-
-// CFITSIO divides by these numbers of a compressed image as soon as it turns to its header.
-void check_tiling(std::string_view header) {
-  constexpr size_t kCard = 80;
-  const bool is_rice = header.substr(0, header.find("END     ")).find("'RICE_") != std::string_view::npos;
-  double tile = 1;
-  for (; header.size() >= kCard && !header.starts_with("END     "); header.remove_prefix(kCard)) {
-    const bool is_tile = header.starts_with("ZTILE");
-    const bool is_block = is_rice && (header.starts_with("ZVAL1 ") || header.starts_with("ZVAL2 "));
-    if (!is_tile && !is_block && !header.starts_with("ZNAXIS")) continue;
-    const std::string value(header.substr(9, kCard - 9));
-    char* end = nullptr;
-    const double number = std::strtod(value.c_str(), &end);
-    if (is_tile) tile *= number;
-    if (number >= 1 && std::max(number, tile) < kMaxImageBytes && (*end == ' ' || *end == '/')) continue;
-    fail_to_decode("a FITS file", fmt::format("its {} is not a size", header.substr(0, header.find_first_of(" ="))));
-  }
-}
 
 std::string unpacked(std::string_view bytes) {
   try {
@@ -53,6 +28,14 @@ std::string unpacked(std::string_view bytes) {
 }
 
 }  // namespace
+
+void check_fits(int status) {
+  if (status == 0) return;
+  if (status == END_OF_FILE || status == NO_END || status == READ_ERROR) throw BadImage(kCutOff);
+  std::array<char, FLEN_STATUS> text{};
+  fits_get_errstatus(status, text.data());
+  fail_to_decode("a FITS file", text.data());
+}
 
 void FitsFile::Close::operator()(fitsfile* file) const {
   int ignored = 0;
@@ -121,7 +104,7 @@ FitsImage FitsFile::describe(int number) const {
   int status = 0;
   check_fits(fits_get_img_paramll(file_.get(), kMostFitsAxes, &stored, &axes, lengths.data(), &status));
   FitsImage image{
-      number, {lengths[1], lengths[0], 1, Depth::kF32}, {lengths.begin(), lengths.begin() + axes}, stored < 0};
+      number, {lengths[1], lengths[0], 1, Depth::kF32}, {lengths.begin(), lengths.begin() + axes}, {}, stored < 0};
   for (int axis = 2; axis < axes; ++axis) {
     const auto length = std::clamp<int64_t>(lengths[axis], 0, kMaxImageBytes);
     image.shape.channels = std::min(kMaxImageBytes, image.shape.channels * length);
@@ -132,11 +115,14 @@ FitsImage FitsFile::describe(int number) const {
   if (stored == SHORT_IMG && scale == 1 && zero == 32768) image.shape.depth = Depth::kU16;
   const std::optional<double> blank = number_of("BLANK") ? number_of("BLANK") : number_of("ZBLANK");
   if (blank && !image.is_float) image.blank = (*blank * scale) + zero;
-  const auto tile_along = [&](const char* keyword, int64_t side, int64_t usual) {
-    return std::min(side, static_cast<int64_t>(number_of(keyword).value_or(static_cast<double>(usual))));
-  };
-  if (fits_is_compressed_image(file_.get(), &status) != 0)
-    image.block = {0, 0, tile_along("ZTILE1", lengths[0], lengths[0]), tile_along("ZTILE2", lengths[1], 1)};
+  if (fits_is_compressed_image(file_.get(), &status) != 0) {
+    for (int axis = 0; axis < axes; ++axis) {
+      const double usual = axis == 0 ? static_cast<double>(lengths[0]) : 1;
+      const double stated = number_of(fmt::format("ZTILE{}", axis + 1)).value_or(usual);
+      image.tile.push_back(static_cast<int64_t>(std::clamp<double>(stated, 1, std::max<double>(1, lengths[axis]))));
+    }
+    image.block = {0, 0, image.tile[0], image.tile[1]};
+  }
   if (is_gzipped_) image.block = {0, 0, lengths[0], lengths[1]};
   return image;
 }
@@ -161,7 +147,8 @@ void FitsFile::read(const FitsImage& image, int64_t channel, const Box& box, dou
     first[axis] = last[axis] = (channel % image.axes[axis]) + 1;
   int status = 0;
   int has_missing = 0;
-  fits_movabs_hdu(file_.get(), image.number, nullptr, &status);
+  check_fits(fits_movabs_hdu(file_.get(), image.number, nullptr, &status));
+  if (!image.tile.empty()) check_tiles(file_.get(), image, first, last);
   check_fits(fits_read_subset(file_.get(), TDOUBLE, first.data(), last.data(), steps.data(), &missing, out,
                               &has_missing, &status));
 }

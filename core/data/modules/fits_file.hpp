@@ -15,6 +15,7 @@ struct FitsImage {
   int number = 0;                 // the primary one is 1
   ImageShape shape{};             // all axes beyond the second make up its channels
   std::vector<int64_t> axes{};    // the width first
+  std::vector<int64_t> tile{};    // its length along each axis, if the image is compressed
   bool is_float = false;          // as it is stored
   std::optional<double> blank{};  // in physical units
   Box block{0, 0, 1, 1};          // the pixels that are unpacked together
@@ -53,5 +54,8 @@ class FitsFile {
   bool has_unread_end_ = false;
   std::unique_ptr<fitsfile, Close> file_;
 };
+
+// Throws unless it is zero.
+void check_fits(int status);
 
 }  // namespace core

@@ -53,6 +53,8 @@ def test_compressed_files_and_cubes():
         whole.writeto(at(f"data/{kind}.fits.fz"))
     cube = noise("f4", -5, 5, (5, 24, 40))
     fits.CompImageHDU(cube, quantize_method=1, dither_seed=7).writeto("data/dithered.fz")
+    fits.CompImageHDU(cube, compression_type="GZIP_2", quantize_level=0, tile_shape=(2, 9, 16)).writeto("data/exact.fz")
+    fits.CompImageHDU(np.where(np.arange(24)[:, None] < 5, np.float32(1), cube[0])).writeto("data/partly-flat.fz")
     fits.CompImageHDU(noise("u2", 0, 65535)).writeto("data/unsigned.fz")
     fits.writeto("data/cube.fits.gz", cube)
     fits.writeto("data/RADIO.FIT", noise("f4", -5, 5, (2, 3, 24, 40)))
@@ -60,7 +62,7 @@ def test_compressed_files_and_cubes():
     at("data/unpadded.fts").write_bytes(at("data/no-extension").read_bytes()[: 2880 + cube.nbytes])
     with pytest.warns(UserWarning, match="truncated"):
         images = assert_as_astropy_reads("data")
-    assert len(images) == 11
+    assert len(images) == 13
     assert images["RADIO.FIT"].shape == (24, 40, 6)
 
 
@@ -79,3 +81,18 @@ def test_the_first_image_is_found_and_those_of_its_size_are_pages():
     assert "cut off" in found["cut.fits"].fault
     assert "tables or spectra" in found["table.fits"].fault
     assert not decode("data")["cut.fits"].fault
+
+
+def test_damaged_tiles_that_cfitsio_would_hang_or_crash_on_are_bad_images():
+    fits.CompImageHDU(noise("i2", 0, 3000), compression_type="GZIP_2", tile_shape=(8, 8)).writeto(at("data/good.fz"))
+    whole = at("data/good.fz").read_bytes()
+    last = 2 * 2880 + 14 * 8  # the last tile's length and place
+    assert int.from_bytes(whole[last : last + 4]) > 60
+    at("data/short.fz").write_bytes(whole[:last] + (60).to_bytes(4) + whole[last + 4 :])
+    at("data/flat.fz").write_bytes(whole.replace(b"ZTILE2  =                    8", b"ZTILE2  =                    0"))
+    at("data/unnamed.fz").write_bytes(whole.replace(b"'COMPRESSED_DATA", b"'COMPRESSED_DATE"))
+    faults = {name: image.fault for name, image in decode("data").items()}
+    assert not faults["good.fz"]
+    assert "a tile is cut off" in faults["short.fz"]
+    assert "ZTILE2 is not a size" in faults["flat.fz"]
+    assert "has no data" in faults["unnamed.fz"]
