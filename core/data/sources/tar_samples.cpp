@@ -109,15 +109,26 @@ class SampleReader {
       const std::string extension = extension_of(suffix);
       if (extension == ".json" || extension == ".txt")
         index_.notes.emplace(kOtherLabelMember, extension == ".json" ? "json:FIELD" : "txt");
-    } else if (sample_.image) {
-      ++others_.passed_over[kFurtherImage];
-      index_.notes.emplace(kFirstFurtherImage, member.name);
     } else {
-      sample_.image = suffix.substr(0, suffix.rfind('.'));
-      index_.names.emplace_back(member.name);
-      index_.offsets.push_back(member.offset);
-      index_.sizes.push_back(member.bytes);
+      add_image(member, suffix);
     }
+  }
+
+  // One in a format of the first release comes before any other, so that such shards give the images that they did.
+  void add_image(const TarMember& member, std::string_view suffix) {
+    if (sample_.image) {
+      const bool replaces = has_first_extension(suffix) && !has_first_extension(index_.names.back());
+      ++others_.passed_over[kFurtherImage];
+      index_.notes.emplace(kFirstFurtherImage, replaces ? index_.names.back() : std::string(member.name));
+      if (!replaces) return;
+      index_.names.pop_back();
+      index_.offsets.pop_back();
+      index_.sizes.pop_back();
+    }
+    sample_.image = suffix.substr(0, suffix.rfind('.'));
+    index_.names.emplace_back(member.name);
+    index_.offsets.push_back(member.offset);
+    index_.sizes.push_back(member.bytes);
   }
 
   const ReadAt& read_;

@@ -61,7 +61,7 @@ def test_arrays_beside_images_are_no_images_unless_the_key_says_so():
     assert list(decode("data")) == ["0.png", "1.jpg"]
     assert list(decode(shard_of(*paths))) == ["shard.tar#0.png", "shard.tar#1.jpg"]
     assert list(decode("data", "data.formats=npy")) == ["0.npy", "1.npy", "2.npy"]
-    save("data/0.gif")
+    assert list(decode(shard_of(save("data/0.gif"), *paths))) == ["shard.tar#0.png", "shard.tar#1.jpg"]
     for text in ("data/0.npy,data/0.png\n", "data/0.png,data/0.gif\n", "data/0.png data/0.gif x\n"):
         at("list.txt").write_text(text)
         assert list(decode("list.txt")) == ["data/0.png"]
