@@ -10,6 +10,7 @@
 #include "core/data/sources/packed_format.hpp"
 #include "core/data/sources/registry.hpp"
 #include "core/data/sources/tar.hpp"
+#include "core/data/sources/zip_directory.hpp"
 #include "tests/fuzz/checks.hpp"
 
 namespace fuzz {
@@ -116,6 +117,20 @@ bool tar(std::string_view bytes) {
     core::list_tar("file", std::ssize(bytes), read,
                    [&](const core::TarMember& member) { read(member.offset, member.bytes); });
   });
+}
+
+bool zip(std::string_view bytes) {
+  const auto read = [&](int64_t offset, int64_t count) {
+    if (offset < 0 || count < 0 || count > std::ssize(bytes) - offset) throw core::BadImage("is cut off");
+    return std::string(bytes.substr(offset, count));
+  };
+  const auto unpack = [&](const std::string& /*name*/, const core::ZipMember* member, std::string_view /*why*/) {
+    if (member == nullptr || member->bytes > kMostBytesDecoded) return;
+    require(member->header_at + member->packed_bytes <= std::ssize(bytes), "a member lies outside");
+    core::Buffer buffer;
+    touch(core::unpack_member(*member, bytes.substr(member->header_at), buffer));
+  };
+  return is_accepted([&](core::Problems&) { core::list_zip("file", std::ssize(bytes), read, unpack); });
 }
 
 // The table's checksum is put right first, or hardly an input would get past it.

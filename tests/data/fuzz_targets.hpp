@@ -10,6 +10,7 @@ bool cifar(std::string_view bytes);
 bool npy(std::string_view bytes);
 bool list(std::string_view bytes);
 bool tar(std::string_view bytes);
+bool zip(std::string_view bytes);
 bool packed(std::string_view bytes);
 bool exif(std::string_view bytes);
 

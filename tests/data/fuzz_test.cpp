@@ -19,6 +19,7 @@ TEST_F(AnyData, IsAListAShardOrAPackedFileOrIsRefused) {
   survives_mutation(fuzz::list, "path,label\n\"a/b.png\",1\n");
   shell("tar --format=pax -b1 -cf s.tar run.yaml");
   survives_mutation(fuzz::tar, read("s.tar"));
+  survives_mutation(fuzz::zip, sample("two-members.zip"));
   survives_mutation(fuzz::packed, sample("v1-files.images"));
 }
 

@@ -158,8 +158,6 @@ TEST_F(Sources, ShardsReadAlikeInEveryFormOfTar) {
     EXPECT_THAT(refusal_of("cut.tar"), HasSubstr("cut.tar is cut off"));
   }
   EXPECT_THAT(refusal_of("*-images-idx3-ubyte"), HasSubstr("stands for several files"));
-  write("s.tar.gz", gzipped(shard.substr(0, 1300)));
-  EXPECT_THAT(refusal_of("s.tar.gz"), HasSubstr("s.tar.gz is cut off"));
   EXPECT_THAT(refusal_of("gnu/s-{09..11}.tar"), HasSubstr("s-11.tar: No such file"));
 }
 

@@ -55,7 +55,7 @@ def upload(folder: Path, url: str) -> None:
 
 @contextlib.contextmanager
 def bucket_of(folder: Path, scratch: Path, delay: float) -> Iterator[str]:
-    """Serves the folder's files, on the cores that this process may use now. Sets AWS's variables, and gives the URL."""
+    """Serves the folder's files, on this process's present cores. Sets AWS's variables, and gives the URL."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     os.environ.update(KEYS)

@@ -59,6 +59,8 @@ void print_plan(const core::Plan& plan, const core::StartPoint& start) {
                           plan.test ? fmt::format(", and {} to test on", plan.test->size()) : ""));
   for (const core::Dataset* data : {plan.train.get(), plan.test.get()}) {
     if (data != nullptr && !data->passed_over().empty()) row("", data->subject() + ": " + data->passed_over());
+    if (data != nullptr && data->contents().stream.is_streamed())
+      row("", data->subject() + ": " + data->contents().stream.summary);
   }
   row("views", fmt::format("{} pixels", fmt::join(plan.view_sizes, ", ")));
   row("model", fmt::format("{} with {} and {}", settings.trunk.name, settings.method.name, settings.optimizer.name));

@@ -48,6 +48,10 @@ std::optional<Container> container_named(std::string_view name) {
   return is_tar ? std::optional(Container::kTar) : std::nullopt;
 }
 
+std::vector<DataFile> data_files_of(const DataPath& data) {
+  return data.remote ? *data.remote : std::vector<DataFile>(data.files.begin(), data.files.end());
+}
+
 Names choose_containers(const fs::path& folder, Names names, Split split) {
   const auto kind = container_named(std::ranges::min(names, {}, container_named));
   std::erase_if(names, [&](const std::string& name) { return container_named(name) != kind; });

@@ -3,10 +3,8 @@
 
 #include <cstring>
 
-#include "core/base/progress.hpp"
 #include "core/data/bytes.hpp"
 #include "core/data/sources/packed_format.hpp"
-#include "core/data/stream/stream.hpp"
 
 namespace core {
 namespace {
@@ -110,29 +108,6 @@ class PackedSource : public ImageSource {
   std::string_view text_;
 };
 
-// The mapping outlives the copy's place in the cache.
-FileBytes downloaded(const DataFile& file, const Stream& stream) {
-  const auto download = [&](const Sink& sink) {
-    Progress progress("downloading " + file.filename(), file.bytes() >> 20, "megabyte");
-    int64_t have = 0;
-    file.copy(0, file.bytes(), [&](std::string_view part) {
-      sink(part);
-      const int64_t before = std::exchange(have, have + std::ssize(part));
-      progress.advance((have >> 20) - (before >> 20));
-    });
-    if (have >> 20 > 0) progress.finish();
-  };
-  try {
-    const Descriptor copy = stream.cache().open({file.key_of("whole"), file.bytes(), download});
-    FileBytes mapped = FileBytes::map(fmt::format("/proc/self/fd/{}", copy.number()));
-    mapped.path = file.path();
-    return mapped;
-  } catch (const PastCacheSize& error) {
-    refuse_file(file.path(), fmt::format("must be downloaded whole, and {}", error.what()),
-                "raise data.cache.size_gb, or stream the images from tar shards");
-  }
-}
-
 }  // namespace
 
 SourceSpec packed_source() {
@@ -140,9 +115,8 @@ SourceSpec packed_source() {
       .description = "a packed file",
       .recognises = [](const DataPath& data) { return data.is_file() && data.first.bytes.starts_with(kPackedMagic); },
       .open = [](const DataPath& data) -> std::unique_ptr<ImageSource> {
-        return std::make_unique<PackedSource>(data.remote ? downloaded(data.remote->at(0), *data.stream) : data.first);
-      },
-      .reads_urls = true};
+        return std::make_unique<PackedSource>(data.first);
+      }};
 }
 
 }  // namespace core

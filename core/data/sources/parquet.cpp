@@ -7,6 +7,7 @@
 
 #include "core/base/install_paths.hpp"
 #include "core/base/shared_library.hpp"
+#include "core/data/sources/containers.hpp"
 #include "core/data/sources/file_table.hpp"
 #include "core/data/sources/parquet_columns.hpp"
 #include "core/data/sources/shard_index.hpp"

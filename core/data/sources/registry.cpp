@@ -58,7 +58,11 @@ std::unique_ptr<ImageSource> open_remote(DataPath data, Split split) {
   for (const DataFile& file : found.files) data.files.emplace_back(file.path());
   const std::string start = found.files[0].read(0, std::min(found.files[0].bytes(), kBytesToRecognise));
   data.first = {data.files[0], start};
-  data.remote = std::make_shared<const std::vector<DataFile>>(std::move(found.files));
+  if (packed_source().recognises(data)) {
+    data.first = downloaded(found.files[0], *data.stream);
+  } else {
+    data.remote = std::make_shared<const std::vector<DataFile>>(std::move(found.files));
+  }
   return open_recognised(data);
 }
 

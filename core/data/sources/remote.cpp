@@ -147,6 +147,28 @@ RemoteData list_folder(const std::string& url, const SharedStore& store, const D
 
 }  // namespace
 
+FileBytes downloaded(const DataFile& file, const Stream& stream) {
+  const auto download = [&](const Sink& sink) {
+    Progress progress("downloading " + file.filename(), file.bytes() >> 20, "megabyte");
+    int64_t have = 0;
+    file.copy(0, file.bytes(), [&](std::string_view part) {
+      sink(part);
+      const int64_t before = std::exchange(have, have + std::ssize(part));
+      progress.advance((have >> 20) - (before >> 20));
+    });
+    if (have >> 20 > 0) progress.finish();
+  };
+  try {
+    const Descriptor copy = stream.cache().open({file.key_of("whole"), file.bytes(), download});
+    FileBytes mapped = FileBytes::map(fmt::format("/proc/self/fd/{}", copy.number()));
+    mapped.path = file.path();
+    return mapped;
+  } catch (const PastCacheSize& error) {
+    refuse_file(file.path(), fmt::format("must be downloaded whole, and {}", error.what()),
+                "raise data.cache.size_gb, or stream the images from tar shards");
+  }
+}
+
 RemoteData look_up_url(const DataPath& data, Split split) {
   const std::string& url = data.path.native();
   const SharedStore store = open_store(url, data.stream->retry_seconds());

@@ -16,4 +16,7 @@ struct RemoteData {
 // StoreError.
 RemoteData look_up_url(const DataPath& data, Split split);
 
+// The mapping outlives the copy's place in the cache.
+FileBytes downloaded(const DataFile& file, const Stream& stream);
+
 }  // namespace core

@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "core/base/problems.hpp"
-#include "core/data/stream/data_file.hpp"
 
 namespace core {
 
@@ -20,10 +19,6 @@ uint32_t FileBytes::sampled_crc(uint32_t so_far) const {
   for (size_t piece = 0; piece < kPieces; ++piece)
     so_far = crc_of(bytes.substr((bytes.size() - kPieceBytes) * piece / (kPieces - 1), kPieceBytes), so_far);
   return so_far;
-}
-
-std::vector<DataFile> data_files_of(const DataPath& data) {
-  return data.remote ? *data.remote : std::vector<DataFile>(data.files.begin(), data.files.end());
 }
 
 void refuse_file(const fs::path& path, std::string_view text, std::string_view fix) {

@@ -103,8 +103,6 @@ struct DataPath {
   bool is_file() const { return files.size() == 1; }
 };
 
-std::vector<DataFile> data_files_of(const DataPath& data);
-
 struct SourceSpec {
   std::string description;  // for messages: "tar shards"
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/data/sources/class_folders.hpp"
+#include "core/data/sources/containers.hpp"
 #include "core/data/sources/joined.hpp"
 #include "core/data/sources/zip_directory.hpp"
 #include "core/data/stream/stream.hpp"
@@ -85,7 +86,8 @@ class ZipArchive : public ImageSource {
       members.push_back(*member);
       starts_.push_back(member->header_at);
     };
-    const int64_t directory_at = list_zip(file_, add);
+    const int64_t directory_at = list_zip(
+        file_.path(), file_.bytes(), [&](int64_t offset, int64_t bytes) { return file_.read(offset, bytes); }, add);
     starts_.push_back(directory_at + 1);
     std::ranges::sort(starts_);
   }

@@ -9,7 +9,6 @@
 #include <algorithm>
 
 #include "core/data/bytes.hpp"
-#include "core/data/stream/data_file.hpp"
 
 namespace core {
 namespace {
@@ -22,19 +21,19 @@ struct ZipEnd {
   uint64_t directory_bytes;
 };
 
-ZipEnd read_zip_end(const DataFile& file) {
+ZipEnd read_zip_end(const fs::path& path, int64_t size, const ReadZipPart& read) {
   constexpr int64_t kEndBytes = 22;
   constexpr int64_t kLocatorBytes = 20;
   constexpr int64_t kEnd64Bytes = 56;
-  const int64_t tail_bytes = std::min(file.bytes(), kLocatorBytes + kEndBytes + 0xffff);
-  const std::string tail = file.read(file.bytes() - tail_bytes, tail_bytes);
+  const int64_t tail_bytes = std::min(size, kLocatorBytes + kEndBytes + 0xffff);
+  const std::string tail = read(size - tail_bytes, tail_bytes);
   const size_t end = tail_bytes < kEndBytes ? std::string::npos : tail.rfind("PK\5\6", tail_bytes - kEndBytes);
   if (end == std::string::npos) throw BadImage("is cut off: it lacks the directory that ends a zip archive");
   if (const auto disk = number_at<uint16_t>(tail, end + 4); disk != 0 && disk != 0xffff)
-    refuse_file(file.path(), "is one part of a split zip archive", "join the parts: zip -s 0 PART.zip --out WHOLE.zip");
+    refuse_file(path, "is one part of a split zip archive", "join the parts: zip -s 0 PART.zip --out WHOLE.zip");
   if (end < kLocatorBytes || tail.compare(end - kLocatorBytes, 4, "PK\6\7") != 0)
     return {number_at<uint32_t>(tail, end + 16), number_at<uint32_t>(tail, end + 12)};
-  const std::string end64 = file.read(number_at<int64_t>(tail, end - kLocatorBytes + 8), kEnd64Bytes);
+  const std::string end64 = read(number_at<int64_t>(tail, end - kLocatorBytes + 8), kEnd64Bytes);
   return {number_at<uint64_t>(end64, 48), number_at<uint64_t>(end64, 40)};
 }
 
@@ -93,16 +92,15 @@ class Inflater {
 
 }  // namespace
 
-int64_t list_zip(const DataFile& file,
-                 const std::function<void(const std::string&, const ZipMember*, std::string_view)>& visit) {
+int64_t list_zip(const fs::path& path, int64_t size, const ReadZipPart& read, const VisitZipMember& visit) {
   constexpr size_t kEntryBytes = 46;
   constexpr uint16_t kUnicodeName = 0x7075;
   try {
-    const ZipEnd end = read_zip_end(file);
+    const ZipEnd end = read_zip_end(path, size, read);
     if (end.directory_bytes > kMostDirectoryBytes)
-      refuse_file(file.path(), "has a directory that is past the limit of 2 GiB", "split it into several archives");
+      refuse_file(path, "has a directory that is past the limit of 2 GiB", "split it into several archives");
     const auto directory_at = static_cast<int64_t>(end.directory_at);
-    const std::string directory = file.read(directory_at, static_cast<int64_t>(end.directory_bytes));
+    const std::string directory = read(directory_at, static_cast<int64_t>(end.directory_bytes));
     for (std::string_view rest = directory; !rest.empty();) {
       const size_t name_bytes = number_at<uint16_t>(rest, 28);
       const size_t extra_bytes = number_at<uint16_t>(rest, 30);
@@ -122,7 +120,7 @@ int64_t list_zip(const DataFile& file,
     }
     return directory_at;
   } catch (const BadImage& bad) {
-    refuse_file(file.path(), bad.what(), kGetAgain);
+    refuse_file(path, bad.what(), kGetAgain);
   }
 }
 

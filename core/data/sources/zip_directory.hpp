@@ -14,12 +14,16 @@ struct ZipMember {
   bool is_deflated;
 };
 
-// Visits all members but folders, with slashes in their names, and gives where the directory starts. For a link, the
-// member is null. Refuses an archive that is damaged or cut off. `why_unreadable` is empty unless the member is
-// encrypted, or compressed in a rare way.
-int64_t list_zip(
-    const DataFile& file,
-    const std::function<void(const std::string& name, const ZipMember*, std::string_view why_unreadable)>&);
+// Throws BadImage for a part that lies outside the file.
+using ReadZipPart = std::function<std::string(int64_t offset, int64_t bytes)>;
+
+// For a link, the member is null. `why_unreadable` is empty unless it is encrypted, or compressed in a rare way.
+using VisitZipMember =
+    std::function<void(const std::string& name, const ZipMember* member, std::string_view why_unreadable)>;
+
+// Visits all members but folders, with slashes in their names, and gives where the directory starts. Refuses an archive
+// that is damaged or cut off.
+int64_t list_zip(const fs::path& path, int64_t size, const ReadZipPart& read, const VisitZipMember& visit);
 
 // `stored` starts with the member's header. The bytes last as long as it, and until `buffer` is used again. Throws
 // BadImage.

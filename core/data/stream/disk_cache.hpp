@@ -27,6 +27,7 @@ class DiskCache {
   // The most that such a cache could hold, if it filled the disk.
   static int64_t room_in(const fs::path& folder);
 
+  const fs::path& folder() const { return folder_; }
   int64_t limit() const { return limit_; }
 
   // Makes it if need be. It can be read for as long as it is open.

@@ -81,6 +81,11 @@ StreamPlan Stream::plan(int64_t images) {
   StreamPlan plan{std::clamp<int64_t>(std::llround(limit / 4 / (per_image + kDiskBlock)), 1, kMostImagesAhead),
                   std::clamp<int64_t>(kMemoryToUnpackIn / std::max<int64_t>(1, most_memory_), 2, kMostConnections)};
   if (holds_buffers) plan.images_ahead = *shuffle_buffer_;
+  plan.summary = fmt::format("{} go through a cache of {} in {}, {}", in_bytes(bytes_), in_bytes(cache().limit()),
+                             shown(cache().folder().parent_path()),
+                             holds_all       ? "which holds it all"
+                             : holds_buffers ? "shard by shard"
+                                             : "image by image");
   if (reads_blocks_ || largest_whole_ == 0) return plan;
   const auto most_images = static_cast<int64_t>(((kUsableShare * limit) - jutting) / 2 / per_image);
   const std::string raise = fmt::format("give the cache {:.3g} GB, with data.cache.size_gb and data.cache.folder",

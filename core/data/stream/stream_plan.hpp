@@ -12,6 +12,7 @@ struct StreamPlan {
   int64_t threads = 0;
   std::optional<Problem> cannot_train{};  // in its shuffled order, with a cache of this size
   std::optional<double> retry_seconds{};  // if some of them are remote
+  std::string summary{};                  // of the cache, for a user
 
   bool is_streamed() const { return images_ahead > 0; }
 };

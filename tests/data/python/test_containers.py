@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from containers import losses, refusal, samples, train, write_folder, write_parquet, write_shards, write_tar, write_zip
-from support import scan, ssl_run
+from support import scan, sets, ssl_run
 
 ITEMS = samples()
 BOTH = {"cat": 16, "dog": 16}
@@ -234,6 +234,9 @@ def test_data_larger_than_the_cache_needs_a_shuffle_buffer_and_then_stays_within
     small = "data.cache.size_gb=0.00045"
     write_shards("packed", items, 32, "gz")
     assert "set data.shuffle_buffer to at most" in refusal("packed", small)
+    assert "shard by shard" in ssl_run(
+        "check", "tiny.yaml", *sets("data.train=packed", small, "data.shuffle_buffer=16")
+    )
     found = losses("packed", small, "data.shuffle_buffer=16")
     assert 0 < cache_bytes() <= 450_000
     assert found == losses(write_shards("plain", items, 32), "data.shuffle_buffer=16")
