@@ -38,7 +38,7 @@ add_module(unicode icu/normalise.cpp LINK ICU::uc)
 # sources/compression.hpp and sources/parquet_file.hpp say why these are not part of the program. Debian has no Arrow,
 # and a build without it refuses Parquet files.
 find_package(LibArchive REQUIRED)
-add_module(decompress libarchive/decompress.cpp LINK LibArchive::LibArchive)
+add_module(decompress libarchive/decompress.cpp LINK LibArchive::LibArchive ZLIB::ZLIB)
 find_library(ARROW_LIBRARY arrow)
 find_library(PARQUET_LIBRARY parquet)
 if(ARROW_LIBRARY AND PARQUET_LIBRARY)

@@ -131,7 +131,7 @@ struct PixelRules {
 };
 
 // A part of an image that counts as an image of its own.
-struct Tile {
+struct ImageTile {
   Box box;         // in the upright image
   uint64_t whole;  // the same for the tiles of one image, and for no others in this process
 };
@@ -141,7 +141,7 @@ struct StoredImage {
   std::string_view bytes;  // a whole image file, or pixels
   ImageShape shape{};      // of the pixels; all zero for a file
   PixelRules rules{};
-  std::optional<Tile> tile{};
+  std::optional<ImageTile> tile{};
   std::shared_ptr<const void> owner{};  // of the bytes, if that is neither the source nor the buffer
 
   bool is_file() const { return shape.channels == 0; }

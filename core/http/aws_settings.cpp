@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/trim.hpp>
-#include <boost/property_tree/ini_parser.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/trim_all.hpp>
+#include <sstream>
 
 #include "core/base/json.hpp"
 #include "core/base/program.hpp"
@@ -26,34 +28,60 @@ std::string trimmed_variable(const char* name, const std::string& otherwise = ""
   return boost::trim_copy(variable_or(name, otherwise));
 }
 
-// False if the file has no such section.
-bool add_section(const fs::path& file, const std::string& section, Profile& profile) {
-  if (std::error_code absent; !fs::is_regular_file(file, absent)) return false;
-  boost::property_tree::ptree sections;
+// As Python's configparser reads it, with the nested keys of botocore: "s3.addressing_style". INI libraries know
+// neither those nor the colon. Nothing if the file has no such section.
+std::optional<Profile> read_aws_section(const fs::path& file, const std::string& wanted) {
+  if (std::error_code absent; !fs::is_regular_file(file, absent)) return std::nullopt;
   std::istringstream text(read_file(file, kMostSettingsBytes));
-  try {
-    boost::property_tree::read_ini(text, sections);
-  } catch (const boost::property_tree::ini_parser_error& error) {
-    refuse_settings(fmt::format("{}:{} cannot be read: {}", shown(file), error.line(), error.message()),
-                    "correct that line, and save the file as UTF-8 without a byte order mark");
+  std::optional<Profile> keys;
+  std::string section;
+  std::string outer;
+  size_t outer_indent = 0;
+  int number = 0;
+  for (std::string line; std::getline(text, line);) {
+    if (++number == 1 && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+    const size_t indent = line.find_first_not_of(" \t");
+    boost::trim(line);
+    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
+    const size_t mark = line.find_first_of(line[0] == '[' ? "]" : "=:");
+    if (mark == std::string::npos) {
+      refuse_settings(fmt::format("{}:{} is neither a [section] nor key = value", shown(file), number),
+                      "correct that line, and save the file as UTF-8");
+    }
+    if (line[0] == '[') {
+      section = boost::trim_all_copy(boost::erase_all_copy(line.substr(1, mark - 1), "\""));
+      outer.clear();
+      if (section == wanted && !keys) keys.emplace();
+    } else if (section == wanted) {
+      const std::string key = boost::to_lower_copy(boost::trim_copy(line.substr(0, mark)));
+      const std::string value = boost::trim_copy(line.substr(mark + 1));
+      const bool is_nested = !outer.empty() && indent > outer_indent;
+      (*keys)[is_nested ? fmt::format("{}.{}", outer, key) : key] = value;
+      if (!is_nested) std::tie(outer, outer_indent) = std::pair(value.empty() ? key : "", indent);
+    }
   }
-  const auto found = sections.find(section);
-  if (found == sections.not_found()) return false;
-  for (const auto& [key, value] : found->second) profile[key] = value.data();
-  return true;
+  return keys;
 }
 
 Profile read_profile(const std::string& name) {
   const fs::path config = resolve_path(variable_or("AWS_CONFIG_FILE", "~/.aws/config"), {});
   const fs::path secrets = resolve_path(variable_or("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"), {});
-  Profile profile;
-  const bool is_in_config =
-      add_section(config, "profile " + name, profile) || (name == "default" && add_section(config, name, profile));
-  if (!add_section(secrets, name, profile) && !is_in_config && name != "default") {
+  std::optional<Profile> configured = read_aws_section(config, "profile " + name);
+  if (!configured && name == "default") configured = read_aws_section(config, name);
+  const std::optional<Profile> secret = read_aws_section(secrets, name);
+  if (!configured && !secret && name != "default") {
     refuse_settings(fmt::format("AWS_PROFILE is {}, expected a profile of {} or {}", in_quotes(name), shown(config),
                                 shown(secrets)),
                     "correct the variable, or unset it");
   }
+  Profile profile = secret.value_or(Profile{});
+  const bool has_keys = profile.contains("aws_access_key_id");
+  profile.merge(configured.value_or(Profile{}));
+  if (has_keys) profile.erase("credential_process");
+  Profile services = read_aws_section(config, "services " + profile["services"]).value_or(Profile{});
+  if (services.contains("s3.endpoint_url")) profile["endpoint_url"] = services["s3.endpoint_url"];
+  // An older plugin of the command line had it here.
+  if (!profile.contains("endpoint_url")) profile["endpoint_url"] = profile["s3.endpoint_url"];
   return profile;
 }
 
@@ -91,7 +119,7 @@ AwsCredentials find_credentials(Profile& profile, const std::string& name) {
 }  // namespace
 
 AwsSettings read_aws_settings() {
-  const std::string name = trimmed_variable("AWS_PROFILE", "default");
+  const std::string name = trimmed_variable("AWS_PROFILE", variable_or("AWS_DEFAULT_PROFILE", "default"));
   Profile profile = read_profile(name);
   AwsSettings settings{
       find_credentials(profile, name),
@@ -115,7 +143,7 @@ AwsSettings read_aws_settings() {
     refuse_settings("the S3 endpoint is malformed, expected https://HOST or http://HOST:PORT, with no password",
                     "correct AWS_ENDPOINT_URL");
   }
-  const std::string& style = profile["addressing_style"];
+  const std::string& style = profile["s3.addressing_style"];
   settings.names_bucket_in_host = style == "virtual" || (endpoint.empty() && style != "path");
   return settings;
 }

@@ -17,11 +17,13 @@ namespace {
 
 constexpr size_t kMostListingBytes = size_t{64} << 20;
 constexpr double kSecondsForFirstAnswer = 3;
+constexpr double kSecondsOfSilence = 5;  // for which a request waits when time is short
 constexpr double kLongestPause = 10;
 constexpr double kSecondsBeforeWarning = 5;
 constexpr double kSecondsBetweenWarnings = 60;
 
 thread_local const std::atomic<bool>* cancel_flag = nullptr;
+std::atomic<bool> has_any_given_up = false;
 
 bool is_cancelled() { return cancel_flag != nullptr && *cancel_flag; }
 
@@ -103,7 +105,7 @@ void ObjectStore::get(const RemoteObject& object, int64_t offset, int64_t bytes,
     offset += std::ssize(part);
     return offset < end || answer.status == 206;  // to break off would cost the connection
   };
-  perform(object.url, ask, take, [&](const HttpAnswer&) { return offset == end; });
+  perform(object.url, ask, take, [&] { return end - offset; });
 }
 
 std::string ObjectStore::version_in(const HttpAnswer& answer) const {
@@ -121,8 +123,10 @@ Problem ObjectStore::explain(const std::string& url, const HttpAnswer& answer) c
 }
 
 HttpAnswer ObjectStore::perform(const std::string& url, const MakeRequest& make, const TakeBody& take,
-                                const std::function<bool(const HttpAnswer&)>& is_whole) {
+                                const std::function<int64_t()>& bytes_lacking) {
+  Clock::time_point heard_at;
   const TakeBody keep_or_take = [&](HttpAnswer& answer, std::string_view part) {
+    heard_at = Clock::now();
     if (take && answer.is_success()) return take(answer, part);
     if (answer.body.size() > kMostListingBytes)
       throw StoreError({url + " has an answer that is past the limit of 64 MiB", "correct the address"}, 0);
@@ -132,30 +136,50 @@ HttpAnswer ObjectStore::perform(const std::string& url, const MakeRequest& make,
   std::optional<Clock::time_point> failing_since;
   for (int failures = 0;; ++failures) {
     const HttpTransfer request = make();
-    HttpAnswer answer = transfer_module().transfer(request, keep_or_take, is_cancelled);
+    const int64_t lacked = bytes_lacking ? bytes_lacking() : 0;
+    heard_at = Clock::now();
+    // An upload hears nothing until it is whole.
+    const auto has_stalled = [&] {
+      return request.method == "GET" && seconds_since(heard_at) > kSecondsOfSilence &&
+             (!has_answered_ || has_just_given_up() || !pending_signal().empty());
+    };
+    HttpAnswer answer =
+        transfer_module().transfer(request, keep_or_take, [&] { return is_cancelled() || has_stalled(); });
+    if (!answer.failure.empty() && has_stalled()) answer.failure = "the server is silent";
     if (answer.status > 0) has_answered_ = true;
     if (answer.is_success()) has_succeeded_ = true;
     if (answer.is_lasting)
       throw StoreError({fmt::format("{} cannot be reached: {}", url, answer.failure), fix_for_silence()}, 0);
     if (answer.failure.empty() && answer.is_success()) {
-      if (!is_whole || is_whole(answer)) return answer;
+      if (!bytes_lacking || bytes_lacking() == 0) return answer;
       answer.failure = "the server's answer is cut short";
     }
     if (answer.failure.empty() && !may_retry(request, answer)) throw StoreError(explain(url, answer), answer.status);
-    if (!failing_since) failing_since = Clock::now();
+    if (!failing_since || (bytes_lacking && bytes_lacking() < lacked)) {
+      failing_since = request.method == "GET" ? heard_at : Clock::now();
+      failures = 0;
+    }
     wait_to_retry(url, answer, failures, seconds_since(*failing_since));
   }
 }
 
 // When one request has given up, the others of its batch need not each wait as long again.
+bool ObjectStore::has_just_given_up() const { return seconds_now() - gave_up_at_ < kLongestPause; }
+
 void ObjectStore::wait_to_retry(const std::string& url, const HttpAnswer& answer, int failures,
                                 double failing_seconds) {
   const double left = (has_answered_ ? retry_seconds_ : kSecondsForFirstAnswer) - failing_seconds;
   const Problem problem{fmt::format("{} cannot be reached: {}", url, cause_in(answer)), fix_for_silence()};
-  if (left <= 0 || seconds_now() - gave_up_at_ < kLongestPause) {
-    if (!is_cancelled()) gave_up_at_ = seconds_now();
+  const auto give_up_if_due = [&] {
+    if (is_cancelled()) throw Outage(problem, 0);
+    // A run that is told to end has little time left to save, but one cut connection is no reason to give up.
+    const bool must_end = (failures > 2 || failing_seconds > kSecondsOfSilence) && !pending_signal().empty();
+    if (left > 0 && !must_end && !has_just_given_up()) return;
+    gave_up_at_ = seconds_now();
+    has_any_given_up = true;
     throw Outage(problem, 0);
-  }
+  };
+  give_up_if_due();
   if (double last = warned_at_; failing_seconds > kSecondsBeforeWarning &&
                                 seconds_now() - last > kSecondsBetweenWarnings &&
                                 warned_at_.compare_exchange_strong(last, seconds_now()))
@@ -166,11 +190,12 @@ void ObjectStore::wait_to_retry(const std::string& url, const HttpAnswer& answer
   const double asked = std::strtod(answer.header("retry-after").c_str(), nullptr);
   const double pause = std::min(left, std::max(backoff * std::uniform_real_distribution(0.5, 1.0)(jitter), asked));
   for (const Clock::time_point began = Clock::now(); seconds_since(began) < pause;) {
-    // A run that is told to end has little time left to save, but one cut connection is no reason to give up.
-    if (is_cancelled() || (failures > 2 && !pending_signal().empty())) throw Outage(problem, 0);
+    give_up_if_due();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }
+
+bool has_met_outage() { return has_any_given_up; }
 
 std::string escaped_path(std::string_view path) {
   std::string escaped;

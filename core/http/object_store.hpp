@@ -14,7 +14,8 @@ namespace core {
 struct RemoteObject {
   std::string url;  // as the user would write it
   int64_t bytes = 0;
-  std::string version{};  // changes with the content; empty if the server does not say
+  std::string version{};         // changes with the content; empty if the server does not say
+  bool may_be_archived = false;  // it must then be restored before it can be read
 };
 
 // The service has refused, as it would again.
@@ -76,11 +77,13 @@ class ObjectStore {
 
   bool has_succeeded() const { return has_succeeded_; }
 
-  // Gives the first whole and successful answer. Without `take`, it has its body. `is_whole` may find one lacking.
+  // Gives the first whole and successful answer. Without `take`, it has its body. It is not whole while `bytes_lacking`
+  // is above 0, and whenever that falls, the time to retry starts anew.
   HttpAnswer perform(const std::string& url, const MakeRequest& make, const TakeBody& take = {},
-                     const std::function<bool(const HttpAnswer&)>& is_whole = {});
+                     const std::function<int64_t()>& bytes_lacking = {});
 
  private:
+  bool has_just_given_up() const;
   void wait_to_retry(const std::string& url, const HttpAnswer& answer, int failures, double failing_seconds);
 
   double retry_seconds_;
@@ -89,6 +92,9 @@ class ObjectStore {
   std::atomic<double> gave_up_at_ = -1e9;
   std::atomic<double> warned_at_ = -1e9;
 };
+
+// Whether a store of this process has thrown an Outage that was no cancelling.
+bool has_met_outage();
 
 // Each part between slashes is escaped.
 std::string escaped_path(std::string_view path);

@@ -51,7 +51,8 @@ void S3Bucket::list(const std::string& prefix, const std::function<void(RemoteOb
       const int64_t bytes = std::strtoll(object["Size"].c_str(), nullptr, 10);
       // Consoles make an empty object for each folder.
       if (url.starts_with(prefix) && !url.ends_with('/') && bytes >= 0)
-        visit({url, bytes, without_quotes(object["ETag"])});
+        visit({url, bytes, without_quotes(object["ETag"]),
+               object["StorageClass"] == "GLACIER" || object["StorageClass"] == "DEEP_ARCHIVE"});
     }
     if (!goes_on) return;
   }
@@ -116,6 +117,7 @@ Problem S3Bucket::explain(const std::string& url, const HttpAnswer& answer) cons
   if (code == "ExpiredToken")
     return refused(fmt::format("the credentials from {} have expired", origin),
                    "renew them; a profile with a credential_process does that during a run");
+  if (code == "InvalidObjectState") return refused("it is archived", "restore it, or move it out of the data");
   if (code == "RequestTimeTooSkewed") return refused("this machine's clock is wrong", "set the clock");
   if (answer.status != 403) return refused("the service refuses the request", fix_for_silence());
   if (settings_.credentials.key_id.empty()) {

@@ -59,10 +59,14 @@ bool Plan::shows_pixels() const {
          std::ranges::any_of(settings.views, has_python_operation);
 }
 
+fs::path output_folder_of(const Request& request) {
+  return resolve_path(request.out.empty() ? "runs" / request.config.stem() : request.out, {});
+}
+
 Plan make_plan(const Request& request, bool will_run) {
   Problems problems;
   Plan plan;
-  plan.out = resolve_path(request.out.empty() ? "runs" / request.config.stem() : request.out, {});
+  plan.out = output_folder_of(request);
   configure_and_link(plan, request, problems);
   if (problems.empty()) check_python_parts(python_parts(plan.settings), problems);
   // Before the data is opened, which the interpreter would do again.

@@ -64,4 +64,6 @@ struct Plan : Splits {
 // Refuses with every problem that it can find. One that `will_run` and has a Python part requires Python.
 Plan make_plan(const Request& request, bool will_run = false);
 
+fs::path output_folder_of(const Request& request);
+
 }  // namespace core

@@ -157,7 +157,7 @@ bool image(std::string_view bytes) {
       .alpha = Rules::Alpha::kKeep, .pages = Rules::Pages::kChannels, .fill = 1, .range = core::ValueRange{0, 9}};
   can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, rules}; });
   const Rules stretch{.fill = 0, .bands = {0, 0}, .percentiles = core::ValueRange{1, 99}, .asinh = 0.1};
-  can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, stretch, core::Tile{{9, 3, 9, 14}, 0}}; });
+  can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, stretch, core::ImageTile{{9, 3, 9, 14}, 0}}; });
   if (bytes.starts_with('\xff'))
     can_be_read([&](core::Buffer&) { return core::StoredImage{bytes, {}, {.decodes_fast = true}}; });
   return can_be_read([&](core::Buffer&) { return core::StoredImage{bytes}; });

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/base/signals.hpp"
+#include "core/http/object_store.hpp"
 #include "core/rehearsal/rehearsal.hpp"
 #include "tools/cli/commands.hpp"
 
@@ -90,6 +91,11 @@ int run_job(const Arguments& arguments, core::RankInfo& rank_info) {
   return kDone;
 }
 
+// A job that has been requeued after an outage may meet it again, and should then be requeued again.
+bool waits_for_a_service(const core::Request& request) {
+  return core::has_met_outage() && !core::list_checkpoints(core::output_folder_of(request) / "checkpoints").empty();
+}
+
 }  // namespace
 
 // All ranks refuse alike, so one on each machine says why.
@@ -97,7 +103,12 @@ int train(const Arguments& arguments) {
   core::RankInfo rank_info;
   try {
     return run_job(arguments, rank_info);
-  } catch (const core::Refusal&) {
+  } catch (const core::Refusal& refusal) {
+    if (waits_for_a_service(arguments.request)) {
+      if (rank_info.local_rank == 0)
+        core::tell(std::string(refusal.what()) + "the run is safe; run the same command later");
+      return kSavedAfterSignal;
+    }
     if (rank_info.local_rank == 0) throw;
     return kRefused;
   } catch (const core::Interrupted&) {

@@ -4,6 +4,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
+#include <parquet/statistics.h>
 
 #include <array>
 #include <cstring>
@@ -138,6 +139,14 @@ class ArrowParquetFile : public ParquetFile {
       return metadata_->RowGroup(static_cast<int>(group))
           ->ColumnChunk(static_cast<int>(column))
           ->total_uncompressed_size();
+    });
+  }
+
+  bool is_known_to_have_nulls(int64_t group, size_t column) const override {
+    return guarded([&] {
+      const auto chunk = metadata_->RowGroup(static_cast<int>(group))->ColumnChunk(static_cast<int>(column));
+      const auto statistics = chunk->statistics();
+      return statistics && statistics->HasNullCount() && statistics->null_count() > 0;
     });
   }
 

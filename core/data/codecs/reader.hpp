@@ -80,7 +80,7 @@ class ImageReader {
 
   std::string_view bytes_;
   PixelRules rules_;
-  std::optional<Tile> tile_;
+  std::optional<ImageTile> tile_;
   std::shared_ptr<const void> owner_;
   Assumed assumed_;
   ImageShape stored_shape_;

@@ -35,6 +35,32 @@ std::string pattern_like(const fs::path& folder, const fs::path& name) {
   return shell_word(shown(folder / name.parent_path() / like));
 }
 
+Names files_of_split(const fs::path& folder, const std::map<std::string, Names>& by_split, Split split) {
+  const std::string wanted = split == Split::kTrain ? "train" : by_split.contains("test") ? "test" : "validation";
+  if (split == Split::kAny || !by_split.contains(wanted)) {
+    const char* const expected = split == Split::kAny ? "one" : split == Split::kTrain ? "train" : "test or validation";
+    refuse_file(
+        folder,
+        fmt::format("holds the split{} {}, expected {}", by_split.size() == 1 ? "" : "s", listed(keys_of(by_split)),
+                    expected),
+        fmt::format("{}name the files that you mean, as in {}",
+                    split == Split::kTest ? "test on a share of the training images with data.holdout, or " : "",
+                    pattern_like(folder, by_split.begin()->second[0])));
+  }
+  // What comes before the split's name tells the subsets of a data set apart.
+  std::set<std::string> subsets;
+  for (const std::string& name : by_split.at(wanted)) {
+    fs::path subset = fs::path(name).parent_path();
+    while (!split_named_in(subset).empty()) subset = subset.parent_path();
+    subsets.insert(subset.empty() ? "." : subset.string());
+  }
+  if (subsets.size() > 1) {
+    refuse_file(folder, fmt::format("holds the subsets {}, expected one", listed({subsets.begin(), subsets.end()}, 8)),
+                "name one, as in " + shell_word(shown(folder / *subsets.rbegin())));
+  }
+  return by_split.at(wanted);
+}
+
 }  // namespace
 
 std::optional<Container> container_named(std::string_view name) {
@@ -52,33 +78,35 @@ std::vector<DataFile> data_files_of(const DataPath& data) {
   return data.remote ? *data.remote : std::vector<DataFile>(data.files.begin(), data.files.end());
 }
 
-Names choose_containers(const fs::path& folder, Names names, Split split) {
-  const auto kind = container_named(std::ranges::min(names, {}, container_named));
-  std::erase_if(names, [&](const std::string& name) { return container_named(name) != kind; });
-  std::ranges::sort(names);
+ChosenContainers choose_containers(const fs::path& folder, const std::map<std::string, int64_t>& sizes, Split split) {
+  std::map<std::optional<Container>, int64_t> bytes;
+  for (const auto& [name, size] : sizes) bytes[container_named(name)] += size;
+  const auto kind = std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; })->first;
+  Names names;
+  Names left_out;
+  for (const auto& [name, size] : sizes) (container_named(name) == kind ? names : left_out).push_back(name);
   std::map<std::string, Names> by_split;
   for (const std::string& name : names) by_split[split_named_in(name)].push_back(name);
-  if (by_split.size() == 1 || (by_split.size() == 2 && by_split.contains("") && split == Split::kAny)) return names;
-
-  const std::string wanted = split == Split::kTrain ? "train" : by_split.contains("test") ? "test" : "validation";
-  if (split == Split::kAny || !by_split.contains(wanted)) {
+  // One such word among other names is more likely a class: bus.zip, car.zip, train.zip.
+  const bool has_splits = by_split.size() > 2 || !by_split.contains("");
+  if (has_splits && (by_split.size() > 1 || split != Split::kAny)) {
+    std::ranges::move(by_split[""], std::back_inserter(left_out));
     by_split.erase("");
-    refuse_file(folder, fmt::format("holds the splits {}, expected one", listed(keys_of(by_split))),
-                "name its files, as in " + pattern_like(folder, by_split.begin()->second[0]));
+    names = files_of_split(folder, by_split, split);
   }
-  const Names& chosen = by_split[wanted];
-  // What comes before the split's name tells the subsets of a data set apart.
-  std::set<std::string> subsets;
-  for (const std::string& name : chosen) {
-    fs::path subset = fs::path(name).parent_path();
-    while (!split_named_in(subset).empty()) subset = subset.parent_path();
-    subsets.insert(subset.empty() ? "." : subset.string());
-  }
-  if (subsets.size() > 1) {
-    refuse_file(folder, fmt::format("holds the subsets {}, expected one", listed({subsets.begin(), subsets.end()}, 8)),
-                "name one, as in " + shell_word(shown(folder / *subsets.rbegin())));
-  }
-  return chosen;
+  return {names, left_out.empty() ? Names{} : Names{doubt_of_left_out(left_out)}};
+}
+
+Names splits_named_in(const Names& names) {
+  std::set<std::string> splits;
+  for (const std::string& name : names) splits.insert(split_named_in(name));
+  splits.erase("");
+  return {splits.begin(), splits.end()};
+}
+
+std::string doubt_of_left_out(const Names& names) {
+  return fmt::format("{} of the folder {} not read: {}. To choose, name the files by a pattern",
+                     counted(std::ssize(names), "file"), names.size() == 1 ? "is" : "are", listed(names, 3));
 }
 
 }  // namespace core

@@ -107,6 +107,16 @@ Names expand_braces(const std::string& pattern) {
 
 bool has_wildcard(std::string_view pattern) { return pattern.find_first_of("*?[") != std::string_view::npos; }
 
+Names choices_without_files(const std::string& pattern) {
+  BraceExpander expander(pattern);
+  Names choices = expander.expand(pattern);
+  // As in *.{tar,tgz}, a choice with a wildcard is often there just in case.
+  std::erase_if(choices, [&](const std::string& choice) {
+    return expander.has_range() || !matches_of(choice, 0).empty() || fs::path(choice).stem().string().ends_with('*');
+  });
+  return choices;
+}
+
 std::vector<fs::path> expand_pattern(const std::string& pattern) {
   // A folder that exists is no pattern, whatever its name.
   fs::path folder = fs::path(pattern).parent_path();

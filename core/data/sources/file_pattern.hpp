@@ -16,4 +16,7 @@ bool has_wildcard(std::string_view pattern);
 // of their bytes, whatever the locale.
 std::vector<fs::path> expand_pattern(const std::string& pattern);
 
+// Of a pattern without a range, which passes over them.
+Names choices_without_files(const std::string& pattern);
+
 }  // namespace core

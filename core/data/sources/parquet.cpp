@@ -55,6 +55,7 @@ class ParquetSource : public ImageSource {
       if (!notes.contains("why")) notes = index.notes;
     });
     contents.images = names_.size();
+    contents.suspects = names_.suspects();
     const int64_t without = labels.first_without();
     contents.labels = std::move(labels).finish(notes.contains("why") ? notes["why"]
                                                : without < 0         ? ""
@@ -115,7 +116,7 @@ class ParquetSource : public ImageSource {
       stream_->expect_whole(bytes, 3 * bytes);
       sampled_.add(rows, bytes);
     }
-    for (const std::string& name : index.names) names_.add(name, 1);  // only its bytes tell an image's size
+    for (size_t row = 0; row < index.names.size(); ++row) names_.add(index.names[row], index.sizes[row]);
     check_count(file.path(), names_.size());
   }
 
@@ -161,6 +162,10 @@ class ParquetSource : public ImageSource {
       });
     }
     index.labels.resize(end);
+    if (parquet.is_known_to_have_nulls(group, layout.images))
+      parquet.read(group, layout.images,
+                   [&](std::optional<std::string_view> image) { index.sizes.push_back(image ? 1 : 0); });
+    index.sizes.resize(end, 1);  // only its bytes would tell an image's size
   }
 
   std::shared_ptr<const ParquetFile> opened(const DataFile& file) const {

@@ -31,6 +31,7 @@ class ParquetFile {
   virtual int64_t row_groups() const = 0;
   virtual int64_t rows(int64_t group) const = 0;
   virtual int64_t unpacked_bytes(int64_t group, size_t column) const = 0;
+  virtual bool is_known_to_have_nulls(int64_t group, size_t column) const = 0;
 
   // Each row's value, in order. The column must not be of kOther.
   virtual void read(int64_t group, size_t column, const TakeValue& take) const = 0;

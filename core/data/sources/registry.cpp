@@ -51,6 +51,11 @@ std::unique_ptr<ImageSource> open_recognised(const DataPath& data) {
               "name one of those; a list has one path a line");
 }
 
+std::unique_ptr<ImageSource> with_doubts(std::unique_ptr<ImageSource> source, const Names& doubts) {
+  source->contents.doubts.insert(source->contents.doubts.end(), doubts.begin(), doubts.end());
+  return source;
+}
+
 std::unique_ptr<ImageSource> open_remote(DataPath data, Split split) {
   constexpr int64_t kBytesToRecognise = 16 << 10;
   RemoteData found = look_up_url(data, split);
@@ -63,41 +68,44 @@ std::unique_ptr<ImageSource> open_remote(DataPath data, Split split) {
   } else {
     data.remote = std::make_shared<const std::vector<DataFile>>(std::move(found.files));
   }
-  return open_recognised(data);
+  return with_doubts(open_recognised(data), found.doubts);
 }
 
 // Those in the folder and below it, if they outnumber its images.
-std::vector<fs::path> containers_in(const fs::path& folder, const Contents& contents, Split split) {
+ChosenContainers containers_in(const fs::path& folder, const Contents& contents, Split split) {
   int64_t candidates = 0;
   for (const auto& [extension, count] : contents.passed_over)
     candidates += container_named(".tar" + extension) ? count : 0;
-  if (candidates <= contents.images) return {};
-  Names names;
+  if (!outnumber_images(candidates, contents.images)) return {};
+  std::map<std::string, int64_t> sizes;
   std::error_code unreadable;
   for (fs::recursive_directory_iterator each(folder, unreadable), end; each != end; each.increment(unreadable)) {
     if (is_hidden(each->path().filename().native())) {
       each.disable_recursion_pending();
     } else if (container_named(each->path().native()) && each->is_regular_file(unreadable)) {
-      names.push_back(each->path().lexically_relative(folder));
+      sizes[each->path().lexically_relative(folder)] = static_cast<int64_t>(each->file_size(unreadable));
     }
   }
-  if (std::ssize(names) <= contents.images) return {};
-  std::vector<fs::path> files;
-  for (const std::string& name : choose_containers(folder, names, split)) files.push_back(folder / name);
-  return files;
+  return outnumber_images(std::ssize(sizes), contents.images) ? choose_containers(folder, sizes, split)
+                                                              : ChosenContainers{};
 }
 
 std::unique_ptr<ImageSource> open_local(DataPath data, Split split) {
+  Names doubts;
   if (std::error_code unreadable; fs::is_directory(data.path, unreadable)) {
     std::unique_ptr<ImageSource> folder = open_recognised(data);
-    data.files = containers_in(data.path, folder->contents, split);
-    if (data.files.empty()) return folder;
-  } else {
-    if (!first_existing({data.path})) data.files = expand_pattern(data.path);
-    if (data.files.empty()) data.files = {data.path};
+    const ChosenContainers chosen = containers_in(data.path, folder->contents, split);
+    if (chosen.names.empty()) return folder;
+    for (const std::string& name : chosen.names) data.files.push_back(data.path / name);
+    doubts = chosen.doubts;
+  } else if (!first_existing({data.path})) {
+    data.files = expand_pattern(data.path);
+    if (const Names idle = choices_without_files(data.path); !data.files.empty() && !idle.empty())
+      doubts.push_back(fmt::format("of the pattern's choices, {} matches no file", shown(idle[0])));
   }
+  if (data.files.empty()) data.files = {data.path};
   data.first = FileBytes::map(data.files[0]);
-  return open_recognised(data);
+  return with_doubts(open_recognised(data), doubts);
 }
 
 DataPath data_at(const fs::path& path, const Options& options, const std::shared_ptr<Stream>& stream) {

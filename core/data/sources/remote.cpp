@@ -73,6 +73,14 @@ class RemoteFolder : public ImageSource {
                         closest_note(url, others)});
 }
 
+// A listing does not tell whether they have been restored, so some are asked for.
+void require_restored(std::vector<DataFile> files) {
+  constexpr size_t kMostTried = 32;
+  std::erase_if(files, [](const DataFile& file) { return !file.may_be_archived() || file.bytes() == 0; });
+  for (size_t i = 0, count = std::min(files.size(), kMostTried); i < count; ++i)
+    files[i * files.size() / count].read(0, 1);
+}
+
 // For a service that lists nothing, or not for this user.
 std::vector<DataFile> find_each(const Names& urls, const SharedStore& store) {
   constexpr size_t kAtOnce = 32;
@@ -116,6 +124,7 @@ std::vector<DataFile> find_matches(const std::string& pattern, const SharedStore
     }
     if (files.size() == before) refuse_absent(url, has_wildcard(url) ? Names{} : keys_of(objects));
   }
+  require_restored(files);
   return files;
 }
 
@@ -124,7 +133,9 @@ RemoteData list_folder(const std::string& url, const SharedStore& store, const D
   FileTable listed;
   std::deque<uint32_t> versions;
   std::map<std::string, RemoteObject> containers;
-  size_t images = 0;
+  int64_t images = 0;
+  std::optional<RemoteObject> first_image;
+  std::vector<DataFile> archived_images;
   Progress progress("listing " + root, 0, "file");
   const Clock::time_point began = Clock::now();
   store->list(root, [&](const RemoteObject& object) {
@@ -133,15 +144,26 @@ RemoteData list_folder(const std::string& url, const SharedStore& store, const D
     versions.push_back(crc_of(object.version));
     progress.advance(1);
     if (has_hidden_part(name)) return;
-    images += has_image_extension(name) ? 1 : 0;
     if (container_named(name)) containers.emplace(name, object);
+    if (!has_image_extension(name)) return;
+    ++images;
+    if (!first_image && object.bytes > 0) first_image = object;
+    if (object.may_be_archived) archived_images.emplace_back(object, store);
   });
   if (listed.size() == 0) refuse_absent(url);
   if (seconds_since(began) > 0.1) progress.finish();
-  if (containers.size() <= images) return {{}, std::make_unique<RemoteFolder>(root, listed, versions, store, data)};
-  RemoteData found;
-  for (const std::string& name : choose_containers(root, keys_of(containers), split))
-    found.files.emplace_back(containers.at(name), store);
+  if (!outnumber_images(std::ssize(containers), images)) {
+    // The cache may hold all that start-up reads, from a time when it was still allowed.
+    if (first_image) DataFile(*first_image, store).read(0, 1);
+    require_restored(archived_images);
+    return {{}, std::make_unique<RemoteFolder>(root, listed, versions, store, data)};
+  }
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, object] : containers) sizes[name] = object.bytes;
+  const ChosenContainers chosen = choose_containers(root, sizes, split);
+  RemoteData found{{}, nullptr, chosen.doubts};
+  for (const std::string& name : chosen.names) found.files.emplace_back(containers.at(name), store);
+  require_restored(found.files);
   return found;
 }
 

@@ -10,6 +10,7 @@ namespace core {
 struct RemoteData {
   std::vector<DataFile> files;          // each of which holds many images
   std::unique_ptr<ImageSource> folder;  // of images
+  Names doubts{};
 };
 
 // Its path names an object, a pattern, or a folder of images or of containers. Refuses what is not there, and throws

@@ -208,6 +208,24 @@ bool has_shards(const DataPath& data) {
          holds_tar(data.first.bytes);
 }
 
+// Such a folder has always stood for all its plain shards, and for no others.
+void add_doubts_of_folder(const fs::path& folder, Names& doubts) {
+  Names plain;
+  Names compressed;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (is_hidden(name) || container_named(name) != Container::kTar) continue;
+    (extension_of(name) == ".tar" ? plain : compressed).push_back(name);
+  }
+  std::ranges::sort(compressed);
+  if (!compressed.empty()) doubts.push_back(doubt_of_left_out(compressed));
+  if (const Names splits = splits_named_in(plain); splits.size() > 1)
+    doubts.push_back(
+        fmt::format("all its shards are read, though they are named for the splits {}. To choose, name the "
+                    "files by a pattern",
+                    listed(splits)));
+}
+
 // A folder of images often still holds the archives that they came from.
 std::unique_ptr<ImageSource> open_shards(const DataPath& data) {
   if (!data.is_folder()) return std::make_unique<Shards>(data_files_of(data), data);
@@ -215,7 +233,9 @@ std::unique_ptr<ImageSource> open_shards(const DataPath& data) {
   const auto tars = folder->contents.passed_over.find(".tar");
   if (tars == folder->contents.passed_over.end() || tars->second <= folder->contents.images) return folder;
   const std::vector<fs::path> shards = shards_in(data.path);
-  return std::make_unique<Shards>(std::vector<DataFile>(shards.begin(), shards.end()), data);
+  auto opened = std::make_unique<Shards>(std::vector<DataFile>(shards.begin(), shards.end()), data);
+  add_doubts_of_folder(data.path, opened->contents.doubts);
+  return opened;
 }
 
 }  // namespace

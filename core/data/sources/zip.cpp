@@ -109,10 +109,12 @@ class ZipArchive : public ImageSource {
 
   void doubt_splits() {
     const Names& classes = contents.labels.classes;
-    if (classes.size() > 3 || std::ranges::count(classes, "train") == 0) return;
+    const auto train =
+        std::ranges::find_if(classes, [](auto& name) { return splits_named_in({name}) == Names{"train"}; });
+    if (splits_named_in(classes).size() < 2 || train == classes.end()) return;
     contents.doubts.push_back(
         fmt::format("its folders {} are taken for classes. To read one of them, name it, as in {}", listed(classes),
-                    shell_word(shown(file_.path()) + "#" + root_ + "train")));
+                    shell_word(shown(file_.path()) + "#" + root_ + *train)));
   }
 
   DataFile file_;

@@ -16,6 +16,7 @@ DataFile::DataFile(const fs::path& path) : object_{path} {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0)
     throw FileError(fmt::format("cannot open {}: {}", shown(path), std::strerror(errno)));
+  if (!S_ISREG(status.st_mode)) throw FileError(fmt::format("cannot read {}: it is not a regular file", shown(path)));
   object_.bytes = status.st_size;
   digest_ = short_digest(fmt::format("{}\n{} {} {}.{}", path.string(), status.st_ino, status.st_size,
                                      status.st_mtim.tv_sec, status.st_mtim.tv_nsec));

@@ -14,6 +14,7 @@ class DataFile {
   bool is_remote() const { return store_ != nullptr; }
   const std::string& path() const { return object_.url; }
   std::string filename() const { return path().substr(path().rfind('/') + 1); }
+  bool may_be_archived() const { return object_.may_be_archived; }
   int64_t bytes() const { return object_.bytes; }
 
   // For a cache: the name of something that is made of this file. It changes when the file does.

@@ -71,6 +71,12 @@ void Stream::expect_whole(int64_t bytes, int64_t memory) {
 StreamPlan Stream::plan(int64_t images) {
   if (bytes_ == 0 || images == 0) return {};
   const auto limit = static_cast<double>(cache().limit());
+  if (largest_whole_ > cache().limit()) {
+    throw Refusal(
+        Problem{fmt::format("it has a shard or a row group that unpacks to {}, expected at most the cache's {}",
+                            in_bytes(largest_whole_), in_bytes(cache().limit())),
+                "raise data.cache.size_gb, or write it in smaller parts"});
+  }
   const double per_image = static_cast<double>(bytes_) / static_cast<double>(images);
   const double jutting = 3 * static_cast<double>(largest_shard_);
   const bool holds_all = holds(static_cast<double>(bytes_));

@@ -30,7 +30,7 @@ class Stream {
   // A shard or a row group that can only be unpacked whole, which takes so much memory.
   void expect_whole(int64_t bytes, int64_t memory);
 
-  // Once all the sources are open.
+  // Once all the sources are open. Refuses a part that is larger than the cache.
   StreamPlan plan(int64_t images);
 
   // A part of a file, through the cache if the file is remote. It lasts until `buffer` is used again.

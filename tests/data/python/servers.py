@@ -80,7 +80,7 @@ def is_ready(port):
 
 
 class Server(ThreadingHTTPServer):
-    """`spoil(number, handler)` may give a status, or "drop", "cut" or "slow", for a request. `sent` counts bytes."""
+    """`spoil(number, handler)` may give a status, or "drop", "cut", "slow" or "stall", for a request. `sent` counts bytes."""
 
     request_queue_size = 256
 
@@ -117,6 +117,8 @@ class Handler(BaseHTTPRequestHandler):
         self.close_connection = fault in ("drop", "cut")
         if fault == "drop":
             return
+        if fault == "stall":
+            self.rfile.read(1)  # until the client hangs up
         if fault == "slow":
             time.sleep(0.3)
         status, headers, body = (fault, {}, b"") if isinstance(fault, int) else self.server.answer(self)

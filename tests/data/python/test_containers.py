@@ -1,5 +1,6 @@
 """Parquet, zip, compressed shards, patterns and several sources."""
 
+import gzip
 import json
 import subprocess
 import zipfile
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from containers import losses, refusal, samples, train, write_folder, write_parquet, write_shards, write_tar, write_zip
-from support import scan, sets, ssl_run
+from support import scan, sets, ssl_run, tiny_config
 
 ITEMS = samples()
 BOTH = {"cat": 16, "dog": 16}
@@ -17,6 +18,10 @@ BOTH = {"cat": 16, "dog": 16}
 
 def classes_of(path, *settings):
     return {each["name"]: each["images"] for each in scan(path, *settings)["classes"]}
+
+
+def checked(path):
+    return ssl_run("check", tiny_config(), *sets(f"data.train={path}"))
 
 
 def cache_bytes():
@@ -176,6 +181,49 @@ def test_a_folder_with_splits_gives_each_key_its_own():
     assert "as in 'pets/data/train-*.parquet'" in ssl_run("data", "scan", "pets", status=2)
     write_parquet("pets/small/train-00000-of-00001.parquet", ITEMS)
     assert "holds the subsets data, small" in refusal("pets")
+
+
+def test_the_training_split_is_never_taken_for_the_test_split():
+    write_parquet("pets/train-00000-of-00001.parquet", ITEMS)
+    assert "holds the split train, expected test or validation" in refusal("pets", "data.test=pets")
+    Path("pets/preview.png").write_bytes(ITEMS[0][2])
+    assert scan("pets")["good"] == 32
+
+
+def test_a_class_named_train_is_no_split():
+    for label in ("bus", "train"):
+        write_zip(f"vehicles/{label}.zip", [(label, name, data) for _, name, data in ITEMS[:8]])
+    assert "16 images" in checked("vehicles")
+
+
+def test_files_that_a_folder_or_a_pattern_leaves_out_are_warned_of():
+    write_parquet("pets/all.parquet", ITEMS)
+    write_tar("pets/examples.tar.gz", ITEMS[:2], compression="gz")
+    assert "is not read: examples.tar.gz" in checked("pets")
+    write_tar("shards/train-0.tar", ITEMS)
+    write_tar("shards/test-0.tar", ITEMS)
+    write_tar("shards/train-1.tar.gz", ITEMS, compression="gz")
+    assert "is not read: train-1.tar.gz" in checked("shards")
+    assert "named for the splits test, train" in checked("shards")
+    assert "tset-0.tar matches no file" in checked("shards/{train,tset}-0.tar")
+    assert "warning" not in checked("shards/train-*.{tar,tgz}")
+
+
+def test_a_null_image_and_a_test_set_that_is_too_large_for_the_cache_are_refused():
+    items = samples(200, 2)
+    items[77] = ("cat", "gone.png", None)
+    assert "holes.parquet#gone.png has no bytes" in refusal(write_parquet("holes.parquet", items))
+    large = write_parquet("large.parquet", ITEMS, row_group_size=32)
+    said = refusal(write_folder("folder", ITEMS), f"data.test={large}", "data.cache.size_gb=5e-5")
+    assert "data.test: it has a shard or a row group that unpacks to" in said
+
+
+def test_a_gzip_shard_is_held_to_its_checksum_and_may_have_several_members():
+    plain = Path(write_tar("all.tar", ITEMS)).read_bytes()
+    Path("two.tar.gz").write_bytes(gzip.compress(plain[:5000]) + gzip.compress(plain[5000:]) + bytes(100))
+    assert classes_of("two.tar.gz") == BOTH
+    Path("changed.tar.gz").write_bytes(gzip.compress(plain, compresslevel=0).replace(b"dog\0", b"dig\0"))
+    assert "changed.tar.gz is damaged: incorrect data check" in refusal("changed.tar.gz")
 
 
 def test_a_compressed_shard_that_is_cut_off_or_too_large_is_refused():

@@ -147,6 +147,9 @@ def test_a_long_outage_saves_and_ends_with_75_and_the_run_goes_on_exactly(minio,
     assert "cannot be reached" in said
     assert "skipping" not in said
     assert [file.name for file in Path("run/checkpoints").glob("step-*")][-1].endswith(str(len(curve("run"))))
+    assert "the run is safe" in train(
+        data, "data.retry_s=1", "data.on_bad_image=skip", out="run", status=75, words=words
+    )
     proxy.spoil = lambda number, handler: None
     train(data, "data.on_bad_image=skip", out="run", words=words)
     assert curve("run") == losses("shards", words=words)
@@ -172,6 +175,54 @@ def test_a_short_outage_is_waited_out(minio, proxy):
     train(data, SMALL_CACHE, out="run")
     assert failed
     assert curve("run") == losses("shards")
+
+
+def test_a_signal_while_the_service_is_silent_ends_the_wait(minio, proxy):
+    data = f"s3://{minio.bucket(write_shards('shards', MANY, 32))}"
+    fail_once_training(proxy, "stall")
+    stall, has_stalled = proxy.spoil, threading.Event()
+    proxy.spoil = lambda number, handler: stall(number, handler) and (has_stalled.set() or "stall")
+    words = [PROGRAM, tiny_config(), "--out", "run", *sets(f"data.train={data}", SMALL_CACHE, "train.epochs=99")]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+        has_stalled.wait()
+        count = -1
+        while count != (count := len(proxy.requests)):
+            threading.Event().wait(1)
+        run.send_signal(signal.SIGTERM)
+        said = run.communicate()[1]
+    assert run.returncode == 75
+    assert "Timeout was reached" not in said
+    assert list(Path("run/checkpoints").glob("step-*"))
+
+
+def test_a_download_that_advances_is_never_given_up(minio, proxy):
+    data = f"s3://{minio.bucket(write_shards('shards', ITEMS, 1))}/000.tar"
+    forward = proxy.answer
+
+    def in_pieces(handler):
+        first, last = map(int, handler.headers["Range"].removeprefix("bytes=").split("-"))
+        status, headers, body = forward(handler)
+        return status, headers, body[:9000] if status == 206 and last - first > 9000 else body
+
+    proxy.answer = in_pieces
+    assert scan(data, "data.retry_s=0.2")["good"] == 32
+
+
+def test_an_archived_object_and_a_lost_permission_are_refused_despite_the_cache(minio, proxy):
+    data = f"s3://{minio.bucket(write_folder('folder', ITEMS))}"
+    scan(data)
+    forward = proxy.answer
+
+    def with_one_archived(handler):
+        if handler.path.endswith("00031.png"):
+            return 403, {}, b"<Error><Code>InvalidObjectState</Code></Error>"
+        status, headers, body = forward(handler)
+        return status, headers, b"GLACIER".join(body.rsplit(b"STANDARD", 1))
+
+    proxy.answer = with_one_archived
+    assert "00031.png: it is archived" in refusal(data)
+    proxy.spoil = lambda number, handler: None if "list-type" in handler.path else 403
+    assert "lack the permission" in refusal(data)
 
 
 def test_a_signal_during_an_outage_saves_without_waiting_for_its_end(minio, proxy):
@@ -253,6 +304,18 @@ def test_a_profile_gives_keys_and_one_that_may_only_list_is_refused(minio, no_ke
     assert "the AWS profile 'lister' lack the permission (AccessDenied)" in refusal(f"s3://{bucket}")
     monkeypatch.setenv("AWS_PROFILE", "nobody")
     assert "AWS_PROFILE is 'nobody'" in refusal(f"s3://{bucket}")
+
+
+def test_aws_files_are_read_as_its_own_tools_read_them(minio, proxy, no_keys, monkeypatch):
+    bucket = minio.bucket(write_shards("shards", ITEMS, 1))
+    closed = f"http://127.0.0.1:{free_port()}"
+    home_file(".aws/credentials", f"\ufeff[work]\nAWS_ACCESS_KEY_ID: {KEY_ID}\n; old\nAWS_Secret_Access_Key={SECRET}\n")
+    profile = f"[profile  work]\ncredential_process = false\nendpoint_url = {closed}\nservices = own\n"
+    services = f"[services own]\ns3 =\n  endpoint_url = {proxy.url}\nsts =\n  endpoint_url = {closed}\n"
+    home_file(".aws/config", f"[default]\nendpoint_url = {closed}\n{profile}{services}")
+    monkeypatch.setenv("AWS_DEFAULT_PROFILE", "work")
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    assert scan(f"s3://{bucket}")["good"] == 32
 
 
 def test_credentials_that_expire_during_the_run_are_renewed(minio, proxy, no_keys):
