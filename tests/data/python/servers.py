@@ -80,7 +80,7 @@ def is_ready(port):
 
 
 class Server(ThreadingHTTPServer):
-    """`spoil(number, handler)` may give a status, or "drop", "cut", "slow" or "stall", for a request. `sent` counts bytes."""
+    """`spoil(number, handler)` may give a status, or "drop", "cut", "slow" or "stall", for a request."""
 
     request_queue_size = 256
 
@@ -90,7 +90,7 @@ class Server(ThreadingHTTPServer):
         self.answer = answer
         self.spoil = lambda number, handler: None
         self.requests = []
-        self.sent = 0
+        self.sent = 0  # bytes
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
