@@ -67,6 +67,7 @@ nav:
       - Working on ssl-run: internals/development.md
       - CPU kernels: internals/kernels.md
       - Checkpoint format: internals/checkpoint-format.md
+      - Bucket format: internals/bucket-format.md
       - Hook manifest and ABI: internals/manifest.md
       - Hook pack format: internals/pack-format.md
       - Packed data format: internals/packed-format.md

@@ -41,6 +41,9 @@ target_link_libraries(core_store PUBLIC core_base Threads::Threads)
 find_package(LibArchive REQUIRED)
 add_module(zip store/libarchive/zip.cpp LINK LibArchive::LibArchive)
 
+add_core_library(core_upload upload/bucket_run.cpp upload/download.cpp upload/run_copier.cpp upload/uploader.cpp)
+target_link_libraries(core_upload PUBLIC core_http core_store)
+
 add_core_library(core_hooks ${stand_in_hooks}
   hooks/link/catalog.cpp hooks/link/choose.cpp hooks/link/link.cpp hooks/link/order.cpp hooks/link/rank_rules.cpp
   hooks/link/required_hook.cpp
@@ -64,8 +67,8 @@ target_link_libraries(core_inference PUBLIC core_data core_model core_ranks)
 
 add_core_library(core_startup
   startup/doubts.cpp startup/earlier_config.cpp startup/findings.cpp startup/job.cpp startup/plan.cpp startup/plan_data.cpp startup/plan_hooks.cpp
-  startup/earlier_formats.cpp startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
-target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks)
+  startup/bucket_start.cpp startup/earlier_formats.cpp startup/pack_pins.cpp startup/resume_check.cpp startup/start_point.cpp)
+target_link_libraries(core_startup PUBLIC core_data core_hooks core_model core_packs core_ranks core_upload)
 
 add_core_library(core_train ${service_sources}
   train/batches.cpp train/eval_pictures.cpp train/media_log.cpp train/module_holds.cpp train/sampler.cpp

@@ -24,7 +24,8 @@ foreach(hook IN ITEMS
     schedule
     system_stats
     tensorboard
-    time_limit)
+    time_limit
+    upload)
   file(GLOB sources ${hook}/*.c ${hook}/*.cpp)
   sslrun_add_hook(${hook} ${sources})
   set_target_properties(${hook} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sslrun/plugins)

@@ -17,7 +17,7 @@ class S3Bucket : public ObjectStore {
   void list(const std::string& prefix, const std::function<void(RemoteObject)>& visit) override;
   std::string address_of(const std::string& url) const override { return endpoint_ + " " + url; }
 
- private:
+ protected:
   HttpTransfer request_for(const std::string& url) const override;
   std::string version_in(const HttpAnswer& answer) const override;
   bool may_retry(const HttpTransfer& request, const HttpAnswer& answer) override;
@@ -26,6 +26,7 @@ class S3Bucket : public ObjectStore {
 
   std::string key_of(const std::string& url) const { return url.substr(std::min(url.size(), root_.size())); }
 
+ private:
   std::string bucket_;
   std::string root_;  // s3://BUCKET/
   std::string endpoint_;

@@ -7,6 +7,7 @@
 #include "core/base/signals.hpp"
 #include "core/model/engine_library.hpp"
 #include "core/ranks/launcher.hpp"
+#include "core/startup/bucket_start.hpp"
 #include "core/startup/findings.hpp"
 #include "core/startup/resume_check.hpp"
 
@@ -17,8 +18,7 @@ namespace {
 constexpr double kSecondsToRefuse = 60;
 
 void prepare(Job& job, const Request& request) {
-  job.plan = make_plan(request, /*will_run=*/true);
-  job.start = decide_start(job.plan, request);
+  std::tie(job.plan, job.start) = plan_with_buckets(request, /*will_run=*/true);
   if (job.start.is_done) return;
   job.plan.settings.reads_weights = !job.start.checkpoint;
   watch_for_signals();

@@ -30,13 +30,6 @@ Names without_secrets(Names command, const Instances& hooks) {
   return command;
 }
 
-// A rebuilt hook of the user's makes it another request, and an upgraded ssl-run does not.
-std::string digest_of_request(const Plan& plan, const Request& request) {
-  std::string text = fmt::format("{}\n{}\n{}\n", request.overwrite, request.resume, listed(request.reset_state, 1000));
-  for (const Instance& instance : plan.hooks) text += instance.file.is_stock ? "" : instance.file.digest;
-  return digest_of({text});
-}
-
 class Decider {
  public:
   Decider(const Plan& plan, const Request& request)
@@ -187,6 +180,7 @@ class Decider {
     if (request_.resume.empty() && (!is_same || has_ended())) refuse_unasked(is_same);
     if (has_ended() && is_same) {
       start_.is_done = true;
+      start_.record.id = earlier.id;
       start_.notes = rebuilt_hooks();
       return;
     }
@@ -260,6 +254,13 @@ class Decider {
 };
 
 }  // namespace
+
+// A rebuilt hook of the user's makes it another request, and an upgraded ssl-run does not.
+std::string digest_of_request(const Plan& plan, const Request& request) {
+  std::string text = fmt::format("{}\n{}\n{}\n", request.overwrite, request.resume, listed(request.reset_state, 1000));
+  for (const Instance& instance : plan.hooks) text += instance.file.is_stock ? "" : instance.file.digest;
+  return digest_of({text});
+}
 
 StartPoint decide_start(const Plan& plan, const Request& request) { return Decider(plan, request).decide(); }
 

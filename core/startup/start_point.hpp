@@ -11,10 +11,14 @@ struct StartPoint {
   bool is_done = false;  // the folder holds this very run, finished
   std::optional<Checkpoint> checkpoint;
   RunRecord record;
-  Names to_set_aside;       // in the output folder
-  Names notes;              // for the user
-  std::string record_seen;  // run.json as it was when this was decided
+  Names to_set_aside;            // in the output folder
+  Names notes;                   // for the user
+  std::string record_seen;       // run.json as it was when this was decided
+  bool awaits_download = false;  // for `check`: the run would go on from a checkpoint that is still in a bucket
 };
+
+// As RunRecord::request.
+std::string digest_of_request(const Plan& plan, const Request& request);
 
 // Changes nothing. Refuses to touch an earlier run unless that is asked for, and a checkpoint that does not fit.
 StartPoint decide_start(const Plan& plan, const Request& request);

@@ -226,6 +226,7 @@ TEST_F(StockRun, EveryStockHookPassesValidate) {
   for (const std::string& name : support::native_stock_hooks()) {
     Names command = {"validate", support::build_path("lib/sslrun/plugins/" + name + ".so")};
     if (name == "notify") command.insert(command.end(), {"--set", "plugins.notify.url=http://localhost/"});
+    if (name == "upload") command.insert(command.end(), {"--set", "plugins.upload.to=s3://never-asked/run"});
     EXPECT_THAT(ssl_run(command), Exits(0)) << name;
   }
 }

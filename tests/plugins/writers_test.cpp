@@ -273,6 +273,16 @@ TEST(ModelSummary, CountsParametersByModuleToItsDepth) {
             "total                 2,000  100.0%\n");
 }
 
+TEST(Upload, AsksForACopyOfEachCheckpointAndWarnsIfTheLastIsLate) {
+  Stock hook("upload", {{"to", "s3://bucket/a"}, {"keep", "2"}});
+  hook.answer("host.wait_for_uploads", false);
+  EXPECT_THAT(hook.on("on_start"), HasSubstr("s3://bucket/a"));
+  const std::string calls = hook.on("on_checkpoint");
+  EXPECT_THAT(calls, HasSubstr("host.upload"));
+  EXPECT_THAT(calls, testing::Not(HasSubstr("host.wait_for_uploads")));
+  EXPECT_THAT(hook.on("on_end"), HasSubstr("has not reached s3://bucket/a"));
+}
+
 TEST(Writers, FailAtTheStartIfTheirFileCannotBeWritten) {
   for (const char* name : {"metrics", "tensorboard", "report", "model_summary"}) {
     Stock hook(name);

@@ -24,12 +24,12 @@ inline Words native_stock_hooks() {
   return names;
 }
 
-// All but two, which cannot be part of a repeatable run: one takes over the rate and stops the run, and one logs the
-// machine's state.
+// All but three, which cannot be part of a repeatable run: one takes over the rate and stops the run, one logs the
+// machine's state, and one needs a bucket.
 inline Words repeatable_stock_hooks() {
   Words flags = {"--set", "plugins.notify={url: 'http://localhost/', when: []}"};
   for (const std::string& name : native_stock_hooks()) {
-    if (name != "lr_find" && name != "system_stats") flags = flags + Words{"--plugins", name};
+    if (name != "lr_find" && name != "system_stats" && name != "upload") flags = flags + Words{"--plugins", name};
   }
   return flags;
 }

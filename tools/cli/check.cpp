@@ -4,7 +4,7 @@
 #include "core/hooks/link/link.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/rehearsal/rehearsal.hpp"
-#include "core/startup/start_point.hpp"
+#include "core/startup/bucket_start.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -34,9 +34,9 @@ Json plan_as_json(const core::Plan& plan, const core::StartPoint& start) {
   return {{"ok", true},
           {"problems", Json::array()},
           {"out", plan.out.string()},
-          {"start", start.is_done      ? "done"
-                    : start.checkpoint ? "resume"
-                                       : "fresh"},
+          {"start", start.is_done                               ? "done"
+                    : start.checkpoint || start.awaits_download ? "resume"
+                                                                : "fresh"},
           {"checkpoint", start.checkpoint ? Json(start.checkpoint->folder.string()) : Json()},
           {"notes", start.notes},
           {"warnings", plan.warnings},
@@ -97,8 +97,7 @@ void print_plan(const core::Plan& plan, const core::StartPoint& start) {
 
 int check(const Arguments& arguments) {
   try {
-    const core::Plan plan = core::make_plan(arguments.request);
-    const core::StartPoint start = core::decide_start(plan, arguments.request);
+    const auto [plan, start] = core::plan_with_buckets(arguments.request, /*will_run=*/false);
     if (arguments.has("json")) print_json(plan_as_json(plan, start));
     if (!arguments.has("json")) print_plan(plan, start);
     return kDone;

@@ -17,15 +17,15 @@ const Commands& commands() {
         {"without", "A,B", "drop hooks", true},
         kSetFlag};
     std::vector<Flag> of_run = of_hooks;
-    of_run.insert(
-        of_run.end(),
-        {{"out", "DIR", "the output folder (default: runs/<config name>)"},
-         kRanksFlag,
-         {"require-signed", nullptr, "refuse hooks that are neither stock nor from a signed pack"},
-         {"resume", "auto|never|PATH", "go on though the config has changed, never go on, or go on from a checkpoint"},
-         {"reset-state", "HOOK", "go on without that hook's saved state", true},
-         {"overwrite", nullptr, "set an earlier run aside in previous-N"},
-         {"no-rehearsal", nullptr, "do not put the hooks through the rare events first"}});
+    of_run.insert(of_run.end(),
+                  {{"out", "DIR", "the output folder (default: runs/<config name>)"},
+                   kRanksFlag,
+                   {"require-signed", nullptr, "refuse hooks that are neither stock nor from a signed pack"},
+                   {"resume", "auto|never|PATH",
+                    "go on though the config has changed, never go on, or go on from a checkpoint or s3://"},
+                   {"reset-state", "HOOK", "go on without that hook's saved state", true},
+                   {"overwrite", nullptr, "set an earlier run aside in previous-N"},
+                   {"no-rehearsal", nullptr, "do not put the hooks through the rare events first"}});
     std::vector<Flag> of_check = of_run;
     of_check.push_back(kJsonFlag);
     std::vector<Flag> of_validate = of_hooks;

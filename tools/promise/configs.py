@@ -35,8 +35,9 @@ class Catalog:
     def of_build(build: Path) -> "Catalog":
         keys = json.loads(subprocess.check_output([build / "tools/promise/list_keys"]))
         hooks = json.loads(subprocess.check_output([build / "bin/ssl-run", "inspect", "--json"]))
-        # The stock hooks in Python each need a tracking server.
+        # The stock hooks in Python each need a tracking server, and `upload` needs a bucket.
         drawn = [hook for hook in hooks if hook["source"] == "stock" and hook["language"] == "native"]
+        drawn = [hook for hook in drawn if hook["name"] != "upload"]
         return Catalog(keys, {hook["name"]: hook["options"] for hook in drawn})
 
     def names(self, section: str) -> list[str]:

@@ -159,6 +159,7 @@ void put_in_order(Instances& instances, Problems& problems) {
   }
   add_service_edges(instances, {"host.log_image", "host.log_histogram", "host.log_text"}, "host.media", graph);
   add_service_edges(instances, {"host.add_result"}, "host.results", graph);
+  add_service_edges(instances, {"host.add_result"}, "host.upload", graph);
   Names cycle;
   Instances sorted;
   for (const size_t i : graph.sorted(cycle)) sorted.push_back(std::move(instances[i]));

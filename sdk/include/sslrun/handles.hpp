@@ -208,6 +208,8 @@ SSLRUN_P_SERVICE(Evaluate, "evaluate", void(std::string_view reason));
 SSLRUN_P_SERVICE(LogText, "log_text", void(std::string_view name, std::string_view text));
 SSLRUN_P_SERVICE(Config, "config", std::vector<std::vector<std::string>>());
 SSLRUN_P_SERVICE(Summary, "summary", std::string());
+SSLRUN_P_SERVICE(Upload, "upload", void(std::string_view url, int64_t keep, std::vector<std::string> also));
+SSLRUN_P_SERVICE(WaitForUploads, "wait_for_uploads", bool(double seconds));
 SSLRUN_P_SERVICE(AddResult, "add_result", void(std::filesystem::path));
 SSLRUN_P_SERVICE(Results, "results", std::vector<std::filesystem::path>());
 

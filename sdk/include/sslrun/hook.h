@@ -324,6 +324,14 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
  * answer. In the rehearsal nothing is sent, and every answer is -1. */
 #define SSLRUN_HOST_http_request (str, str, list, bytes), i64
 #define SSLRUN_HOST_http_response (i64, f64), list
+/* `upload` takes s3://BUCKET/PATH, how many checkpoints to keep there (0 for all), and a list of str, and returns at
+ * once. Another thread then copies the run: its checkpoints, its results, the files that the host and the hooks declare
+ * as outputs, and the files and folders of the list, which start at the output folder. It fails only for arguments that
+ * are malformed, and the host warns of a copy that fails. If the hook has an option `to`, start-up checks that address,
+ * and resumes the run from it. `wait_for_uploads` waits up to so many seconds, and says whether all that was asked for
+ * is in its bucket. Nothing is sent in the rehearsal, or from a rank above 0. */
+#define SSLRUN_HOST_upload (str, i64, list), none
+#define SSLRUN_HOST_wait_for_uploads (f64), bool
 
 /* clang-format off */
 #define SSLRUN_SERVICES(X)                                                                             \
@@ -332,7 +340,7 @@ __attribute__((visibility("default"))) const sslrun_hook* sslrun_hook_entry(void
   X(all_finite) X(first_non_finite) X(norm) X(scale) X(lerp) X(gather) X(add_loss)                     \
   X(expect_checkpoints) X(norms) X(knob_value) X(freeze_modules) X(eval_mode) X(embed)                 \
   X(embed_samples) X(evaluate) X(log_image) X(log_histogram) X(log_text) X(media) X(config) X(summary) \
-  X(add_result) X(results) X(http_request) X(http_response)
+  X(add_result) X(results) X(http_request) X(http_response) X(upload) X(wait_for_uploads)
 /* clang-format on */
 
 /* ---- Metrics, knobs and selections: options whose values arrive as handles ---- */

@@ -43,6 +43,8 @@ SIGNATURES = {
     "summary": "() -> str",
     "http_request": "(str, str, list, bytes) -> i64",
     "http_response": "(i64, f64) -> list",
+    "upload": "(str, i64, list) -> none",
+    "wait_for_uploads": "(f64) -> bool",
 }
 
 
@@ -247,3 +249,11 @@ class Host:
         """The status and the body; or 0 while it is under way; or -1 and the reason why there is no answer."""
         status, body = self._call("http_response", request, seconds)
         return status, body
+
+    def upload(self, url: str, keep: int = 0, also: Iterable[str] = ()) -> None:
+        """Has another thread copy the run to a bucket, with these further files and folders of the output folder."""
+        self._call("upload", url, keep, list(also))
+
+    def wait_for_uploads(self, seconds: float) -> bool:
+        """Whether all that was asked for is in its bucket, after at most so long."""
+        return bool(self._call("wait_for_uploads", seconds))

@@ -138,4 +138,8 @@ services! {
     HttpRequest = http_request(method: &str, url: &str, headers: &[String], body: &[u8]) -> i64;
     /// A request's status and body; or 0 while it is under way; or -1, and the reason why there is no answer.
     HttpResponse = http_response(request: i64, wait_seconds: f64) -> (i64, Vec<u8>);
+    /// Has another thread copy the run to a bucket, with these further files and folders of the output folder.
+    Upload = upload(url: &str, keep: i64, also: &[String]) -> ();
+    /// Waits up to so many seconds, and says whether all that was asked for is in its bucket.
+    WaitForUploads = wait_for_uploads(seconds: f64) -> bool;
 }
