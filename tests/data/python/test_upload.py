@@ -283,6 +283,13 @@ def test_a_wrong_address_key_or_permission_is_refused_at_start_up(place, minio, 
     assert "s3:PutObject" in refusal(place.url)
 
 
+def test_a_bucket_that_is_out_of_reach_at_start_up_never_means_a_fresh_start(place, proxy):
+    place.run("first")
+    proxy.spoil = lambda number, handler: "drop"
+    assert "cannot be reached" in place.run("second", status=2)
+    assert "cannot be reached" in place.run("first", status=75)
+
+
 def test_what_is_not_this_runs_is_never_touched(place, minio):
     taken = Place(minio)
     taken.write("notes.txt", b"mine")
