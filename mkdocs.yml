@@ -32,6 +32,7 @@ nav:
       - Lightning's callbacks and VISSL's hooks: guides/callbacks.md
       - Train on your own images: guides/train.md
       - Train from a bucket, a web server or the hub: guides/buckets.md
+      - Train on scientific images: guides/scientific.md
       - Start from a public model: guides/pretrained.md
       - Train from a script or a notebook: guides/python.md
       - Your own model, loss and augmentation: guides/python-models.md

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kMostWarnings = 10;
 
-void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& datasets) {
+void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& datasets, int64_t channels) {
   // On Linux, each thread has a nice value of its own.
   setpriority(PRIO_PROCESS, static_cast<id_t>(syscall(SYS_gettid)), 19);
   DecodeBuffers buffers;
@@ -21,7 +21,9 @@ void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& 
   for (const Dataset* data : datasets) {
     for (int64_t index = 0; index < data->size() && warnings < kMostWarnings && !stop.stop_requested(); ++index) {
       try {
-        ImageReader(data->read(index, buffers.stored)).read_whole(buffers);
+        const int64_t found = ImageReader(data->read(index, buffers.stored)).read_whole(buffers).shape.channels;
+        if (!can_convert(found, channels))
+          throw BadImage(fmt::format("has {}, expected {}", counted(found, "channel"), channels));
       } catch (const BadImage& bad) {
         ++warnings;
         tell(fmt::format("warning: {} {}; mend it now, or the run may end when it gets there", data->place(index),
@@ -39,12 +41,13 @@ void decode_all(const std::stop_token& stop, const std::vector<const Dataset*>& 
 
 }  // namespace
 
-BackgroundCheck::BackgroundCheck(std::vector<const Dataset*> datasets) {
+BackgroundCheck::BackgroundCheck(std::vector<const Dataset*> datasets, int64_t channels) {
   // With streamed data, it would push the images that the run needs out of the cache.
   std::erase_if(datasets, [](const Dataset* data) {
-    return data == nullptr || !data->holds_files() || data->holds_tiles() || data->contents().stream.is_streamed();
+    return data == nullptr || !data->holds_files() || (data->holds_tiles() && data->shape().depth != Depth::kF32) ||
+           data->contents().stream.is_streamed();
   });
-  if (!datasets.empty()) thread_ = std::jthread(decode_all, std::move(datasets));
+  if (!datasets.empty()) thread_ = std::jthread(decode_all, std::move(datasets), channels);
 }
 
 }  // namespace core

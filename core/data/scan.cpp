@@ -28,6 +28,7 @@ struct Finding {
   int64_t stored_bytes = 0;
   std::vector<ChannelSums> means{};  // for each channel
   bool has_alpha = false;
+  bool has_window = false;
   bool is_blank = false;
   Assumed assumed{};
 };
@@ -63,6 +64,7 @@ void examine(const Dataset& data, Finding& finding) {
     finding.format = reader.format();
     finding.shape = image.shape;
     finding.has_alpha = reader.has_alpha();
+    finding.has_window = reader.has_window();
     finding.assumed = reader.assumed();
     const bool is_later_tile = stored.tile && stored.tile->box.left + stored.tile->box.top > 0;
     finding.stored_bytes = is_later_tile ? 0 : std::ssize(stored.bytes);
@@ -95,6 +97,7 @@ class Tally {
                                 name_of(shape.depth))];
     assumptions_.add(finding.index, finding.has_alpha, finding.assumed);
     if (finding.is_blank) scan_.blank.push_back(finding.index);
+    scan_.with_window += finding.has_window ? 1 : 0;
     scan_.stored_bytes += finding.stored_bytes;
     ++widths_[shape.width];
     ++heights_[shape.height];
@@ -109,7 +112,8 @@ class Tally {
 
   Scan finish() && {
     scan_.warnings = data_.contents().doubts;
-    std::ranges::copy(assumptions_.sentences(data_), std::back_inserter(scan_.warnings));
+    scan_.assumptions = assumptions_.sentences(data_);
+    std::ranges::copy(scan_.assumptions, std::back_inserter(scan_.warnings));
     if (const auto doubt = doubt_of_spellings(data_.classes())) scan_.warnings.push_back(*doubt);
     if (data_.holds_tiles() && !scan_.blank.empty()) {
       scan_.warnings.push_back(

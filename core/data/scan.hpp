@@ -30,7 +30,9 @@ struct Scan {
   std::map<std::string, int64_t> formats;  // such as "JPEG, 3 channels of u8"
   SideRange widths;
   SideRange heights;
-  Names warnings;  // what was assumed, and which key changes it
+  int64_t with_window = 0;  // of their own
+  Names warnings;           // what was assumed, and which key changes it
+  Names assumptions;        // those of the warnings that are about pixels
 
   // For each channel, with white at 1, as `normalize` takes them. Each image weighs the same, and a grey one counts for
   // every channel.

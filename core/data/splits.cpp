@@ -57,19 +57,36 @@ SharedData without_images_of(const SharedData& data, const Dataset& other) {
   return subset_where(data, [&](int64_t index) { return !theirs.contains(data->location(index)); });
 }
 
-// Tiles go with their image, since neighbours look alike and may overlap.
-std::pair<int64_t, int64_t> tiles_around(const Dataset& data, int64_t index) {
-  const Indices& firsts = data.contents().first_tiles;
-  if (firsts.empty()) return {index, index + 1};
-  const auto next = std::ranges::upper_bound(firsts, index);
-  return {*std::prev(next), next == firsts.end() ? data.size() : *next};
+// "scene.tif" of the tile "scene.tif@256,0", which is its name in a packed file too. Empty for any other image.
+std::string whole_named_in(const std::string& name) {
+  const size_t at = name.find_last_not_of("0123456789,");
+  const bool is_tile = at != std::string::npos && name[at] == '@' && name.find(',', at) != std::string::npos;
+  return is_tile ? name.substr(0, at) : "";
+}
+
+// The first of each image's tiles. They stay together, since neighbours look alike and may overlap.
+Indices first_tiles_of(const Dataset& data) {
+  Indices firsts = data.contents().first_tiles;
+  if (!firsts.empty()) return firsts;
+  std::string last;
+  for (int64_t index = 0; index < data.size(); ++index) {
+    const std::string whole = whole_named_in(data.name(index));
+    if (whole.empty() || whole != last) firsts.push_back(index);
+    last = whole;
+  }
+  return firsts;
 }
 
 // That share of each class, which keeps at least one image.
 std::vector<bool> held_out(const Dataset& data, double share) {
+  const Indices firsts = first_tiles_of(data);
+  const auto tiles_around = [&](int64_t index) {
+    const auto next = std::ranges::upper_bound(firsts, index);
+    return std::pair(*std::prev(next), next == firsts.end() ? data.size() : *next);
+  };
   std::vector<Indices> by_class(data.classes().size());
   for (const int64_t index : in_order_of_holding_out(data)) {
-    if (data.label(index) != kNoLabel && tiles_around(data, index).first == index)
+    if (data.label(index) != kNoLabel && tiles_around(index).first == index)
       by_class[data.label(index)].push_back(index);
   }
   std::vector<bool> is_held(data.size());
@@ -77,7 +94,7 @@ std::vector<bool> held_out(const Dataset& data, double share) {
     const int64_t count =
         std::min<int64_t>(std::llround(share * static_cast<double>(members.size())), std::ssize(members) - 1);
     for (int64_t i = 0; i < count; ++i) {
-      const auto [first, end] = tiles_around(data, members[i]);
+      const auto [first, end] = tiles_around(members[i]);
       std::fill(is_held.begin() + first, is_held.begin() + end, true);
     }
   }

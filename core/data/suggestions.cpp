@@ -144,7 +144,8 @@ Names settings_for_measurements(const Dataset& data, const Scan& scan, const Nam
   if (lacks_fill) add({"data.no_data.fill=0"});
   const bool has_bands = data.shape().channels != 1 && data.shape().channels != 3;
   if (data.rules().bands.empty() && !data.rules().stretches() && has_bands) add(bands_for(scan));
-  const Traits traits = traits_of(data, rules());
+  Traits traits = traits_of(data, rules());
+  traits.have_windows &= scan.with_window == data.size() - std::ssize(scan.bad);
   // In a CT scan 0 is water, and what lies around the body is air.
   if (lacks_fill && traits.kind == "medical") add({fmt::format("data.no_data.fill={:.6g}", traits.at(0, 1).low)});
   const int64_t side = std::min(scan.widths.median, scan.heights.median);

@@ -43,6 +43,7 @@ class TileSource : public ImageSource {
       }
       if (!all.labels.of_images.empty()) contents.labels.of_images.resize(contents.images, all.labels.of_images[whole]);
     }
+    suspect_odd_channels();
   }
 
   void load() override { wholes_->load(); }
@@ -122,10 +123,21 @@ class TileSource : public ImageSource {
       const ImageReader reader = open_corner(read_whole(whole, buffer));
       reader.check_is_whole();
       doubt_speed(whole, reader);
+      if (reader.shape().channels > 1) by_channels_[reader.shape().channels].push_back(whole);
       return {0, 0, reader.whole_shape().width, reader.whole_shape().height};
     } catch (const BadImage&) {
       return {};
     }
+  }
+
+  // Start-up then looks at them, and names those that the model cannot take.
+  void suspect_odd_channels() {
+    if (by_channels_.size() < 2) return;
+    by_channels_.erase(std::ranges::max_element(by_channels_, {}, [](const auto& each) { return each.second.size(); }));
+    for (const auto& [channels, wholes] : by_channels_) {
+      for (const int64_t whole : wholes) contents.suspects.push_back(contents.first_tiles[whole]);
+    }
+    std::ranges::sort(contents.suspects);
   }
 
   void doubt_speed(int64_t whole, const ImageReader& reader) {
@@ -167,6 +179,7 @@ class TileSource : public ImageSource {
   int64_t side_;
   uint64_t first_key_;
   std::vector<Box> sizes_;
+  std::map<int64_t, std::vector<int64_t>> by_channels_;  // the images that are not grey
   bool has_doubted_speed_ = false;
 };
 

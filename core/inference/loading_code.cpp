@@ -37,10 +37,10 @@ Names loading_code(const ExportedTrunk& trunk, const std::string& format, const 
 std::string expected_inputs(const ExportedTrunk& trunk) {
   std::string images = fmt::format("it takes images of {0}x{1}x{1} with white at 1", trunk.channels, trunk.image_size);
   Names keys;
-  for (const char* key : {"bands", "range", "window", "clip", "asinh"}) {
+  for (const char* key : {"pages", "tiff_scale", "bands", "no_data", "alpha", "range", "window", "clip", "asinh"}) {
     if (!trunk.settings.written["data"][key].is_null()) keys.push_back(std::string("data.") + key);
   }
-  if (!keys.empty()) images += " after " + listed(keys);
+  if (!keys.empty()) images += " after the run's " + listed(keys);
   const std::vector<View>& views = trunk.settings.views;
   const Component* normalize = views.empty() ? nullptr : views.front().normalization();
   if (normalize == nullptr) return images + ", not normalized";

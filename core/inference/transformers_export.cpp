@@ -118,8 +118,12 @@ TransformersModel as_vit(const ExportedTrunk& trunk) {
 Json preprocessing_of(const ExportedTrunk& trunk) {
   constexpr int kBilinear = 2;  // as Pillow numbers its filters
   constexpr int kBicubic = 3;
+  // The processor cannot stretch, so the user hands it values with white at 1.
+  const Node& data = trunk.settings.written["data"];
+  const bool is_stretched = std::ranges::any_of(std::array{"range", "window", "clip", "asinh"},
+                                                [&](const char* key) { return !data[key].is_null(); });
   return {{"image_processor_type", "BitImageProcessor"},
-          {"do_convert_rgb", trunk.channels == 3},
+          {"do_convert_rgb", trunk.channels == 3 && !is_stretched},
           {"do_resize", true},
           {"size",
            {{"shortest_edge",
@@ -127,7 +131,7 @@ Json preprocessing_of(const ExportedTrunk& trunk) {
           {"resample", trunk.is_bicubic ? kBicubic : kBilinear},
           {"do_center_crop", true},
           {"crop_size", {{"height", trunk.image_size}, {"width", trunk.image_size}}},
-          {"do_rescale", true},
+          {"do_rescale", !is_stretched},
           {"rescale_factor", 1.0 / 255},
           {"do_normalize", true},
           {"image_mean", trunk.mean},

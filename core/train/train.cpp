@@ -106,7 +106,8 @@ TrainResult train(Job& job, const Names& unrehearsed) {
   if (is_first && !skips_bad_images(plan.settings))
     check.emplace(std::vector<const Dataset*>{plan.train.get(),
                                               plan.settings.data.has("eval_train") ? plan.eval_train.get() : nullptr,
-                                              plan.test ? plan.eval_test.get() : nullptr});
+                                              plan.test ? plan.eval_test.get() : nullptr},
+                  plan.format.channels);
   Outcome outcome = session.run();
   check.reset();
   const Names warnings = session.doubts();

@@ -183,7 +183,7 @@ std::string help_text(const std::string& name) {
   if (named == commands().end()) return text;
   text += is_general ? "\nFlags of a run; each command's --help has its own:\n" : "\nFlags:\n";
   for (const Flag& flag : flags_of(*named)) {
-    text += fmt::format("  --{:<24}{}{}\n", fmt::format("{} {}", flag.name, flag.value != nullptr ? flag.value : ""),
+    text += fmt::format("  --{:<23} {}{}\n", fmt::format("{} {}", flag.name, flag.value != nullptr ? flag.value : ""),
                         flag.help, flag.repeats ? "; repeatable" : "");
   }
   return is_general ? text + kExamples : text;

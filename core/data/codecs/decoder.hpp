@@ -37,6 +37,7 @@ class Decoder {
   bool is_premultiplied = false;
   bool has_unused_scale = false;     // the file declares a scale or an offset, which `decode` does not apply
   std::optional<double> no_data;     // the value that the file declares for pixels without data
+  bool has_replaced_marks = false;   // with `no_data`, those of data.no_data.value too
   std::optional<ValueRange> window;  // the values that the file would have shown as black and white, in decode's units
   bool is_georeferenced = false;
   bool may_approximate = false;  // the caller sets it: `decode` may then leave out detail that shrinking would hide

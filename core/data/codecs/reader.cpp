@@ -180,7 +180,7 @@ Image ImageReader::treat_values(Image image, DecodeBuffers& buffers) {
 }
 
 std::optional<double> ImageReader::no_data_mark() const {
-  return rules_.no_data || !decoder_ ? rules_.no_data : decoder_->no_data;
+  return decoder_ && (decoder_->has_replaced_marks || !rules_.no_data) ? decoder_->no_data : rules_.no_data;
 }
 
 // A mark among 8 or 16 bits is a level like any other, and does no harm. Among floats it is far from all that is real.

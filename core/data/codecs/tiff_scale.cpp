@@ -33,6 +33,7 @@ class ScaledTiff : public Decoder {
     shape.depth = Depth::kF32;
     if (!rules.keeps_no_data) mark_ = rules.no_data ? rules.no_data : stored_->no_data;
     if (mark_) no_data = NAN;
+    has_replaced_marks = mark_.has_value();
   }
 
   ImageRegion decode(const Box& wanted, int64_t shrink, Buffer& buffer) override {

@@ -6,6 +6,7 @@
 
 #include "core/base/problems.hpp"
 #include "core/config/data_section.hpp"
+#include "core/data/codecs/reader.hpp"
 
 namespace core {
 namespace {
@@ -55,6 +56,21 @@ bool has_first_extension(std::string_view name) {
 std::optional<Options> options_for_arrays(const Contents& found, const Options& options) {
   if (found.images > 0 || options.has("formats") || !found.passed_over.contains(".npy")) return std::nullopt;
   return with_formats(options, {"npy"});
+}
+
+void refuse_batches(const ImageSource& arrays) {
+  constexpr int64_t kMostUsualBands = 15;
+  Buffer buffer;
+  try {
+    const ImageShape shape = arrays.contents.images > 0 ? ImageReader(arrays.read(0, buffer)).shape() : ImageShape{};
+    if (shape.channels <= kMostUsualBands || 2 * shape.channels < std::min(shape.height, shape.width)) return;
+    throw Refusal(Problem{fmt::format("{} could be {} images of {}x{}, or one image with that many channels",
+                                      arrays.place(0), shape.channels, shape.width, shape.height),
+                          "if it holds many images, name that file, or list several under data.train; if one, set "
+                          "data.formats to [npy]"});
+  } catch (const BadImage&) {
+    return;  // it is named with the other bad images
+  }
 }
 
 Options with_first_formats(const Options& options, const std::vector<Key>& other_keys) {

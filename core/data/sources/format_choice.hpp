@@ -33,6 +33,9 @@ bool has_first_extension(std::string_view name);
 // A folder or an archive that has arrays and no other images is opened again with these.
 std::optional<Options> options_for_arrays(const Contents& found, const Options& options);
 
+// For the source that those gave. Refuses arrays that look like batches of grey images rather than one image each.
+void refuse_batches(const ImageSource& arrays);
+
 // The options with which a folder gives the images that the first release found in it. They keep those of source_keys()
 // and of `other_keys`.
 Options with_first_formats(const Options& options, const std::vector<Key>& other_keys);

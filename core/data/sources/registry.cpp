@@ -128,6 +128,7 @@ std::unique_ptr<ImageSource> open_source(const std::vector<fs::path>& paths, con
     parts.push_back(open(data_at(path, options, stream), split));
     if (const std::optional<Options> arrays = options_for_arrays(parts.back()->contents, options)) {
       parts.back() = open(data_at(path, *arrays, stream), split);
+      refuse_batches(*parts.back());
     }
     if (parts.back()->contents.images == 0) return std::move(parts.back());  // for the caller to refuse
   }

@@ -180,4 +180,4 @@ def test_embed_and_export_know_a_runs_bands_and_tiles():
     ssl_run(tiny_config(), *keys, "--out", "out")
     ssl_run("embed", "out", "--data", "data", "--to", "features.npy")
     assert len(np.load("features.npy")) == 18
-    assert "after data.bands, data.asinh" in ssl_run("export", "out", "--to", "trunk.safetensors")
+    assert "after the run's data.bands, data.asinh" in ssl_run("export", "out", "--to", "trunk.safetensors")

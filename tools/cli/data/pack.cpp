@@ -22,7 +22,8 @@ int pack_data(const Arguments& arguments) {
   core::collect(problems, [&] {
     data = core::open_dataset(arguments.subject(), "", core::source_options(arguments.all("set")));
   });
-  const bool rewrites = arguments.has("shorter-side") || (data && data->holds_tiles());
+  const bool rewrites = arguments.has("shorter-side") ||
+                        (data && (data->holds_tiles() || data->rules().stretches() || !data->rules().bands.empty()));
   if (data && arguments.has("quality") && !rewrites)
     problems.push_back(
         {"--quality does nothing, since the images are copied as they are", "add --shorter-side, or leave it out"});
@@ -44,6 +45,9 @@ int pack_data(const Arguments& arguments) {
                           good > 0 ? "mend or remove it, or give --skip-bad" : "mend it"});
     }
   }
+  for (const std::string& assumption : rewrites ? scan.assumptions : core::Names{})
+    problems.push_back(
+        {assumption, "give that key with --set, since the images are stored anew and the choice is then final"});
   std::vector<core::Scan::Bad> left_out = scan.bad;
   if (arguments.has("skip-blank")) {
     for (const int64_t index : scan.blank) left_out.push_back({index, "is blank"});
