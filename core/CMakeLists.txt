@@ -41,7 +41,7 @@ target_link_libraries(core_store PUBLIC core_base Threads::Threads)
 find_package(LibArchive REQUIRED)
 add_module(zip store/libarchive/zip.cpp LINK LibArchive::LibArchive)
 
-add_core_library(core_upload upload/bucket_run.cpp upload/download.cpp upload/run_copier.cpp upload/uploader.cpp)
+add_core_library(core_upload upload/bucket_run.cpp upload/download.cpp upload/left_behind.cpp upload/run_copier.cpp upload/uploader.cpp)
 target_link_libraries(core_upload PUBLIC core_http core_store)
 
 add_core_library(core_hooks ${stand_in_hooks}

@@ -44,6 +44,7 @@ struct NamedBucket {
   std::string subject;
   BucketRun place;
   std::optional<UploadIndex> index;
+  const Instance* hook = nullptr;  // that copies to it
 };
 
 std::list<NamedBucket> upload_targets(const Instances& hooks) {
@@ -53,7 +54,7 @@ std::list<NamedBucket> upload_targets(const Instances& hooks) {
     for (const OptionSpec& option : hook.manifest().options) {
       if (option.key.name != "to" || option.key.type != Type::kText || !hook.options.has("to")) continue;
       const std::string subject = hook.subject_of(option);
-      refusing_as(subject, [&] { targets.emplace_back(subject, hook.options.text("to")); });
+      refusing_as(subject, [&] { targets.emplace_back(subject, hook.options.text("to")).hook = &hook; });
     }
   }
   return targets;
@@ -103,7 +104,7 @@ class BucketStart {
               : fmt::format("the output folder {} holds another run than {}", shown(early.out), named.place.url()),
           "give an --out that is empty, without --overwrite"});
     }
-    if (!list_checkpoints(early.out / "checkpoints").empty()) return;
+    if (!is_behind_bucket(early.out, *named.index)) return;
     // When the command is repeated on yet another machine, the place that it copies to has the later state.
     Problems told_later;
     collect(told_later, [&] { configure_and_link(early, request_, told_later); });
@@ -138,14 +139,33 @@ class BucketStart {
 
   void take_if_ours(BucketRun& place, const UploadIndex& index) {
     if (!awaited_run_.empty()) return;
-    if (!look_into(plan_.out, {}).record && !is_this_commands(place, index)) return;
+    const std::optional<RunRecord> own = look_into(plan_.out, {}).record;
+    if (!own && !is_this_commands(place, index)) return;
     // Another rank may be in the middle of the download, or have done it while this one made its plan.
-    if (is_behind_bucket(plan_.out, index)) fetch(place, index, plan_.out);
+    if (is_behind_bucket(plan_.out, index)) {
+      fetch(place, index, plan_.out);
+    } else if (own && own->id == index.run && own->attempt < index.attempt) {
+      refuse_if_parted(place, index, *own);
+    }
     await_download(plan_.out);
     if (will_run_ && list_checkpoints(plan_.out / "checkpoints") != saved_before_) {
       plan_ = {};
       plan_ = make_plan(request_, will_run_);
     }
+  }
+
+  // This folder is further on, but another machine has since taken the run another way.
+  void refuse_if_parted(BucketRun& place, const UploadIndex& index, const RunRecord& own) const {
+    const std::optional<RunRecord> theirs = read_bucket_record(place, index);
+    if (!theirs || index.checkpoints.empty()) return;
+    const Node before = read_earlier(own.config, plan_.hooks);
+    const Node since = read_earlier(theirs->config, plan_.hooks);
+    if (is_same_run(before, since) || is_same_run(since, plan_.config)) return;
+    throw Refusal(
+        Problem{fmt::format("{} has this run as another machine went on with it, with another config than {}",
+                            place.url(), shown(plan_.out)),
+                "to follow the bucket, give an --out that is empty; to keep to this folder, upload to another path",
+                describe_changes(before, since)});
   }
 
   static bool has_ended(BucketRun& place, const UploadIndex& index) {
@@ -178,7 +198,7 @@ class BucketStart {
       }
       start.record.id = index.run;
     }
-    if (start.is_done) return finish_copy(place, index, start);
+    if (start.is_done) return finish_copy(target, index, start);
     start.record.attempt = std::max(start.record.attempt, index.attempt + 1);
     place.bucket.check_writable(place.url_of("upload.json"));
     if (!plan_.wants_checkpoints())
@@ -187,13 +207,22 @@ class BucketStart {
   }
 
   // The run has ended, and its last copy may have failed.
-  void finish_copy(const BucketRun& place, const UploadIndex& index, StartPoint& start) const {
+  void finish_copy(const NamedBucket& target, const UploadIndex& index, StartPoint& start) const {
+    const BucketRun& place = target.place;
     const std::optional<RunRecord> own = look_into(plan_.out, {}).record;
     if (!own || !will_run_ || index.attempt > own->attempt) return;
     if (index.attempt == own->attempt && index.files.contains("summary.json")) return;
-    const auto keep = std::ssize(index.checkpoints) + 1;  // the hook, which knows how many, is not loaded
-    RunCopier(place.url(), kSecondsForBucket)
-        .copy({plan_.out, own->id, own->attempt, keep, outputs_to_copy(plan_)}, [] { return false; });
+    CopyOrder order{plan_.out, own->id, own->attempt, 0, outputs_to_copy(plan_)};
+    // The hook is not loaded, so it is known by the options that the stock one has.
+    for (const OptionSpec& option : target.hook->manifest().options) {
+      const Options& given = target.hook->options;
+      if (!given.has(option.key.name)) continue;
+      if (option.key.name == "keep" && option.key.type == Type::kInt)
+        order.keep = given.integer_if_given("keep").value_or(0);
+      if (option.key.name == "also" && option.key.type == Type::kText)
+        std::ranges::move(given.texts("also"), std::back_inserter(order.files));
+    }
+    RunCopier(place.url(), kSecondsForBucket).copy(order, [] { return false; });
     start.notes.push_back(fmt::format("the run's end has now been copied to {}", place.url()));
   }
 

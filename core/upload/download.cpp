@@ -7,6 +7,7 @@
 
 #include "core/base/json.hpp"
 #include "core/store/checkpoint.hpp"
+#include "core/upload/left_behind.hpp"
 
 namespace core {
 namespace {
@@ -23,9 +24,12 @@ Descriptor wait_for_turn(const fs::path& out) {
   return file;
 }
 
-int64_t newest_step_in(const fs::path& out) {
-  const std::vector<fs::path> all = list_checkpoints(out / "checkpoints");
-  return all.empty() ? -1 : step_of(all.front());
+std::optional<CheckpointRecord> newest_sound_in(const fs::path& out) {
+  for (const fs::path& folder : list_checkpoints(out / "checkpoints")) {
+    std::optional<CheckpointRecord> saved;
+    if (Problems damage; collect(damage, [&] { saved = read_checkpoint(folder).record; })) return saved;
+  }
+  return std::nullopt;
 }
 
 fs::path local_name_of(const std::string& checkpoint) { return checkpoint.substr(0, checkpoint.rfind('-')); }
@@ -38,6 +42,10 @@ class Download {
     make_folder(draft_ / "checkpoints");
     const EarlierRun earlier = look_into(out, {});
     foreign_ = earlier.record ? earlier.record->foreign : earlier.entries;
+    // Its checkpoints have shown that a folder without a sound record is this run's.
+    if (!earlier.record && !list_checkpoints(out / "checkpoints").empty())
+      std::erase_if(foreign_,
+                    [&](const std::string& name) { return name == "checkpoints" || index.files.contains(name); });
   }
   Download(const Download&) = delete;
   Download& operator=(const Download&) = delete;
@@ -49,7 +57,8 @@ class Download {
 
   void fetch_checkpoints() {
     Problems damage;
-    const int64_t own_step = newest_step_in(out_);
+    const std::optional<CheckpointRecord> own = newest_sound_in(out_);
+    const int64_t own_step = own ? own->position.step : -1;
     for (const std::string& name : index_.checkpoints) {
       const bool is_held = std::ranges::any_of(index_.labels, [&](const auto& label) { return label.second == name; });
       if (checkpoints_.empty() && step_in_bucket_name(name) <= own_step) break;
@@ -57,6 +66,7 @@ class Download {
       if (const std::string fault = fetch_checkpoint(name); fault.empty()) {
         checkpoints_.push_back(name);
       } else {
+        damaged_.push_back(name);
         damage.push_back({fmt::format("{} is damaged: {}", place_.url_of("checkpoints/" + name), fault),
                           "copy it there again, or start a new run in another place"});
       }
@@ -83,6 +93,7 @@ class Download {
 
   // With the record first and the checkpoints last, the same command makes up for a kill halfway.
   void put_all_in_place() {
+    set_aside_what_gives_way();
     if (checkpoints_.empty() && !index_.checkpoints.empty()) return;
     fs::remove(out_ / "summary.json");
     std::ranges::stable_partition(files_, [](const std::string& name) { return name == kRunRecordName; });
@@ -103,6 +114,19 @@ class Download {
  private:
   bool has_newest() const {
     return index_.checkpoints.empty() || (!checkpoints_.empty() && checkpoints_.front() == index_.checkpoints.front());
+  }
+
+  // The user may have added lines to the metrics.
+  void set_aside_what_gives_way() const {
+    Names paths;
+    for (const std::string& name : damaged_) {
+      make_folder(out_ / "checkpoints");
+      put_in_place(draft_ / "checkpoints" / local_name_of(name), out_ / "checkpoints" / name);
+      paths.push_back("checkpoints/" + name);
+    }
+    if (!checkpoints_.empty() && fs::exists(draft_ / "metrics.jsonl") && fs::exists(out_ / "metrics.jsonl"))
+      paths.emplace_back("metrics.jsonl");
+    if (!paths.empty()) tell(fmt::format("set aside in {}: {}", shown(set_aside(out_, paths)), listed(paths)));
   }
 
   // Gives what is wrong with it.
@@ -153,6 +177,7 @@ class Download {
   Names foreign_;
   Names checkpoints_;  // these two as far as they are fetched
   Names files_;
+  Names damaged_;
 };
 
 }  // namespace
@@ -167,11 +192,10 @@ std::optional<RunRecord> read_bucket_record(BucketRun& place, const UploadIndex&
 
 bool is_behind_bucket(const fs::path& out, const UploadIndex& index) {
   const EarlierRun own = look_into(out, host_outputs());
-  if (!own.record) return own.outputs.empty();
-  const int64_t step = newest_step_in(out);
-  // A later attempt with an earlier step has gone back on purpose.
-  return own.record->id == index.run && step < index.newest_step() &&
-         (step < 0 || own.record->attempt <= index.attempt);
+  const std::optional<CheckpointRecord> saved = newest_sound_in(out);
+  if (!own.record && !saved) return own.outputs.empty();
+  if ((own.record ? own.record->id : saved->run_id) != index.run || index.checkpoints.empty()) return false;
+  return !saved || (saved->position.step < index.newest_step() && !has_set_aside(out, index.checkpoints.front()));
 }
 
 void await_download(const fs::path& out) {

@@ -10,6 +10,7 @@
 
 #include "core/base/digest.hpp"
 #include "core/store/checkpoint_store.hpp"
+#include "core/upload/left_behind.hpp"
 
 namespace core {
 namespace {
@@ -62,17 +63,22 @@ void enter_checkpoint(UploadIndex& index, const std::string& name) {
   std::ranges::sort(index.checkpoints, std::greater(), step_in_bucket_name);
 }
 
-// Checkpoints after `newest_step` are those that the run has gone back from.
-void label_and_prune(UploadIndex& index, const CopyOrder& order, int64_t newest_step) {
+// Checkpoints after `own_step` go only if the run has gone back from them. Else another machine got further, and they
+// stay.
+void label_and_prune(UploadIndex& index, const CopyOrder& order, int64_t own_step) {
+  const bool has_gone_back = index.newest_step() > own_step && has_set_aside(order.out, index.checkpoints.front());
+  const int64_t newest_step = has_gone_back ? own_step : INT64_MAX;
   for (const auto& [label, step] : CheckpointStore(order.out / "checkpoints").labels()) {
     const auto found = std::ranges::find(index.checkpoints, step, step_in_bucket_name);
     if (found != index.checkpoints.end() && !label.starts_with("step-")) index.labels[label] = *found;
   }
   std::erase_if(index.labels, [&](const auto& label) { return step_in_bucket_name(label.second) > newest_step; });
   Names kept;
+  int64_t own_kept = 0;
   for (const std::string& name : index.checkpoints) {
     const bool is_held = std::ranges::any_of(index.labels, [&](const auto& label) { return label.second == name; });
-    const bool is_recent = order.keep == 0 || std::ssize(kept) < order.keep;
+    const bool is_recent = order.keep == 0 || own_kept < order.keep;
+    own_kept += step_in_bucket_name(name) <= own_step ? 1 : 0;
     (step_in_bucket_name(name) <= newest_step && (is_held || is_recent) ? kept : index.unfinished).push_back(name);
   }
   index.checkpoints = kept;
@@ -93,10 +99,14 @@ void RunCopier::copy(const CopyOrder& order, const std::function<bool()>& is_out
   send_files(order, next);
   label_and_prune(next, order, newest_step);
   publish(next);
+  if (next.newest_step() > newest_step)
+    warn_once(fmt::format("{} has later checkpoints from another machine, which stay", place_.url()));
 
   for (const Saved& saved : wanted) {
     if (is_outdated()) break;
-    if (has_name(index_.checkpoints, saved.name) || !send_checkpoint(saved)) continue;
+    // The bucket's own checkpoint of that step is the one that the run went on from.
+    const bool has_step = std::ranges::count(index_.checkpoints, step_of(saved.folder), step_in_bucket_name) > 0;
+    if (has_step || !send_checkpoint(saved)) continue;
     next = index_;
     enter_checkpoint(next, saved.name);
     label_and_prune(next, order, newest_step);

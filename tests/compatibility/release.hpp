@@ -4,7 +4,7 @@
 
 namespace support {
 
-// A workspace with a copy of tests/compatibility/v1 and of the frozen pack. What was frozen later is under v2/.
+// A workspace with a copy of tests/compatibility/v1 and of the frozen pack. What was frozen later is under v2/ and v3/.
 class Version1 : public Workspace {
  protected:
   Version1() {
@@ -12,7 +12,8 @@ class Version1 : public Workspace {
       fs::copy(SSLRUN_SOURCE_DIR + std::string(folder), path(),
                fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     }
-    fs::copy(SSLRUN_SOURCE_DIR "/tests/compatibility/v2", path("v2"), fs::copy_options::recursive);
+    for (const std::string later : {"v2", "v3"})
+      fs::copy(SSLRUN_SOURCE_DIR "/tests/compatibility/" + later, path(later), fs::copy_options::recursive);
     // The run had these links, which tools that read every file of the repository would stumble over.
     fs::create_directory_symlink("step-4", path("run/checkpoints/best"));
     fs::create_directory_symlink("step-5", path("run/checkpoints/last"));

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from servers import KEY_ID, SECRET, proxy_of, running_minio
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +14,20 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SSLRUN_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SSLRUN_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(minio, workspace, monkeypatch):
+    """Every run then reaches MinIO through this. It is not told the region, which is not the default."""
+    with proxy_of(minio) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        yield server

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from containers import losses, refusal, samples, train, write_folder, write_parquet, write_shards, write_zip
-from servers import KEY_ID, SECRET, free_port, hub_of, proxy_of, running_minio, web_server
+from servers import KEY_ID, SECRET, free_port, hub_of, web_server
 from support import PROGRAM, curve, scan, sets, ssl_run, tiny_config
 
 ITEMS = samples()
@@ -18,21 +18,7 @@ MANY = samples(256)
 SMALL_CACHE = "data.cache.size_gb=0.00045"  # a quarter of MANY's shards
 
 
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with running_minio(tmp_path_factory.mktemp("minio")) as server:
-        yield server
-
-
-@pytest.fixture(autouse=True)
-def proxy(minio, workspace, monkeypatch):
-    """Every run here reaches MinIO through this. It is not told the region, which is not the default."""
-    with proxy_of(minio) as server:
-        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-        monkeypatch.setenv("HF_ENDPOINT", server.url)
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        yield server
+pytestmark = pytest.mark.usefixtures("proxy")
 
 
 @pytest.fixture

@@ -11,27 +11,16 @@ from pathlib import Path
 
 import pytest
 from containers import samples, write_folder
-from servers import KEY_ID, SECRET, free_port, proxy_of, running_minio
+from servers import KEY_ID, SECRET, free_port
 from support import PROGRAM, curve, sets, ssl_run, tiny_config
 
 FROZEN = Path(__file__).parent / "v3"
 LARGE = "method={name: simclr, hidden_size: 16384, output_size: 128}"  # optimizer.safetensors then has two parts
 
 
-@pytest.fixture(scope="module")
-def minio(tmp_path_factory):
-    with running_minio(tmp_path_factory.mktemp("minio")) as server:
-        yield server
-
-
 @pytest.fixture(autouse=True)
-def proxy(minio, workspace, monkeypatch):
-    with proxy_of(minio) as server:
-        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        write_folder("images", samples())
-        yield server
+def images(proxy):
+    write_folder("images", samples())
 
 
 class Place:
@@ -247,13 +236,15 @@ def test_training_and_pruning_go_on_while_an_upload_hangs(place, proxy):
 @pytest.mark.parametrize("fault", ["drop", 403])
 def test_a_bucket_that_fails_only_warns_and_gets_the_end_later(place, proxy, fault):
     proxy.spoil = lambda number, handler: fault if "model.safetensors" in handler.path else None
-    printed = place.run("run", "plugins.upload.wait_s=1")
+    settings = ["plugins.upload.wait_s=1", "plugins.tensorboard=on"]
+    printed = place.run("run", *settings)
     assert f"has not reached {place.url}" in printed
     assert len(curve("run")) == 12
     assert place.steps() == []
     proxy.spoil = lambda number, handler: None
-    assert "has now been copied" in place.run("run", "plugins.upload.wait_s=1", flags=["--resume", "auto"])
-    assert place.steps()[0] == 12
+    assert "has now been copied" in place.run("run", *settings, flags=["--resume", "auto"])
+    assert place.steps() == [12, 8, 4]
+    assert any(name.startswith("tensorboard/") for name in place.names())
     assert place.read("summary.json") == Path("run/summary.json").read_bytes()
 
 
@@ -341,6 +332,59 @@ def test_going_back_to_a_checkpoint_drops_the_later_ones_from_the_bucket(place):
     assert place.steps() == [8, 4]
     assert place.read(f"checkpoints/{place.index()['checkpoints'][0]}/model.safetensors") == weights("run")
     assert place.folders() == set(place.index()["checkpoints"])
+
+
+def fall_behind(place):
+    """The folder `stale` has step 4, and the bucket step 12."""
+    place.run("stale", "train.epochs=1")
+    place.run("further", flags=["--no-rehearsal", "--resume", place.url])
+
+
+@pytest.mark.parametrize("record", [lambda text: text.replace('"attempt": 1', '"attempt": 7'), lambda text: ""])
+def test_a_folder_that_is_out_of_date_catches_up_whatever_its_record_says(place, record):
+    fall_behind(place)
+    Path("stale/run.json").write_text(record(Path("stale/run.json").read_text()))
+    place.run("stale", flags=["--no-rehearsal", "--resume", "auto"])
+    assert place.steps() == [12, 8, 4]
+    assert weights("stale") == weights("further")
+    assert len(curve("stale/previous-1")) == 4
+
+
+def test_a_folder_that_is_out_of_date_catches_up_with_the_bucket_that_resume_names(place):
+    fall_behind(place)
+    assert "resuming after step 12" in ssl_run(*command("stale", "train.epochs=4", flags=["--resume", place.url]))
+
+
+def test_a_damaged_local_checkpoint_is_replaced_by_the_buckets(place):
+    place.run("run")
+    Path("run/checkpoints/last/model.safetensors").write_bytes(weights("run")[:-1] + b"?")
+    assert "resuming after step 12" in place.run("run", "train.epochs=4", flags=["--no-rehearsal", "--resume", "auto"])
+
+
+def test_a_checkpoint_that_comes_while_the_run_starts_is_not_deleted(place, proxy):
+    leave_unfinished(place)
+    later = "step-99-0123456789ab"
+
+    def spoil(number, handler):
+        if handler.command == "POST" and later not in place.index()["checkpoints"]:
+            place.write(
+                "upload.json", json.dumps(place.index() | {"checkpoints": [later, *place.index()["checkpoints"]]})
+            )
+            proxy.spoil = lambda number, handler: None
+
+    proxy.spoil = spoil
+    assert "later checkpoints from another machine" in place.run("second")
+    assert place.steps() == [99, 12, 8, 4]
+
+
+def test_a_folder_does_not_undo_what_another_machine_has_gone_back_from(place):
+    place.run("first")
+    shutil.copytree("first", "second", symlinks=True)
+    back = ["--no-rehearsal", "--resume", "second/checkpoints/step-4"]
+    place.run("second", "train.epochs=2", "optimizer.lr=0.001", flags=back)
+    said = place.run("first", "train.epochs=4", flags=["--resume", "auto"], status=2)
+    assert "as another machine went on with it" in said
+    assert place.steps() == [8, 4]
 
 
 def test_a_flag_that_starts_anew_takes_effect_only_on_the_first_machine(place):
