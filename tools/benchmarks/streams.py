@@ -34,7 +34,8 @@ def rate_of(bench: Bench, cache: Mapping[str, float], **keys: object) -> float:
 def compare(bench: Bench, local: Path, streamed: Mapping[str, Callable[[], float]], library: str, data: str) -> None:
     on_disk = "plain shards on the local disk"
     theirs = partial(rate_printed_by, peer("library_streams", library, data, str(SECONDS)))
-    rates = bench.in_turns({on_disk: partial(rate_of, bench, {}, train=str(local)), **streamed, library: theirs})
+    sides: dict[str, Callable[[], float]] = {on_disk: partial(rate_of, bench, {}, train=str(local)), **streamed}
+    rates = bench.in_turns(sides | {library: theirs})
     for name, values in rates.items():
         show(name, values, "images/s", 0)
         if name in streamed:
