@@ -27,7 +27,7 @@ auto refusing_as(const std::string& subject, const Work& work) {
   }
 }
 
-const std::string& checked_run_url(const std::string& subject, const std::string& url) {
+std::string checked_run_url(const std::string& subject, const std::string& url) {
   const std::string fault = fault_in_run_url(url);
   if (fault.empty()) return url;
   throw Refusal(Problem{fmt::format("{} {}", subject, fault),
