@@ -19,7 +19,7 @@ def config_for(bench: Bench, data: Path, size: int) -> Path:
 
 
 def loading(bench: Bench, config: Path, workers: int, seconds: int, what: str) -> Command:
-    return [bench.build / "tools/benchmarks/loader_benchmark", config, str(workers), str(seconds), what]
+    return [bench.build / "tools/loader_benchmark", config, str(workers), str(seconds), what]
 
 
 def views(bench: Bench) -> None:

@@ -67,11 +67,12 @@ def bucket(bench: Bench) -> None:
         }
         compare(bench, shards, streamed, "webdataset", f"{url}/{{00..{SHARDS - 1}}}.tar")
 
-        def peak(count: int) -> float:
-            train = f"s3://{BUCKET}/{{00..{count - 1:02}}}.tar"
+        def peak(repeats: int) -> float:
+            """With fewer shards, the cache would hold them all, so each is named several times."""
+            train = "::".join([f"s3://{BUCKET}/"] * repeats)
             return cost_of(loader(bench, 4, SMALL_CACHE, train=train, shuffle_buffer=SHUFFLE_BUFFER))[1]
 
-        peaks = bench.in_turns({count: partial(peak, count) for count in (SHARDS // 10, SHARDS)})
+        peaks = bench.in_turns({SHARDS * repeats: partial(peak, repeats) for repeats in (1, 10)})
         for count, values in peaks.items():
             show(f"peak memory with {count} shards", values, "MB", 0)
     os.sched_setaffinity(0, cores)
@@ -87,7 +88,7 @@ def parquet(bench: Bench) -> None:
     os.sched_setaffinity(0, cores[:1])
     ours = partial(rate_of, bench, train=file)
     streamed = {
-        "the first epoch, which fills the cache": partial(ours, {}),
+        "the cache holds it all": partial(ours, {}),
         "a small cache, with a shuffle buffer": partial(ours, SMALL_CACHE, shuffle_buffer=SHUFFLE_BUFFER),
     }
     compare(bench, shards, streamed, "datasets", file)
