@@ -7,9 +7,9 @@
 #include <boost/algorithm/string/trim_all.hpp>
 #include <sstream>
 
+#include "core/base/environment.hpp"
 #include "core/base/json.hpp"
 #include "core/base/program.hpp"
-#include "core/http/hub_settings.hpp"
 #include "core/http/object_store.hpp"
 
 namespace core {

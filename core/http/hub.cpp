@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/base/digest.hpp"
+#include "core/base/environment.hpp"
 #include "core/base/json.hpp"
 #include "core/base/problems.hpp"
 #include "core/base/progress.hpp"

@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <fstream>
 
+#include "core/base/environment.hpp"
+
 namespace core {
 
 bool is_plain_part(std::string_view part) {
   constexpr size_t kMostLetters = 96;
   return !part.empty() && part.size() <= kMostLetters && part.front() != '.' &&
          std::ranges::all_of(part, [](char letter) { return is_name({&letter, 1}, ".-"); });
-}
-
-std::string variable_or(const char* name, const std::string& otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
 }
 
 fs::path hub_home() {

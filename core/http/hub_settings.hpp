@@ -6,9 +6,6 @@
 
 namespace core {
 
-// A variable that is empty counts as unset.
-std::string variable_or(const char* name, const std::string& otherwise);
-
 // Empty if the file cannot be read.
 std::string first_word_in(const fs::path& file);
 

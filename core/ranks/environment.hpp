@@ -1,16 +1,12 @@
 // The variables that launchers set.
 #pragma once
 
-#include <cstdlib>
-#include <string>
+#include "core/base/environment.hpp"
 
 namespace core {
 
 // Empty if it is not set.
-inline std::string launcher_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+inline std::string launcher_variable(const char* name) { return variable_or(name, ""); }
 
 // The number that it starts with, or 0.
 inline long launcher_count(const char* name) { return std::strtol(launcher_variable(name).c_str(), nullptr, 10); }

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "core/base/json.hpp"
 #include "core/base/problems.hpp"
+#include "core/base/random_id.hpp"
 #include "core/base/signals.hpp"
 #include "core/ranks/watchdog.hpp"
 
@@ -15,11 +15,6 @@ namespace core {
 namespace {
 
 constexpr double kSilentSeconds = 10;
-
-std::string new_name() {
-  std::random_device device;
-  return fmt::format("{:08x}{:08x}", device(), device());
-}
 
 // The keys are:
 //   call          the name of the newest attempt
@@ -111,7 +106,7 @@ class RollCall {
   const Network& network_;
   const RankInfo& info_;
   double timeout_;
-  std::string name_ = new_name();
+  std::string name_ = random_id();
   Clock::time_point began_ = Clock::now();
   bool has_spoken_ = false;
   std::unique_ptr<Store> store_;

@@ -3,19 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 
 #include "core/base/digest.hpp"
+#include "core/base/random_id.hpp"
 #include "core/packs/provenance.hpp"
 #include "core/startup/resume_check.hpp"
 
 namespace core {
 namespace {
-
-std::string new_id() {
-  std::random_device device;
-  return fmt::format("{:08x}{:08x}", device(), device());
-}
 
 Names without_secrets(Names command, const Instances& hooks) {
   for (const Instance& instance : hooks) {
@@ -38,7 +33,7 @@ class Decider {
     if (earlier_.record) earlier_config_ = read_earlier(earlier_.record->config, plan.hooks);
     start_.record_seen = earlier_.record_text;
     RunRecord& record = start_.record;
-    record.id = new_id();
+    record.id = random_id();
     record.command = without_secrets(request.command, plan.hooks);
     record.config = plan.config_text;
     record.request = digest_of_request(plan, request);

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <random>
 
 #include "core/base/digest.hpp"
+#include "core/base/random_id.hpp"
 #include "core/store/checkpoint_store.hpp"
 #include "core/upload/left_behind.hpp"
 
@@ -140,8 +140,7 @@ void RunCopier::claim(const CopyOrder& order) {
   UploadIndex index = found.value_or(UploadIndex{order.run});
   if (index.run != order.run) throw StoreError({place_.url() + " holds another run", "name a path that is empty"}, 0);
   if (index.files.erase(kSummaryName) > 0) has_stale_summary_ = true;
-  std::random_device device;
-  index.writer = fmt::format("{:08x}{:08x}", device(), device());
+  index.writer = random_id();
   place_.write_index(index);
   index_ = index;
 }

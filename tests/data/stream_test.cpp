@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/data/loader.hpp"
+#include "core/data/sources/file_table.hpp"
 #include "core/data/stream/data_file.hpp"
 #include "core/data/stream/disk_cache.hpp"
 #include "tests/data/samples.hpp"

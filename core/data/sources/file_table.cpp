@@ -24,6 +24,15 @@ constexpr size_t kBytesInChecksum = 64 << 10;
   throw BadImage(errno == ENOENT ? "does not exist" : fmt::format("cannot be read: {}", std::strerror(errno)));
 }
 
+void read_fully(int number, int64_t offset, int64_t bytes, char* out) {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(number, out + done, static_cast<size_t>(bytes - done), offset + done);
+    if (count == 0) throw BadImage("is cut off");
+    if (count < 0 && errno != EINTR) fail_to_read();
+    done += std::max<ssize_t>(0, count);
+  }
+}
+
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
 
 }  // namespace
@@ -76,6 +85,10 @@ void check_stored_size(int64_t bytes) {
   if (bytes > kMaxImageBytes) throw BadImage(fmt::format("is past the limit of {} bytes{}", kMaxImageBytes, kTileHint));
 }
 
+void read_exactly(const Descriptor& file, int64_t offset, int64_t bytes, char* out) {
+  read_fully(file.number(), offset, bytes, out);
+}
+
 StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset, std::optional<int64_t> bytes) {
   struct Closer {
     int number;
@@ -92,12 +105,7 @@ StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset,
   }
   check_stored_size(*bytes);
   char* const out = buffer.hold(*bytes);
-  for (int64_t done = 0; done < *bytes;) {
-    const ssize_t count = pread(number, out + done, static_cast<size_t>(*bytes - done), offset + done);
-    if (count == 0) throw BadImage("is cut off");
-    if (count < 0 && errno != EINTR) fail_to_read();
-    done += std::max<ssize_t>(0, count);
-  }
+  read_fully(number, offset, *bytes, out);
   return {{out, static_cast<size_t>(*bytes)}};
 }
 

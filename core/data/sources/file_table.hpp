@@ -39,6 +39,9 @@ class FileTable {
 // Throws BadImage if no image may have so many.
 void check_stored_size(int64_t bytes);
 
+// Fills `out`. Throws BadImage.
+void read_exactly(const Descriptor& file, int64_t offset, int64_t bytes, char* out);
+
 // `bytes` from `offset` on, or the whole file. It is read and not mapped, so that memory does not grow with the data,
 // and a file that shrinks is an error and not a crash. Throws BadImage.
 StoredImage read_stored(const std::string& path, Buffer& buffer, int64_t offset = 0, std::optional<int64_t> bytes = {});

@@ -9,6 +9,7 @@
 
 #include "core/base/json.hpp"
 #include "core/base/progress.hpp"
+#include "core/data/sources/file_table.hpp"
 
 namespace core {
 namespace {

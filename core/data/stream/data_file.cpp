@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cstring>
 
 #include "core/base/digest.hpp"
-#include "core/data/image.hpp"
+#include "core/data/sources/file_table.hpp"
 
 namespace core {
 
@@ -47,14 +46,5 @@ std::string DataFile::read(int64_t offset, int64_t bytes) const {
 }
 
 std::string short_digest(std::string_view text) { return digest_of({text}).substr(std::strlen("sha256:"), 32); }
-
-void read_exactly(const Descriptor& file, int64_t offset, int64_t bytes, char* out) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = pread(file.number(), out + done, static_cast<size_t>(bytes - done), offset + done);
-    if (count == 0) throw BadImage("is cut off");
-    if (count < 0 && errno != EINTR) throw BadImage(fmt::format("cannot be read: {}", std::strerror(errno)));
-    done += std::max<ssize_t>(0, count);
-  }
-}
 
 }  // namespace core

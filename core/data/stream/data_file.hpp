@@ -33,7 +33,4 @@ class DataFile {
 // 32 hexadecimal digits.
 std::string short_digest(std::string_view text);
 
-// Fills `out`. Throws BadImage.
-void read_exactly(const Descriptor& file, int64_t offset, int64_t bytes, char* out);
-
 }  // namespace core
