@@ -54,7 +54,7 @@ class LeJepa : public Method {
 
   Loss loss(const Outputs& outputs, const Knobs& knobs, Collectives& /*collectives*/) const override {
     const Tensor all = at::stack(outputs.trained);  // [views, images, outputs]
-    const Tensor disagreement = (all - all.narrow(0, 0, 2).mean(0)).square().mean({0, 2});
+    const Tensor disagreement = (all - all.narrow(0, 0, 2).mean(0)).square().mean(at::IntArrayRef{0, 2});
     const double share = knobs.at("sigreg_weight");
     return {(1 - share) * disagreement + share * sigreg(all.matmul(directions_.t()))};
   }

@@ -241,7 +241,7 @@ class SelfDistillation : public Method {
       loss.shared_gradients.front().add_(found.prototypes_gradient);
     }
     // Scores are linear in the embeddings, so their mean is that of the mean embedding.
-    if (spec_.sinkhorn_rounds == 0) loss.saved.rows.push_back(all.teachers_prototypes.mv(all.teacher.mean({0, 1})));
+    if (spec_.sinkhorn_rounds == 0) loss.saved.rows.push_back(all.teachers_prototypes.mv(all.teacher.mean(at::IntArrayRef{0, 1})));
     return terms;
   }
 
