@@ -20,8 +20,10 @@ if(CUDA IN_LIST LibTorch_FIND_COMPONENTS)
   find_library(LibTorch_C10_CUDA_LIBRARY c10_cuda)
   find_library(LibTorch_CUDART_LIBRARY NAMES libcudart.so.13 libcudart.so.12 cudart NAMES_PER_DIR
     HINTS ${places} PATH_SUFFIXES lib lib64)
-  set(cuda_parts LibTorch_CUDA_LIBRARY LibTorch_C10_CUDA_LIBRARY LibTorch_CUDART_LIBRARY)
-  foreach(header IN ITEMS cuda_runtime.h nccl.h cublas_v2.h cusparse.h cusolverDn.h crt/host_config.h nv/target)
+  find_library(LibTorch_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 nvrtc NAMES_PER_DIR
+    HINTS ${places} PATH_SUFFIXES lib lib64)
+  set(cuda_parts LibTorch_CUDA_LIBRARY LibTorch_C10_CUDA_LIBRARY LibTorch_CUDART_LIBRARY LibTorch_NVRTC_LIBRARY)
+  foreach(header IN ITEMS cuda_runtime.h nvrtc.h nccl.h cublas_v2.h cusparse.h cusolverDn.h crt/host_config.h nv/target)
     string(MAKE_C_IDENTIFIER LibTorch_${header} folder)
     find_path(${folder} ${header} HINTS ${places} PATH_SUFFIXES include include/cccl)
     list(APPEND cuda_parts ${folder})

@@ -20,11 +20,15 @@ class Device {
   // Either may be in host memory.
   virtual void copy(const TensorView& to, const TensorView& from) const = 0;
 
-  virtual void lerp(const TensorView& to, const TensorView& towards, double weight) const = 0;
-  virtual void scale(const TensorView& tensor, double factor) const = 0;
+  // On all at once, in no order.
+  virtual void lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const = 0;
+  virtual void scale(std::span<const TensorView> tensors, double factor) const = 0;
 
   // One wait for all. A sum is finite if and only if its tensor is.
   virtual std::vector<double> sums_of_squares(std::span<const TensorView> tensors) const = 0;
+
+  // Whether all that was queued has ended.
+  virtual bool is_idle() const = 0;
 };
 
 }  // namespace core

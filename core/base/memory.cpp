@@ -1,5 +1,8 @@
 #include "core/base/memory.hpp"
 
+#include <set>
+#include <utility>
+
 namespace core {
 namespace {
 
@@ -35,12 +38,30 @@ void Memory::copy(const TensorView& to, const TensorView& from) const {
   is_on_host(to) && is_on_host(from) ? core::copy(to, from) : device->copy(to, from);
 }
 
-void Memory::lerp(const TensorView& to, const TensorView& towards, double weight) const {
-  is_on_host(to) && is_on_host(towards) ? core::lerp(to, towards, weight) : device->lerp(to, towards, weight);
+void Memory::lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const {
+  std::vector<TensorView> targets;
+  std::vector<TensorView> sources;
+  std::set<const void*> used;
+  for (size_t i = 0; i < to.size(); ++i) {
+    if (is_on_host(to[i]) && is_on_host(towards[i])) {
+      core::lerp(to[i], towards[i], weight);
+      continue;
+    }
+    if (used.contains(to[i].data) || used.contains(towards[i].data)) {
+      device->lerp(std::exchange(targets, {}), std::exchange(sources, {}), weight);
+      used.clear();
+    }
+    used.insert({to[i].data, towards[i].data});
+    targets.push_back(to[i]);
+    sources.push_back(towards[i]);
+  }
+  if (!targets.empty()) device->lerp(targets, sources, weight);
 }
 
-void Memory::scale(const TensorView& tensor, double factor) const {
-  is_on_host(tensor) ? core::scale(tensor, factor) : device->scale(tensor, factor);
+void Memory::scale(std::span<const TensorView> tensors, double factor) const {
+  std::vector<TensorView> on_device;
+  for (const TensorView& tensor : tensors) is_on_host(tensor) ? core::scale(tensor, factor) : on_device.push_back(tensor);
+  if (!on_device.empty()) device->scale(on_device, factor);
 }
 
 }  // namespace core

@@ -22,8 +22,10 @@ struct Memory {
   OwnedTensor on_host(const TensorView& tensor) const;
 
   void copy(const TensorView& to, const TensorView& from) const;
-  void lerp(const TensorView& to, const TensorView& towards, double weight) const;
-  void scale(const TensorView& tensor, double factor) const;
+
+  // As if one after another.
+  void lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const;
+  void scale(std::span<const TensorView> tensors, double factor) const;
 
   const Device* device = nullptr;  // needed only for tensors that are on one
 };

@@ -39,6 +39,7 @@ struct MethodSpec : ComponentSpec {
   bool needs_mask_token = false;
   bool needs_labels = false;
   bool has_frozen_teacher = false;  // then `method.teacher` is a trunk
+  bool fits_graphs = true;          // its forward pass has fixed shapes, and reads nothing back
   size_t global_views = 0;          // so many of the first views must have one size
 };
 
@@ -58,6 +59,7 @@ using Layout = std::map<std::string, Shape>;
 struct TrunkSpec : ComponentSpec {
   std::string family{};  // its line in the list
   CheckKeys check_keys = nullptr;
+  bool fits_graphs = true;  // as a method's
 
   // What a vision transformer's key `patch_size` means.
   int64_t (*patch_size)(const Options& trunk, int64_t image_size) = nullptr;

@@ -25,6 +25,8 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         {"loss_scale", Type::kFloat, "65536", 1, 1e38},
         count("loss_scale_growth_steps", "2000", 1, 1e9),
         choice("device", {"auto", "cpu", "cuda"}),
+        {.name = "graphs", .type = Type::kBool, .fallback = "", .words = {"auto"}, .optional = true},
+        {.name = "fused_kernels", .type = Type::kBool, .fallback = "", .optional = true},
         choice("parallel", {"replicate", "shard"}),
         {"timeout_s", Type::kFloat, "600", 1, 604800},
         count("threads", "auto", 1, 1024, {"auto"})}},

@@ -13,16 +13,19 @@ target_link_options(engine_kernels INTERFACE ${OpenMP_CXX_FLAGS})
 target_compile_options(engine_kernels PRIVATE -fno-trapping-math -fno-math-errno)
 
 add_library(engine_objects OBJECT
-  base/autograd.cpp base/precision.cpp base/registry.cpp
+  base/autograd.cpp base/precision.cpp base/registry.cpp base/tensor.cpp
   nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/positions.cpp
   nn/transformer.cpp
   parallel/c10d.cpp parallel/collectives.cpp parallel/data_parallel.cpp parallel/gradient_buckets.cpp
   parallel/sharded_weights.cpp
-  cuda/prefetcher.cpp eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp step.cpp
+  parallel/gradient_sums.cpp parallel/weight_casts.cpp
+  cuda/column_sums.cpp cuda/fused_images.cpp cuda/fused_losses.cpp cuda/fused_tokens.cpp cuda/phase_timer.cpp
+  cuda/prefetcher.cpp cuda/tensor_list.cpp
+  eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp passes.cpp step.cpp
   methods/losses.cpp methods/masks.cpp methods/networks.cpp methods/prototype_loss.cpp methods/self_distillation.cpp
   optim/optimizer.cpp python/python_module.cpp trunks/load_weights.cpp trunks/trunk.cpp ${component_sources})
 target_link_libraries(engine_objects PUBLIC core_model core_ranks engine_kernels LibTorch::cpu)
-compile_in_batches(engine_objects 18)
+compile_in_batches(engine_objects 22)
 optimize_lightly(engine_objects)
 # pip's torch has fmt's headers among its own, of another version than the library that the rest links.
 target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
@@ -35,6 +38,22 @@ if(SSLRUN_CUDA)
   set_source_files_properties(cuda/backend.cpp PROPERTIES
     COMPILE_DEFINITIONS USE_C10D_NCCL COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
   target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
+
+  target_sources(engine_objects PRIVATE cuda/graphs.cpp cuda/kernel_images.cpp)
+  set_source_files_properties(cuda/graphs.cpp cuda/kernel_images.cpp PROPERTIES
+    COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
+  add_executable(compile_kernels cuda/compile_kernels.cpp)
+  target_compile_options(compile_kernels PRIVATE ${LibTorch_CUDA_INCLUDE_DIRS})
+  target_link_libraries(compile_kernels PRIVATE ${LibTorch_NVRTC_LIBRARY})
+  set(kernel_folder ${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernels)
+  set(kernel_headers arguments.hpp intrinsics.cuh sweep.cuh vectors.cuh)
+  list(TRANSFORM kernel_headers PREPEND ${kernel_folder}/)
+  foreach(name IN ITEMS attention batch_norm columns images layer_norm rows tensor_lists)
+    add_custom_command(OUTPUT ${name}_images.cpp COMMAND compile_kernels ${kernel_folder}/${name}.cu ${name}_images.cpp
+      DEPENDS compile_kernels ${kernel_folder}/${name}.cu ${kernel_headers})
+    target_sources(engine_objects PRIVATE ${name}_images.cpp)
+    set_source_files_properties(${name}_images.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endforeach()
 else()
   target_sources(engine_objects PRIVATE cuda/no_backend.cpp)
 endif()

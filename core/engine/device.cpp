@@ -1,11 +1,11 @@
 #include "core/engine/device.hpp"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/linalg_vector_norm.h>
-#include <ATen/ops/stack.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "core/engine/base/precision.hpp"
 #include "core/engine/cuda/backend.hpp"
+#include "core/engine/cuda/tensor_list.hpp"
 #include "core/ranks/slurm.hpp"
 
 namespace core {
@@ -13,7 +13,7 @@ namespace {
 
 class TorchDevice : public Device {
  public:
-  TorchDevice(at::Device device, Collectives& collectives) : device_(device), collectives_(collectives) {}
+  TorchDevice(at::Device device, Collectives& collectives, const KnownSums& known_sums) : device_(device), collectives_(collectives), known_sums_(known_sums) {}
 
   void* stream() const override { return gpu_stream(); }
 
@@ -26,34 +26,65 @@ class TorchDevice : public Device {
     if (to.count() > 0) tensor_of(to).copy_(tensor_of(from));
   }
 
-  void lerp(const TensorView& to, const TensorView& towards, double weight) const override {
-    if (weight == 1 || to.element != Element::kFloat32) return copy(to, towards);
-    if (to.count() > 0) tensor_of(to).lerp_(tensor_of(towards), weight);
+  void lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const override {
+    KernelList list;
+    for (size_t i = 0; i < to.size(); ++i) {
+      if (to[i].element != Element::kFloat32) {
+        copy(to[i], towards[i]);
+      } else if (suits_list(to[i]) && suits_list(towards[i]) && to[i].strides == towards[i].strides) {
+        list.add({to[i].data, towards[i].data}, to[i].count());
+      } else if (weight == 1) {
+        copy(to[i], towards[i]);
+      } else if (to[i].count() > 0) {
+        tensor_of(to[i]).lerp_(tensor_of(towards[i]).to(tensor_of(to[i]).device()), weight);
+      }
+    }
+    list.run(weight == 1 ? "list_copy" : "list_lerp", {weight});
   }
 
-  void scale(const TensorView& tensor, double factor) const override {
-    if (has_floats(tensor)) tensor_of(tensor).mul_(factor);
+  void scale(std::span<const TensorView> tensors, double factor) const override {
+    KernelList list;
+    for (const TensorView& tensor : tensors) {
+      if (!has_floats(tensor)) continue;
+      if (suits_list(tensor)) {
+        list.add({tensor.data}, tensor.count());
+      } else {
+        tensor_of(tensor).mul_(factor);
+      }
+    }
+    list.run("list_scale", {factor});
   }
 
   std::vector<double> sums_of_squares(std::span<const TensorView> tensors) const override {
-    Tensors norms;
-    for (const TensorView& tensor : tensors) {
-      if (has_floats(tensor))
-        norms.push_back(at::linalg_vector_norm(tensor_of(tensor), 2, std::nullopt, false, at::kDouble));
-    }
     std::vector<double> sums(tensors.size());
-    if (norms.empty()) return sums;
-    const Tensor squares = collectives_.read(at::stack(norms).square());
-    const double* next = squares.data_ptr<double>();
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] = has_floats(tensors[i]) ? *next++ : 0;
+    std::vector<size_t> unknown;
+    Tensors measured;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!has_floats(tensors[i])) continue;
+      if (const auto known = known_sums_.find(tensors[i].data); known != known_sums_.end()) {
+        sums[i] = known->second;
+      } else {
+        unknown.push_back(i);
+        measured.push_back(tensor_of(tensors[i]));
+      }
+    }
+    if (unknown.empty()) return sums;
+    const Tensor found = collectives_.read(foreach_sum_of_squares(measured));
+    for (size_t i = 0; i < unknown.size(); ++i) sums[unknown[i]] = found.data_ptr<double>()[i];
     return sums;
+  }
+
+  bool is_idle() const override {
+    return device_.is_cpu() || c10::impl::VirtualGuardImpl(device_.type()).getStream(device_).query();
   }
 
  private:
   static bool has_floats(const TensorView& tensor) { return tensor.element == Element::kFloat32 && tensor.count() > 0; }
+  bool suits_list(const TensorView& tensor) const { return tensor.device != TensorView::kHost && has_gpu_kernels(device_); }
 
   at::Device device_;
   Collectives& collectives_;
+  const KnownSums& known_sums_;
 };
 
 }  // namespace
@@ -74,11 +105,11 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
                     std::to_string(index + 1) + ": one for each rank",
                 "start fewer ranks, look at CUDA_VISIBLE_DEVICES and the driver, or set train.device to cpu"});
   }
-  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, take_gpu(index)};
+  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, take_gpu(index, !train.has("fused_kernels") || train.flag("fused_kernels"))};
 }
 
-std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives) {
-  return std::make_unique<TorchDevice>(device, collectives);
+std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives, const KnownSums& known_sums) {
+  return std::make_unique<TorchDevice>(device, collectives, known_sums);
 }
 
 }  // namespace core

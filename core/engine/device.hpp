@@ -14,7 +14,10 @@ struct ChosenDevice {
 // By train.device. Each local rank takes the GPU of its number. Refuses one that is not there.
 ChosenDevice choose_device(const Options& train, int local_rank);
 
-// It is plain LibTorch, and so works on the CPU too.
-std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives);
+// Sums of squares that have been read already, by the address of a tensor that cannot change.
+using KnownSums = std::map<const void*, double>;
+
+// The last two must outlive it.
+std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives, const KnownSums& known_sums);
 
 }  // namespace core

@@ -7,6 +7,8 @@
 
 #include "core/config/patterns.hpp"
 #include "core/engine/base/precision.hpp"
+#include "core/engine/cuda/backend.hpp"
+#include "core/engine/cuda/phase_timer.hpp"
 #include "core/engine/cuda/prefetcher.hpp"
 #include "core/engine/device.hpp"
 #include "core/engine/eval/scores.hpp"
@@ -41,19 +43,30 @@ class TorchEngine : public Scoring<Engine> {
   TorchEngine(const Settings& settings, const EngineSpec& spec)
       : collectives_(collectives_of(spec.world)),
         chosen_(choose_device(settings.train, spec.world != nullptr ? spec.world->local_rank : 0)),
-        device_(chosen_.device.is_cpu() ? nullptr : make_device(chosen_.device, collectives_)),
+        device_(chosen_.device.is_cpu() ? nullptr : make_device(chosen_.device, collectives_, known_sums_)),
         precision_(chosen_precision(settings.train, chosen_.has_fast_bf16)),
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
                placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
         parallel_(model_.registry(), collectives_),
+        passes_(model_, parallel_, spec.uses_graphs && is_accelerator(chosen_.device), spec.hooks_steer_backward),
+        goes_back_at_once_(!spec.hooks_steer_backward && is_accelerator(chosen_.device)),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
-        prefetcher_(chosen_.device) {
+        prefetcher_(chosen_.device),
+        timer_(chosen_.device) {
+    for (const Tensor& buffer : model_.registry().changed_in_forward()) spare_buffers_.push_back(buffer.clone());
     list_tensors();
   }
 
   const Device* device() const override { return device_.get(); }
+  DeviceSeconds device_seconds() override { return timer_.seconds(); }
+
+  DeviceUse device_use() const override {
+    const auto [allocated, reserved] = device_ ? peak_gpu_memory() : std::pair<int64_t, int64_t>();
+    return {passes_.replays(), allocated, reserved};
+  }
+
   std::string precision() const override { return precision_; }
   Names module_names() const override { return model_.registry().modules(); }
   Names doubts() const override { return model_.registry().doubts(); }
@@ -89,17 +102,26 @@ class TorchEngine : public Scoring<Engine> {
     spec.keys.resize(images);
     spec.indices.resize(images);
     spec.labels.resize(images, -1);
-    const auto rows = [this](int64_t first, int64_t count) { return prefetcher_.rows(first, count); };
-    step_ = std::make_unique<Step>(model_, parallel_, rows, std::move(spec));
+    const auto rows = [this](int64_t first, int64_t count) { return prefetcher_.rows(first, count, type_of(precision_)); };
+    end_step();
+    step_ = std::make_unique<Step>(Step::Uses{model_, parallel_, passes_, spare_buffers_}, rows, std::move(spec));
   }
 
   void prefetch(const std::vector<TensorView>& views) override { prefetcher_.prefetch(views); }
 
   void forward(int64_t micro_batch, const std::vector<bool>& frozen) override {
-    step().forward(micro_batch, frozen, eval_modes_, watched_modules_);
+    known_sums_.clear();
+    timer_.measure(&DeviceSeconds::forward, [&] { step().forward(micro_batch, frozen, eval_modes_, watched_modules_); });
   }
 
-  double compute_loss(const Knobs& knobs) override { return step().compute_loss(knobs); }
+  // The outputs are measured with the loss, so that a hook which checks them does not wait for the backward pass.
+  double compute_loss(const Knobs& knobs) override {
+    std::vector<size_t> measured = {model_.trunk_id(), model_.head_id()};
+    std::erase_if(measured, [&](size_t id) { return !is_accelerator(chosen_.device) || !watched_modules_.contains(id); });
+    timer_.measure(&DeviceSeconds::loss, [&] { step().start_loss(knobs, measured); });
+    if (goes_back_at_once_) start_backward();
+    return step().read_loss(known_sums_);
+  }
 
   void add_loss(size_t id, double value, std::span<const float> gradient) override {
     const Entry& entry = entries_.at(id);
@@ -108,14 +130,23 @@ class TorchEngine : public Scoring<Engine> {
     throw std::invalid_argument("add_loss got " + names_[id] + ", expected an output, an activation or a parameter");
   }
 
-  void backward() override { step().backward(); }
-  Backward finish_backward() override { return step().finish_backward(loss_scale_.is_dynamic()); }
+  void backward() override {
+    if (!goes_back_at_once_) start_backward();
+  }
+
+  Backward finish_backward() override {
+    Backward result{};
+    timer_.measure(&DeviceSeconds::backward, [&] { result = step().finish_backward(loss_scale_.is_dynamic()); });
+    return result;
+  }
 
   void update(std::span<const Rate> rates) override {
     if (step().overflowed()) throw std::logic_error("an update was asked for after an overflow");
     if (rates.size() != step().gradients().size()) throw std::logic_error("an update needs a rate for each parameter");
-    optimizer_->update(step().gradients(), rates);
-    step().after_update();
+    timer_.measure(&DeviceSeconds::update, [&] {
+      optimizer_->update(step().gradients(), rates);
+      step().after_update();
+    });
     loss_scale_.after_update();
   }
 
@@ -124,7 +155,10 @@ class TorchEngine : public Scoring<Engine> {
     if (step().overflowed()) loss_scale_.after_overflow();
   }
 
-  void end_step() override { step_.reset(); }
+  void end_step() override {
+    known_sums_.clear();
+    step_.reset();
+  }
 
   int64_t feature_size() const override { return model_.feature_size(); }
 
@@ -142,6 +176,17 @@ class TorchEngine : public Scoring<Engine> {
   }
 
  private:
+  void start_backward() {
+    step();
+    timer_.measure(&DeviceSeconds::backward, [&] { passes_.backward(); });
+  }
+
+  // An evaluation gets the graphs' memory, so that what fitted without them fits with them.
+  void begin_inference() {
+    if (!step_) passes_.drop_graphs();
+    parallel_.begin_inference();
+  }
+
   const Trunk& teacher() const {
     const std::optional<Trunk>& trunk = model_.teachers_trunk();
     if (!trunk) throw std::invalid_argument("this method has no teacher");
@@ -150,7 +195,7 @@ class TorchEngine : public Scoring<Engine> {
 
   PatchFeatures patches_with(const Trunk& trunk, const TensorView& images, bool with_attention) {
     const at::NoGradGuard no_gradients;
-    parallel_.begin_inference();
+    begin_inference();
     Pass pass(parallel_, Statistics::kRunning);
     return patch_features(trunk, model_.as_input(tensor_of(images).to(chosen_.device)), with_attention, pass);
   }
@@ -158,7 +203,7 @@ class TorchEngine : public Scoring<Engine> {
   void embed_with(const Trunk& trunk, const TensorView& images, float* features) {
     if (images.count() == 0) return;
     const at::NoGradGuard no_gradients;
-    parallel_.begin_inference();
+    begin_inference();
     Pass pass(parallel_, Statistics::kRunning);
     const Tensor result = (*trunk.layers)(model_.as_input(tensor_of(images).to(chosen_.device)), pass);
     at::from_blob(features, {images.shape[0], feature_size()}).copy_(collectives_.read(result));
@@ -226,14 +271,19 @@ class TorchEngine : public Scoring<Engine> {
 
   Collectives& collectives_;
   ChosenDevice chosen_;
+  KnownSums known_sums_;
   std::unique_ptr<Device> device_;
   std::string precision_;
   int64_t micro_batches_;
   Model model_;
   DataParallel parallel_;
+  Passes passes_;
+  bool goes_back_at_once_;
   std::unique_ptr<Optimizer> optimizer_;
   LossScale loss_scale_;
   DevicePrefetcher prefetcher_;
+  PhaseTimer timer_;
+  Tensors spare_buffers_;
   Names names_;
   std::vector<Entry> entries_;
   std::set<size_t> watched_modules_;

@@ -4,8 +4,9 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
+
+#include "core/engine/cuda/tensor_list.hpp"
 
 namespace core {
 namespace {
@@ -37,31 +38,32 @@ Tensors joined(const std::vector<Tensors>& lists) {
 
 }  // namespace
 
-Step::Step(const Model& model, DataParallel& parallel, Images images, StepSpec spec)
-    : model_(model),
-      parallel_(parallel),
-      collectives_(parallel.collectives()),
+Step::Step(const Uses& uses, Images images, StepSpec spec)
+    : model_(uses.model),
+      parallel_(uses.parallel),
+      passes_(uses.passes),
+      collectives_(parallel_.collectives()),
       images_(std::move(images)),
       spec_(std::move(spec)),
       micro_batch_size_(spec_.whole / spec_.micro_batches),
       own_(share_of(micro_batch_size_, collectives_.rank, collectives_.size)),
-      gradients_(model.registry().parameters().size()),
-      pass_(parallel, Statistics::kBatchAndRecord) {
-  for (const Tensor& buffer : model.registry().changed_in_forward()) first_buffers_.push_back(buffer.clone());
+      first_buffers_(uses.spare_buffers),
+      gradients_(model_.registry().parameters().size()),
+      pass_(parallel_, Statistics::kBatchAndRecord) {
+  foreach_copy(first_buffers_, model_.registry().changed_in_forward());
 }
 
 Pass Step::pass_for(int64_t micro_batch, Statistics statistics) const {
-  Pass pass(parallel_, statistics, std::span(spec_.keys).subspan(micro_batch * own_.count, own_.count));
+  const auto own = [&](const auto& all) { return std::span(all).subspan(micro_batch * own_.count, own_.count); };
+  Pass pass(parallel_, statistics, {own(spec_.keys), own(spec_.indices), own(spec_.labels)});
   pass.eval_modes = eval_modes_;
-  pass.indices = std::span(spec_.indices).subspan(micro_batch * own_.count, own_.count);
-  pass.labels = std::span(spec_.labels).subspan(micro_batch * own_.count, own_.count);
   return pass;
 }
 
-Outputs Step::run(int64_t micro_batch, Pass& pass) const {
+Tensors Step::views_of(int64_t micro_batch) const {
   Tensors views = images_(micro_batch * own_.count, own_.count);
   for (Tensor& view : views) view = model_.as_input(view);
-  return model_.method().forward(views, pass);
+  return views;
 }
 
 Outputs Step::whole_micro_batch(const Outputs& own) const {
@@ -78,7 +80,7 @@ Outputs Step::run_all_micro_batches() const {
   Outputs outputs;
   for (int64_t micro_batch = 0; micro_batch < spec_.micro_batches; ++micro_batch) {
     Pass pass = pass_for(micro_batch, Statistics::kBatch);
-    outputs = whole_micro_batch(run(micro_batch, pass));
+    outputs = whole_micro_batch(model_.method().forward(views_of(micro_batch), pass));
     append(trained, outputs.trained);
     append(fixed, outputs.fixed);
   }
@@ -90,8 +92,8 @@ void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const s
   eval_modes_ = eval_modes;
   micro_batch_ = micro_batch;
   joined_.clear();
-  roots_.clear();
-  root_gradients_.clear();
+  measured_.clear();
+  passes_.release();
   loss_ = sample_losses_ = Tensor();
   outputs_ = {};
   pass_ = pass_for(micro_batch, Statistics::kBatchAndRecord);
@@ -102,7 +104,7 @@ void Step::forward(int64_t micro_batch, const std::vector<bool>& frozen, const s
   parallel_.begin_pass(micro_batch + 1 == spec_.micro_batches);
   const bool looks_across = model_.method().looks_across_batch();
   if (looks_across && micro_batch == 0 && spec_.micro_batches > 1) whole_outputs_ = run_all_micro_batches();
-  outputs_ = run(micro_batch, pass_);
+  outputs_ = passes_.forward(views_of(micro_batch), frozen, pass_);
   if (looks_across && spec_.micro_batches == 1) whole_outputs_ = whole_micro_batch(outputs_);
 }
 
@@ -118,7 +120,9 @@ Tensor Step::activation(size_t module) {
   Tensor& result = joined_[module];
   if (const Tensors calls = result.defined() ? Tensors() : like_the_first(module); !calls.empty()) {
     const at::NoGradGuard no_gradients;
-    result = at::cat(calls).to(at::kFloat).contiguous();
+    // A copy, since a hook may keep it, and a graph writes the next pass to the same memory.
+    result = calls.size() == 1 ? calls[0].to(at::kFloat, false, true) : at::cat(calls).to(at::kFloat);
+    result = result.contiguous();
   }
   return result;
 }
@@ -133,14 +137,16 @@ Loss Step::differentiate(Outputs outputs) const {
 
 void Step::gather_saved(const SavedForUpdate& saved) {
   const at::NoGradGuard no_gradients;
-  append(saved_rows_, collectives_.join_rows(saved.rows, micro_batch_size_));
+  Tensors rows = collectives_.join_rows(saved.rows, micro_batch_size_);
+  for (Tensor& each : rows) each = each.clone();  // it may lie in a graph's memory
+  append(saved_rows_, rows);
   for (size_t i = 0; i < saved.sums.size(); ++i) {
     if (micro_batch_ == 0) saved_sums_.push_back(saved.sums[i].new_zeros(saved.sums[i].sizes()));
     saved_sums_[i].add_(saved.sums[i]);
   }
 }
 
-double Step::compute_loss(const Knobs& knobs) {
+void Step::start_loss(const Knobs& knobs, const std::vector<size_t>& measured_modules) {
   knobs_ = knobs;
   const bool looks_across = model_.method().looks_across_batch();
   if (looks_across && micro_batch_ == 0) whole_loss_ = differentiate(std::exchange(whole_outputs_, {}));
@@ -148,31 +154,31 @@ double Step::compute_loss(const Knobs& knobs) {
   if (!looks_across) gather_saved(loss.saved);
 
   const int64_t first = looks_across ? (micro_batch_ * micro_batch_size_) + own_.first : 0;
-  const double weight = knobs.at("loss_weight");
-  const double factor =
-      weight * spec_.loss_scale * static_cast<double>(loss.samples.size(0)) / static_cast<double>(spec_.whole);
+  const double factor = knobs.at("loss_weight") * spec_.loss_scale * static_cast<double>(loss.samples.size(0)) /
+                        static_cast<double>(spec_.whole);
   for (size_t i = 0; i < loss.gradients.size(); ++i) {
     if (loss.gradients[i].defined())
-      start_from(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count) * factor);
+      passes_.add_gradient(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count), factor);
   }
-  for (size_t i = 0; i < loss.shared_gradients.size(); ++i) {
-    const double share = factor / static_cast<double>(spec_.micro_batches);
-    start_from(outputs_.shared_trained[i], share == 1 ? loss.shared_gradients[i] : loss.shared_gradients[i] * share);
-  }
+  for (size_t i = 0; i < loss.shared_gradients.size(); ++i)
+    passes_.add_gradient(outputs_.shared_trained[i], loss.shared_gradients[i], factor / static_cast<double>(spec_.micro_batches));
   sample_losses_ = loss.samples.narrow(0, first, own_.count);
   // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.
   const Tensor sum = sample_losses_.sum(at::kDouble).view(1);
   collectives_.all_reduce(sum);
-  loss_ = (collectives_.read(sum)[0] / micro_batch_size_ * weight).to(at::kFloat);
+  for (const size_t module : measured_modules) {
+    if (const Tensor values = activation(module); values.defined()) measured_.push_back(values);
+  }
+  read_sums_ = collectives_.read_async(measured_.empty() ? sum : at::cat({sum, foreach_sum_of_squares(measured_)}));
+}
+
+double Step::read_loss(KnownSums& known_sums) {
+  const Tensor sums = std::exchange(read_sums_, nullptr)();
+  for (size_t i = 0; i < measured_.size(); ++i) known_sums[measured_[i].data_ptr()] = sums.data_ptr<double>()[i + 1];
+  loss_ = (sums[0] / micro_batch_size_ * knobs_.at("loss_weight")).to(at::kFloat);
   const auto value = loss_.item<double>();
   loss_sum_ += value;
   return value;
-}
-
-void Step::start_from(const Tensor& root, const Tensor& gradient) {
-  if (!root.requires_grad()) return;
-  roots_.push_back(root);
-  root_gradients_.push_back(gradient.to(root.scalar_type()));
 }
 
 // Counts the value, and gives the gradient's share in the scaled loss of the whole batch.
@@ -200,7 +206,7 @@ void Step::add_activation_loss(size_t module, double value, std::span<const floa
   const Tensor all = add_term(value, share, gradient, activation(module).sizes().vec());
   int64_t first = 0;
   for (const Tensor& call : calls)
-    start_from(call, all.narrow(0, std::exchange(first, first + call.size(0)), call.size(0)));
+    passes_.add_gradient(call, all.narrow(0, std::exchange(first, first + call.size(0)), call.size(0)), 1);
 }
 
 void Step::add_parameter_loss(size_t weight, double value, std::span<const float> gradient) {
@@ -211,24 +217,20 @@ void Step::add_parameter_loss(size_t weight, double value, std::span<const float
   if (const Tensor sum = parallel_.gradient(weight); sum.defined()) sum.add_(scaled);
 }
 
-void Step::backward() {
-  if (!roots_.empty()) run_backward(std::exchange(roots_, {}), std::exchange(root_gradients_, {}));
-}
-
 Backward Step::finish_backward(bool may_overflow) {
   parallel_.finish_step();
   const Registry& registry = model_.registry();
-  Tensors largest;
+  Tensors filled;
   for (size_t i = 0; i < gradients_.size(); ++i) {
     const Tensor& gradient = gradients_[i] = parallel_.gradient(registry.parameters()[i]);
-    if (!gradient.defined() || gradient.numel() == 0) continue;
-    if (spec_.loss_scale != 1) gradient.div_(spec_.loss_scale);
-    if (may_overflow) largest.push_back(gradient.abs().max());
+    if (gradient.defined() && gradient.numel() > 0) filled.push_back(gradient);
   }
+  if (spec_.loss_scale != 1) foreach_divide(filled, spec_.loss_scale);
   // The terms, and the count of gradients that overflowed.
   Tensor totals = at::zeros({2}, at::kDouble);
   totals[0].fill_(term_sum_);
-  if (!largest.empty()) totals[1].copy_(collectives_.read(at::stack(largest)).isfinite().logical_not().sum());
+  if (may_overflow && !filled.empty())
+    totals[1].copy_(collectives_.read(foreach_sum_of_squares(filled)).isfinite().logical_not().sum());
   collectives_.all_reduce(totals);
   overflowed_ = totals[1].item<double>() > 0;
   if (overflowed_) std::ranges::fill(gradients_, Tensor());
@@ -245,9 +247,6 @@ void Step::after_update() {
       knobs_);
 }
 
-void Step::restore_buffers() const {
-  const Tensors& buffers = model_.registry().changed_in_forward();
-  for (size_t i = 0; i < buffers.size(); ++i) buffers[i].copy_(first_buffers_[i]);
-}
+void Step::restore_buffers() const { foreach_copy(model_.registry().changed_in_forward(), first_buffers_); }
 
 }  // namespace core

@@ -8,7 +8,8 @@
 
 #include <set>
 
-#include "core/engine/model.hpp"
+#include "core/engine/device.hpp"
+#include "core/engine/passes.hpp"
 
 namespace core {
 
@@ -24,16 +25,30 @@ struct StepSpec {
 // Calls come in the order that Engine gives. Tensors are float32 and row-major, or undefined while they do not exist.
 class Step {
  public:
-  // `images` gives this rank's rows of a view, in float32 on the run's device. The first two must outlive the step.
+  // They must outlive the step.
+  struct Uses {
+    const Model& model;
+    DataParallel& parallel;
+    Passes& passes;
+    const Tensors& spare_buffers;  // room for those that change in a forward pass
+  };
+
+  // `images` gives this rank's rows of each view, on the run's device.
   using Images = std::function<Tensors(int64_t first, int64_t count)>;
-  Step(const Model& model, DataParallel& parallel, Images images, StepSpec spec);
+  Step(const Uses& uses, Images images, StepSpec spec);
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step() { passes_.release(); }
 
   void forward(int64_t micro_batch, const std::vector<bool>& frozen, const std::vector<bool>& eval_modes,
                const std::set<size_t>& watched_modules);
-  double compute_loss(const Knobs& knobs);
+
+  // The first only queues work. The sums of squares of the modules' activations are read with the loss.
+  void start_loss(const Knobs& knobs, const std::vector<size_t>& measured_modules);
+  double read_loss(KnownSums& known_sums);
+
   void add_activation_loss(size_t module, double value, std::span<const float> gradient);
   void add_parameter_loss(size_t weight, double value, std::span<const float> gradient);
-  void backward();
   Backward finish_backward(bool may_overflow);
 
   // One of these two follows. The first lets the method move its own state, and the second puts the buffers back.
@@ -51,23 +66,23 @@ class Step {
 
  private:
   Pass pass_for(int64_t micro_batch, Statistics statistics) const;
-  Outputs run(int64_t micro_batch, Pass& pass) const;
+  Tensors views_of(int64_t micro_batch) const;
   Outputs whole_micro_batch(const Outputs& own) const;
   Outputs run_all_micro_batches() const;
   Loss differentiate(Outputs outputs) const;
   void gather_saved(const SavedForUpdate& saved);
   Tensors like_the_first(size_t module) const;
   Tensor add_term(double value, double share, std::span<const float> gradient, const Shape& shape);
-  void start_from(const Tensor& root, const Tensor& gradient);
 
   const Model& model_;
   DataParallel& parallel_;
+  Passes& passes_;
   Collectives& collectives_;
   Images images_;
   StepSpec spec_;
   int64_t micro_batch_size_;  // on all ranks
   Share own_;                 // of each micro-batch
-  Tensors first_buffers_;
+  const Tensors& first_buffers_;
 
   std::vector<bool> eval_modes_;
   Knobs knobs_;
@@ -86,8 +101,8 @@ class Step {
   std::map<size_t, Tensor> joined_;  // the activations that were asked for
   Tensor loss_;
   Tensor sample_losses_;
-  Tensors roots_;  // where the backward pass starts, and with what
-  Tensors root_gradients_;
+  Tensors measured_;
+  std::function<Tensor()> read_sums_;  // of the samples' losses, and then of the squares of each that is measured
 };
 
 }  // namespace core

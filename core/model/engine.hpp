@@ -36,6 +36,24 @@ struct EngineSpec {
   World* world = nullptr;  // null for a process on its own
   std::vector<HookParameter> hook_parameters{};
   DataFacts data{};
+
+  // These two matter only on a GPU. Without the second, compute_loss starts the backward pass before it waits.
+  bool uses_graphs = false;
+  bool hooks_steer_backward = true;
+};
+
+// What a GPU has spent on each part of the steps.
+struct DeviceSeconds {
+  double forward = 0;
+  double loss = 0;
+  double backward = 0;
+  double update = 0;
+};
+
+struct DeviceUse {
+  int64_t replayed_passes;  // of a graph
+  int64_t peak_allocated;   // bytes, as torch.cuda.max_memory_allocated and max_memory_reserved count them
+  int64_t peak_reserved;
 };
 
 // What is still to be done to a view that comes as bytes: (byte - mean) / deviation, by channel.
@@ -73,6 +91,10 @@ class Engine : public Encoder {
 
   // Null on the CPU.
   virtual const Device* device() const = 0;
+
+  // Zeros on the CPU. The seconds are of the work that has ended.
+  virtual DeviceSeconds device_seconds() = 0;
+  virtual DeviceUse device_use() const = 0;
 
   // Every module, containers and those without parameters too: trunk, trunk.layer1, trunk.layer1.relu, ...
   virtual Names module_names() const = 0;

@@ -114,7 +114,7 @@ bool Situations::full_batch(int64_t micro_batches) {
   if (schedule.batch_size <= tiny_schedule(plan_, world_.size).batch_size) return true;
   child_.enter(kFullBatch);
   schedule.micro_batches = micro_batches;
-  schedule.steps = schedule.steps_per_epoch = 2;
+  schedule.steps = schedule.steps_per_epoch = 3;
   const Instances none;
   const LoadedHooks no_hooks{none, {}, child_.call_site};
   const RunSetup setup{schedule, child_.folder, "rehearsal", 1, true, false, {1}};
@@ -122,7 +122,11 @@ bool Situations::full_batch(int64_t micro_batches) {
   // The next situation meets the same problems, and those of the hooks with them.
   if (Problems later; !collect(later, [&] { session.emplace(plan_, no_hooks, setup, make_engine_, world_); }))
     return true;
-  session->votes().cast(Vote::kInterrupt, kForcedVote);
+  // Graphs are captured in the second step, and need some more memory.
+  const int64_t last = session->engine().device() != nullptr ? 2 : 1;
+  session->callbacks().before_each_event([&](Event next) {
+    if (next == Event::on_step && session->state().run.step == last) session->votes().cast(Vote::kInterrupt, kForcedVote);
+  });
   const Outcome outcome = session->run();
   if (outcome.status != Status::kFailed) return true;
   if (!outcome.is_passed_on && is_out_of_memory(outcome.reason)) {

@@ -10,6 +10,7 @@
 #include "core/hooks/manifest/own_parameters.hpp"
 #include "core/model/check.hpp"
 #include "core/ranks/threads.hpp"
+#include "core/startup/gpu_step.hpp"
 #include "core/startup/plan_steps.hpp"
 #include "core/store/run_folder.hpp"
 
@@ -74,6 +75,7 @@ Plan make_plan(const Request& request, bool will_run) {
   collect(problems, [&] { plan.rank_info = find_rank_info(request.ranks); });
   check_ranks(plan.hooks, plan.rank_info.size, problems);
   check_batch_per_rank(plan, problems);
+  if (problems.empty()) check_graphs(plan, problems);
   open_data(plan, request, problems);
   if (plan.train) check_model(plan.settings, plan.format.channels, plan.format.size, problems, plan.warnings);
   if (plan.train) check_own_parameters(plan, problems);

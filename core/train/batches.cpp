@@ -1,6 +1,7 @@
 #include "core/train/batches.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "core/base/python.hpp"
 #include "core/config/knobs.hpp"
@@ -12,6 +13,7 @@ namespace core {
 namespace {
 
 constexpr uint64_t kPythonDraws = 1;  // sets them apart from the model's, which have the same keys
+constexpr std::chrono::microseconds kBetweenLooks{50};
 
 }  // namespace
 
@@ -113,8 +115,13 @@ void Batches::normalize() const {
 }
 
 void Batches::prefetch() {
-  if (const Batch* next = prefetches_ ? loader_->peek() : nullptr)
-    use_.state.timings.measure(Phase::kData, [&] { use_.engine.prefetch(next->views); });
+  if (!prefetches_) return;
+  // This wait costs nothing, since the next step cannot start without its batch. With several ranks the GPU may be
+  // waiting for one that has gone.
+  const Batch* next = loader_->peek();
+  for (; next == nullptr && use_.world.size == 1 && !use_.engine.device()->is_idle(); next = loader_->peek())
+    std::this_thread::sleep_for(kBetweenLooks);
+  if (next != nullptr) use_.state.timings.measure(Phase::kData, [&] { use_.engine.prefetch(next->views); });
 }
 
 }  // namespace core

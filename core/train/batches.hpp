@@ -42,7 +42,7 @@ class Batches {
   // Where the plan shows pixels, the views come without their normalisation, which this makes up for.
   void normalize() const;
 
-  // Starts moving the batch after the present one to the GPU, if it is ready.
+  // Starts moving the batch after the present one to the GPU, if it is ready before the GPU runs out of work.
   void prefetch();
 
  private:

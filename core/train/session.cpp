@@ -8,6 +8,7 @@
 #include "core/base/memory_limit.hpp"
 #include "core/hooks/link/link.hpp"
 #include "core/hooks/manifest/own_parameters.hpp"
+#include "core/startup/gpu_step.hpp"
 #include "core/train/disk_space.hpp"
 #include "core/train/ending.hpp"
 #include "core/train/eval_features.hpp"
@@ -34,6 +35,19 @@ std::vector<HookParameter> hook_parameters(const Plan& plan, const Instances& ho
   return parameters;
 }
 
+EngineSpec engine_spec(const Plan& plan, const Instances& hooks, const Schedule& schedule, World& world) {
+  const GpuStep step = gpu_step_of(plan);
+  return {.channels = plan.format.channels,
+          .image_size = plan.format.size,
+          .micro_batches = schedule.micro_batches,
+          .threads = plan.threads,
+          .world = &world,
+          .hook_parameters = hook_parameters(plan, hooks),
+          .data = {plan.train->size(), std::ssize(plan.train->classes()), schedule.steps_per_epoch},
+          .uses_graphs = step.why_no_graphs.empty(),
+          .hooks_steer_backward = !step.before_backward.empty()};
+}
+
 }  // namespace
 
 Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, MakeEngine make_engine, World& world)
@@ -43,14 +57,7 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
       state_{describe_run(setup_, plan.config_text, world)},
       log_(world, setup_.is_rehearsal),
       store_(setup_.out / "checkpoints"),
-      engine_(make_engine(plan.settings,
-                          {plan.format.channels,
-                           plan.format.size,
-                           setup_.schedule.micro_batches,
-                           plan.threads,
-                           &world,
-                           hook_parameters(plan, hooks.instances),
-                           {plan.train->size(), std::ssize(plan.train->classes()), setup_.schedule.steps_per_epoch}})),
+      engine_(make_engine(plan.settings, engine_spec(plan, hooks.instances, setup_.schedule, world))),
       runtime_(state_.run, hooks.call_site, world),
       tensors_(runtime_.tensors, *engine_, world, plan),
       sampler_(plan, runtime_.tensors, world),
@@ -183,6 +190,7 @@ Outcome Session::run() {
     const bool is_exact = outcome.broken.empty() && !outcome.is_passed_on && state_.run.step == state_.position.step;
     if (step->leave_failed_step()) saver.save_after_failure(is_exact ? "" : outcome.reason);
   }
+  if (step && outcome.status != Status::kFailed) step->note_device_seconds();
   scalars.step = std::max<int64_t>(1, state_.run.step);
   Outcome& known = outcome_.emplace(std::move(outcome));
   fire_last_events(known, callbacks_, runtime_.dispatcher());

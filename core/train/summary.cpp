@@ -41,6 +41,7 @@ std::string summary_text(const Plan& plan, const RunState& state, const Engine& 
   }
   Json seconds = Json::object();
   for (size_t i = 0; i < kPhaseNames.size(); ++i) seconds[kPhaseNames.at(i)] = state.timings.seconds.at(i);
+  const DeviceUse device = engine.device_use();
   return to_text({{"status", outcome != nullptr ? name_of(outcome->status) : "running"},
                   {"reason", outcome != nullptr ? outcome->reason : ""},
                   {"warnings", warnings},
@@ -54,6 +55,9 @@ std::string summary_text(const Plan& plan, const RunState& state, const Engine& 
                   {"ranks", state.run.ranks},
                   {"parallel", plan.settings.train.text("parallel")},
                   {"device", engine.device() != nullptr ? "cuda" : "cpu"},
+                  {"graphs", device.replayed_passes},
+                  {"peak_memory", device.peak_allocated},
+                  {"peak_reserved_memory", device.peak_reserved},
                   {"metrics", metrics},
                   {"changes", changes_as_json(state.position.changes)},
                   {"history", history},

@@ -1,4 +1,4 @@
-// Where the host's own time goes.
+// Where the time goes: the host's own, but on a GPU the device's from forward to update.
 #pragma once
 
 #include <array>
@@ -16,6 +16,8 @@ inline constexpr std::array<std::string_view, 7> kPhaseNames = {"data",   "forwa
 struct Timings {
   std::array<double, kPhaseNames.size()> seconds{};
 
+  double& operator[](Phase phase) { return seconds.at(static_cast<size_t>(phase)); }
+
   template <class Work>
   decltype(auto) measure(Phase phase, const Work& work) {
     struct Span {
@@ -23,7 +25,7 @@ struct Timings {
       Clock::time_point start = Clock::now();
       ~Span() { total += seconds_since(start); }
     };
-    const Span span{seconds.at(static_cast<size_t>(phase))};
+    const Span span{(*this)[phase]};
     return work();
   }
 };

@@ -31,12 +31,23 @@ void TrainStep::take(Clock::time_point& since) {
   position.seconds += seconds;
   run.images_per_s = static_cast<double>(run.batch_size) / seconds;
   use_.scalars.write("images_per_s", run.images_per_s);
+  note_device_seconds();
   use_.callbacks.fire(Event::on_step);
 
   run.rewinding = use_.votes.has(Vote::kRewind);
   use_.tensors.end_step();
   use_.engine.end_step();
   reached_ = Reached::kNothing;
+}
+
+void TrainStep::note_device_seconds() {
+  if (use_.engine.device() == nullptr) return;
+  const DeviceSeconds found = use_.engine.device_seconds();
+  Timings& timings = use_.state.timings;
+  timings[Phase::kForward] = found.forward;
+  timings[Phase::kLoss] = found.loss;
+  timings[Phase::kBackward] = found.backward;
+  timings[Phase::kUpdate] = found.update;
 }
 
 bool TrainStep::leave_failed_step() {
@@ -53,7 +64,6 @@ bool TrainStep::leave_failed_step() {
 
 Backward TrainStep::compute_gradients() {
   Engine& engine = use_.engine;
-  Timings& timings = use_.state.timings;
   Batch& batch = use_.batches.present();
   std::vector<bool> frozen;
   const StepInput input = input_of(batch, use_.plan.settings.seed, use_.state.run.epoch, use_.schedule.batch_size);
@@ -73,21 +83,22 @@ Backward TrainStep::compute_gradients() {
       frozen = use_.groups.frozen(use_.holds);
       engine.set_eval_modes(use_.holds.eval_modes());
     }
-    timings.measure(Phase::kForward, [&] { engine.forward(micro_batch, frozen); });
+    timed(Phase::kForward, [&] { engine.forward(micro_batch, frozen); });
     use_.tensors.show_outputs();
     use_.callbacks.fire(Event::on_forward);
-    use_.state.run.loss = timings.measure(Phase::kLoss, [&] { return engine.compute_loss(knob_values(use_.scalars)); });
+    use_.state.run.loss = timed(Phase::kLoss, [&] { return engine.compute_loss(knob_values(use_.scalars)); });
     use_.tensors.show_loss();
     use_.callbacks.fire(Event::on_loss);
-    timings.measure(Phase::kBackward, [&] { engine.backward(); });
+    timed(Phase::kBackward, [&] { engine.backward(); });
   }
   // The GPU is busy with the backward pass now, which hides the copy.
   use_.batches.prefetch();
-  return timings.measure(Phase::kBackward, [&] { return engine.finish_backward(); });
+  return timed(Phase::kBackward, [&] { return engine.finish_backward(); });
 }
 
 void TrainStep::update_or_skip(const Backward& backward) {
-  auto& [run, position, timings] = use_.state;
+  sslrun_run& run = use_.state.run;
+  Position& position = use_.state.position;
   const std::string rewind_reason = use_.votes.take(Vote::kRewind);
   const Names reasons = {use_.votes.reason(Vote::kFail), rewind_reason, use_.votes.take(Vote::kSkip),
                          backward.overflowed ? "the fp16 gradients overflowed" : ""};
@@ -98,7 +109,7 @@ void TrainStep::update_or_skip(const Backward& backward) {
   if (reason == reasons.end()) {
     const std::vector<Rate> rates =
         use_.groups.rates(use_.scalars.knobs.at("lr"), use_.scalars.knobs.at("weight_decay"));
-    timings.measure(Phase::kUpdate, [&] { use_.engine.update(rates); });
+    timed(Phase::kUpdate, [&] { use_.engine.update(rates); });
     run.updates = ++position.updates;
     position.epoch_loss += backward.loss;
     ++position.epoch_updates;

@@ -39,8 +39,16 @@ class TrainStep {
   // model is then whole, which it is not if the update itself failed.
   bool leave_failed_step();
 
+  // On a GPU the step's phases are timed by the device, some time after they were launched.
+  void note_device_seconds();
+
  private:
   enum class Reached { kNothing, kGradients, kUpdate, kEnd };
+
+  template <class Work>
+  decltype(auto) timed(Phase phase, const Work& work) {
+    return use_.engine.device() != nullptr ? work() : use_.state.timings.measure(phase, work);
+  }
 
   Backward compute_gradients();
   void update_or_skip(const Backward& backward);

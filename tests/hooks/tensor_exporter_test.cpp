@@ -22,10 +22,13 @@ struct MirrorDevice : Device {
     if (to.device != from.device) core::scale(to, -1);
     if (is_on_host(to)) ++waits;
   }
-  void lerp(const TensorView& to, const TensorView& towards, double weight) const override {
-    core::lerp(to, towards, weight);
+  void lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const override {
+    for (size_t i = to.size(); i-- > 0;) core::lerp(to[i], towards[i], weight);
   }
-  void scale(const TensorView& tensor, double factor) const override { core::scale(tensor, factor); }
+  void scale(std::span<const TensorView> tensors, double factor) const override {
+    for (const TensorView& tensor : tensors) core::scale(tensor, factor);
+  }
+  bool is_idle() const override { return true; }
   std::vector<double> sums_of_squares(std::span<const TensorView> tensors) const override {
     ++waits;
     std::vector<double> sums;
@@ -100,7 +103,7 @@ TEST_F(OnADevice, AnEventsChecksShareOneWaitFromTheSecondStepOn) {
 
 TEST_F(OnADevice, AChangeByTheHostIsMeasuredAnew) {
   EXPECT_EQ(full_tensors_.norm({0}, ""), 5);
-  table_.memory.scale(table_.state(0), 2);
+  table_.memory.scale(std::vector{table_.state(0)}, 2);
   exporter_.note_change(0);
   EXPECT_EQ(full_tensors_.norm({0}, ""), 10);
   const OwnedTensor copy = full_tensors_.gather(table_.add_copy("copy", 0), 0, "");

@@ -5,6 +5,7 @@
 #include "core/packs/provenance.hpp"
 #include "core/rehearsal/rehearsal.hpp"
 #include "core/startup/bucket_start.hpp"
+#include "core/startup/gpu_step.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace cli {
@@ -23,6 +24,7 @@ std::map<std::string, std::string> links_of(const core::Instance& instance) {
 
 Json plan_as_json(const core::Plan& plan, const core::StartPoint& start) {
   const auto unrehearsed = core::left_out_of_rehearsal(plan.hooks);
+  const core::GpuStep step = core::gpu_step_of(plan);
   Json hooks = Json::array();
   for (const core::Instance& instance : plan.hooks) {
     Json& hook = hooks.emplace_back(Json{{"instance", instance.name}});
@@ -45,6 +47,10 @@ Json plan_as_json(const core::Plan& plan, const core::StartPoint& start) {
           {"ranks", plan.rank_info.size},
           {"steps", plan.schedule.steps},
           {"epochs", plan.schedule.epochs()},
+          {"gpu_step",
+           {{"graphs", step.why_no_graphs.empty()},
+            {"before_backward", step.before_backward},
+            {"before_update", step.before_update}}},
           {"metrics", core::all_metrics(plan.hooks, plan.settings.metrics())},
           {"knobs", plan.settings.knobs},
           {"hooks", hooks},
@@ -68,6 +74,13 @@ void print_plan(const core::Plan& plan, const core::StartPoint& start) {
                             core::counted(plan.schedule.epochs(), "epoch")));
   if (plan.rank_info.size > 1)
     row("ranks", fmt::format("{}, to {}", plan.rank_info.size, settings.train.text("parallel")));
+  if (settings.train.text("device") != "cpu") {
+    const core::GpuStep step = core::gpu_step_of(plan);
+    row("on a GPU", step.why_no_graphs.empty() ? "the forward and the backward pass are a CUDA graph each"
+                                               : "no CUDA graphs: " + step.why_no_graphs);
+    if (!step.before_backward.empty()) row("", "it waits before the backward pass, for " + listed(step.before_backward));
+    if (!step.before_update.empty()) row("", "it waits before the update, for " + listed(step.before_update));
+  }
   row("metrics", listed(core::all_metrics(plan.hooks, settings.metrics())));
   row("knobs", listed(core::keys_of(settings.knobs)));
   row("output", core::shown(plan.out) + (start.is_done      ? ", where this run has already ended"

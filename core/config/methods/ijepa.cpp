@@ -27,6 +27,7 @@ MethodSpec ijepa_spec() {
   spec.most_views = kMostViews;
   spec.defaults = "{trunk: {name: vit_tiny, pool: mean}, optimizer: {name: adamw, lr: 1e-3, weight_decay: 0.04}}";
   spec.least_patches = 2;
+  spec.fits_graphs = false;
   return spec;
 }
 

@@ -12,6 +12,7 @@ MethodSpec python_spec() {
   spec.default_views = kTwoViews;
   spec.least_views = 1;
   spec.most_views = kMostViews;
+  spec.fits_graphs = false;
   return spec;
 }
 

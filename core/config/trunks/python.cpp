@@ -10,6 +10,7 @@ std::vector<TrunkSpec> python_specs() {
   spec.about = "[Your own `nn.Module`](../guides/python-models.md#your-own-trunk), which Python runs.";
   spec.keys = {target_key("factory", "`FILE.py:NAME`: a function or a class that gives the module."),
                args_key("the factory"), channels_last_key()};
+  spec.fits_graphs = false;
   return {spec};
 }
 

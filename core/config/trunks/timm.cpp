@@ -11,6 +11,7 @@ std::vector<TrunkSpec> timm_specs() {
                      "Its name, such as `convnext_tiny`."),
                with_help(flag("pretrained", false), "Whether timm loads its weights from the hub."),
                args_key("`timm.create_model`"), channels_last_key()};
+  spec.fits_graphs = false;
   return {spec};
 }
 

@@ -36,6 +36,7 @@ std::vector<TrunkSpec> torchscript_specs() {
   spec.keys = {with_help({.name = "file", .type = Type::kPath, .fallback = "", .required = true},
                          "The file, as `torch.jit.script(model).save(FILE)` writes it.")};
   spec.check_inputs = check_torchscript;
+  spec.fits_graphs = false;
   return {spec};
 }
 

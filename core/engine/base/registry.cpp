@@ -63,9 +63,11 @@ Tensor Registry::add_buffer(const Scope& owner, const std::string& leaf, const T
   return buffer;
 }
 
-void Registry::note_mixing(const Scope& module) {
-  for (size_t dot = 0; dot != std::string::npos;)
-    mixing_.insert(module.name.substr(0, dot = module.name.find('.', dot + 1)));
+void Registry::note_mixing(const Scope& module, Mixing how) {
+  for (size_t dot = 0; dot != std::string::npos;) {
+    Mixing& known = mixing_[module.name.substr(0, dot = module.name.find('.', dot + 1))];
+    known = std::max(known, how);
+  }
 }
 
 void Registry::assign(const std::string& name, const Tensor& value) const {
@@ -82,12 +84,6 @@ void Registry::assign(const std::string& name, const Tensor& value) const {
     is_known = true;
   }
   if (!is_known) throw std::out_of_range("the model has no tensor " + name);
-}
-
-void Registry::move_teacher(double momentum) const {
-  for (const StoredWeight& weight : weights_) {
-    if (weight.follows) weight.tensor.lerp_(weights_[*weight.follows].tensor, 1 - momentum);
-  }
 }
 
 }  // namespace core

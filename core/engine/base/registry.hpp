@@ -35,6 +35,9 @@ struct StoredWeight {
 // When a buffer changes. One that changes in a forward pass is put back if the update is not made.
 enum class Changes { kInForward, kInUpdate };
 
+// On which other images of its batch a module's result for one image depends.
+enum class Mixing { kNone, kWithinView, kAll };  // the second, by the pass's `stacked_views`
+
 // Tensors are row-major and never move. All are float32, but for buffers that count. Values are given whole, on the
 // CPU.
 //
@@ -52,9 +55,12 @@ class Registry {
   Tensor add_buffer(const Scope& owner, const std::string& leaf, const Tensor& value,
                     Changes changes = Changes::kInForward);
 
-  // Notes that what a module makes of one image depends on the others in its batch. That holds for all around it too.
-  void note_mixing(const Scope& module);
-  bool mixes_images(size_t module) const { return mixing_.contains(modules_[module]); }
+  // That holds for all around the module too.
+  void note_mixing(const Scope& module, Mixing how = Mixing::kAll);
+  Mixing mixing_of(size_t module) const {
+    const auto found = mixing_.find(modules_[module]);
+    return found != mixing_.end() ? found->second : Mixing::kNone;
+  }
 
   // Probes have ids of their own, since a module's id seeds its noise.
   static constexpr size_t kFirstProbe = size_t{1} << 32;
@@ -68,9 +74,6 @@ class Registry {
 
   // Sets a parameter or a buffer, and the teacher's copy of it. Throws std::out_of_range for another name.
   void assign(const std::string& name, const Tensor& value) const;
-
-  // Each weight of the teacher keeps this share of itself, and takes the rest from its namesake.
-  void move_teacher(double momentum) const;
 
   // From -1 to 1. The standard fixes the generator's numbers, but not what its distributions make of them.
   double draw() { return (static_cast<double>(generator_() >> 11) * 0x1p-52) - 1; }
@@ -91,7 +94,7 @@ class Registry {
   Names probes_;
   std::set<size_t> with_output_;
   Names doubts_;
-  std::set<std::string> mixing_;
+  std::map<std::string, Mixing> mixing_;
   std::vector<StoredWeight> weights_;
   std::vector<size_t> parameters_;
   std::vector<NamedTensor> buffers_;

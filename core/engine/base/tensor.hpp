@@ -44,18 +44,29 @@ inline std::vector<float> host_floats(const Tensor& tensor) {
   return {values.data_ptr<float>(), values.data_ptr<float>() + values.numel()};
 }
 
+// A row-major tensor on the CPU, in memory from which that device copies without making the host wait.
+Tensor pinned_for(const Tensor& tensor, at::Device device);
+
+inline Tensor to_device(const Tensor& tensor, at::Device device) {
+  return pinned_for(tensor, device).to(device, tensor.scalar_type(), /*non_blocking=*/true);
+}
+
 // A copy of the host's numbers, in that shape.
 template <class T>
 Tensor tensor_from(std::span<const T> values, const Shape& shape, at::Device device) {
-  return at::from_blob(const_cast<T*>(values.data()), shape, c10::CppTypeToScalarType<T>::value).clone().to(device);
+  const Tensor borrowed = at::from_blob(const_cast<T*>(values.data()), shape, c10::CppTypeToScalarType<T>::value);
+  return device.is_cpu() ? borrowed.clone() : to_device(borrowed, device);
 }
 
 // From the gradient of a result to those of its inputs, any of which may be left undefined.
 using Derivative = std::function<Tensors(const Tensor&)>;
 
 // Lets autograd pass through a result that was computed outside it. The derivative runs once, and then frees what it
-// holds.
+// holds. An input may be undefined.
 Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivative);
+
+// The same for several results. The gradient of one that nothing has used is undefined.
+Tensors with_derivatives(Tensors results, const Tensors& inputs, std::function<Tensors(const Tensors&)> derivative);
 
 // Runs autograd from the roots. Weights' gradients go to the DataParallel that gave them out.
 void run_backward(const Tensors& roots, const Tensors& gradients);

@@ -57,7 +57,7 @@ class DeepClusterV2 : public Method {
   }
 
   Outputs forward(const Tensors& views, Pass& pass) const override {
-    const Tensor indices = tensor_from(pass.indices, {std::ssize(pass.indices)}, memory_.device());
+    const Tensor indices = pass.indices();
     return {run_views(layers_, views, pass),
             {memory_.index_select(0, indices),
              at::stack({indices.div(kIndexBase, "floor"), indices.remainder(kIndexBase)}, 1)}};

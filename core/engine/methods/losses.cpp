@@ -16,7 +16,7 @@ Tensor crossed_entropies(const Tensors& scores, const Tensors& targets, double t
     for (size_t i = 0; i < targets.size(); ++i) {
       if (i != view) others = others.defined() ? others + targets[i] : targets[i];
     }
-    sum = sum - (others * (scores[view] / temperature).log_softmax(1)).sum(1);
+    sum = sum + F::cross_entropy(scores[view], others, temperature);
   }
   return sum / static_cast<double>(targets.size() * (scores.size() - 1));
 }

@@ -9,6 +9,7 @@
 
 #include "core/engine/methods/masks.hpp"
 #include "core/engine/methods/method.hpp"
+#include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/layers.hpp"
 #include "core/engine/nn/positions.hpp"
 #include "core/engine/nn/transformer.hpp"
@@ -45,13 +46,8 @@ class Mae : public Method {
   // Outputs are [images, hidden patches, pixels].
   Loss loss(const Outputs& outputs, const Knobs& /*knobs*/, Collectives& /*collectives*/) const override {
     Tensor sum = outputs.fixed.front().new_zeros({});
-    for (size_t view = 0; view < outputs.fixed.size(); ++view) {
-      Tensor target = outputs.fixed[view];
-      if (normalizes_)
-        target =
-            (target - target.mean(2, true)) * (target.var(2, /*unbiased=*/target.size(2) > 1, true) + 1e-6).rsqrt();
-      sum = sum + (outputs.trained[view] - target).square().mean({1, 2});
-    }
+    for (size_t view = 0; view < outputs.fixed.size(); ++view)
+      sum = sum + F::patch_errors(outputs.trained[view], outputs.fixed[view], normalizes_);
     return {sum / static_cast<double>(outputs.fixed.size())};
   }
 

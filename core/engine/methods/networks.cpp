@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/engine/cuda/tensor_list.hpp"
 #include "core/engine/methods/losses.hpp"
 #include "core/engine/nn/layers.hpp"
 
@@ -117,13 +118,17 @@ Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> view
   std::vector<StackedViews> batches;
   for (const Tensor& view : views) batches.push_back({view, 1});
   for (const Layer& layer : layers) {
-    batches = pass.registry().mixes_images(layer->id()) ? split_views(batches) : stack_views(batches);
+    // Only the GPU's BatchNorm gains from having several views at once.
+    const Mixing most = has_gpu_kernels(pass.registry().device()) && !std::getenv("X_SPLIT") ? Mixing::kWithinView : Mixing::kNone;
+    batches = pass.registry().mixing_of(layer->id()) > most ? split_views(batches) : stack_views(batches);
     pass.view = first;
     for (StackedViews& batch : batches) {
+      pass.stacked_views = batch.views;
       batch.rows = (*layer)(batch.rows, pass);
       pass.view += batch.views;
     }
   }
+  pass.stacked_views = 1;
   Tensors results;
   for (const StackedViews& batch : split_views(batches)) results.push_back(batch.rows);
   return results;
@@ -145,7 +150,16 @@ Tensors Teacher::operator()(std::span<const Tensor> views, Pass& pass, size_t fi
 
 void Teacher::follow(const Knobs& knobs) const {
   const double share = (1 - knobs.at("teacher_momentum")) * knobs.at("teacher_pace");
-  scope_.registry.move_teacher(1 - std::clamp(share, 0.0, 1.0));
+  const double momentum = 1 - std::clamp(share, 0.0, 1.0);
+  const std::vector<StoredWeight>& weights = scope_.registry.weights();
+  Tensors own;
+  Tensors students;
+  for (const StoredWeight& weight : weights) {
+    if (!weight.follows) continue;
+    own.push_back(weight.tensor);
+    students.push_back(weights[*weight.follows].tensor);
+  }
+  foreach_lerp(own, students, 1 - momentum);
 }
 
 }  // namespace core

@@ -38,8 +38,8 @@ Tensor update_counter(const Scope& head);
 Tensor queue_of(const Scope& head, int64_t count, int64_t size);
 void enqueue(const Tensor& queue, const Tensor& rows);
 
-// Each view's result from the layers, one after another. Each view has BatchNorm's statistics to itself; through a
-// layer without any, views of one size go together. `first` is the number of the first of them.
+// Each view's result from the layers, one after another. Each view has BatchNorm's statistics to itself; where
+// that allows, views of one size go together. `first` is the number of the first of them.
 Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> views, Pass& pass, size_t first = 0);
 
 // A moving average of the trunk and of what follows it.

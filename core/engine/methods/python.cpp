@@ -28,7 +28,7 @@ class PythonMethod : public Method {
   Outputs forward(const Tensors& views, Pass& pass) const override {
     Outputs outputs{run_views({trunk_, head_}, views, pass)};
     if (teacher_) outputs.fixed = (*teacher_)(views, pass);
-    outputs.fixed.push_back(tensor_from(pass.labels, {std::ssize(pass.labels)}, pass.registry().device()));
+    outputs.fixed.push_back(pass.labels());
     return outputs;
   }
 

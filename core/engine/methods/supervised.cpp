@@ -11,7 +11,7 @@ class Supervised : public Method {
       : layers_{trunk.layers, linear(head, trunk.features, task.data.classes, Bias::kYes)} {}
 
   Outputs forward(const Tensors& views, Pass& pass) const override {
-    return {run_views(layers_, views, pass), {tensor_from(pass.labels, {std::ssize(pass.labels)}, views[0].device())}};
+    return {run_views(layers_, views, pass), {pass.labels()}};
   }
 
   bool looks_across_batch() const override { return false; }

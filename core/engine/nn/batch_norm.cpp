@@ -11,6 +11,7 @@
 #include <ATen/ops/ones.h>
 #include <ATen/ops/zeros.h>
 
+#include "core/engine/cuda/fused.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/pass.hpp"
 
@@ -52,7 +53,7 @@ class BatchNorm : public Module {
   BatchNorm(const Scope& norm, const Scope& last, int64_t channels, Gain gain)
       : Module(last), norm_id_(norm.id), relu_(last.id != norm.id) {
     Registry& registry = norm.registry;
-    registry.note_mixing(norm);
+    registry.note_mixing(norm, Mixing::kWithinView);
     norm.note_output();
     if (gain != Gain::kNone) {
       weight_ = registry.add_parameter(norm, "weight", at::full({channels}, gain == Gain::kOne ? 1.0 : 0.0));
@@ -74,6 +75,34 @@ class BatchNorm : public Module {
   Tensor compute(const Tensor& input, const Tensor& shortcut, Pass& pass) const {
     const Tensor weight = weight_ ? pass.use(*weight_) : mean_.new_ones(mean_.sizes());
     const Tensor bias = bias_ ? pass.use(*bias_) : mean_.new_zeros(mean_.sizes());
+    const Statistics statistics = pass.statistics_of(norm_id_);
+    if (statistics != Statistics::kRunning && gpu::fits(input, 1))
+      return on_gpu({input, shortcut, weight, bias, relu_, pass.stacked_views, kEpsilon, kMomentum}, statistics, pass);
+    if (pass.stacked_views == 1) return of_one_view(input, shortcut, weight, bias, pass);
+    const Tensors shortcuts = shortcut.defined() ? shortcut.chunk(pass.stacked_views) : Tensors(pass.stacked_views);
+    Tensors results;
+    for (const Tensor& view : input.chunk(pass.stacked_views))
+      results.push_back(of_one_view(view, shortcuts[results.size()], weight, bias, pass));
+    return at::cat(results);
+  }
+
+  Tensor on_gpu(gpu::BatchNormCall call, Statistics statistics, Pass& pass) const {
+    if (Collectives& collectives = pass.collectives(); collectives.size > 1)
+      call.all_reduce = [&collectives](const Tensor& sums) { collectives.all_reduce(sums); };
+    if (relu_ && pass.watches(norm_id_)) {
+      gpu::BatchNormCall alone = call;
+      alone.shortcut = Tensor();
+      alone.relu = false;
+      pass.keep(norm_id_, gpu::batch_norm(alone).front());
+    }
+    if (statistics == Statistics::kBatchAndRecord) call.running = {mean_, variance_, batches_};
+    const Tensors results = gpu::batch_norm(call);
+    if (results.size() > 1) pass.companion = {results[0], results[1]};
+    return results.front();
+  }
+
+  Tensor of_one_view(const Tensor& input, const Tensor& shortcut, const Tensor& weight, const Tensor& bias,
+                     Pass& pass) const {
     const Statistics statistics = pass.statistics_of(norm_id_);
     if (statistics == Statistics::kBatchAndRecord) batches_.add_(1);
     // The CPU kernels have no derivative for running statistics.

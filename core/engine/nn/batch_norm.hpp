@@ -16,7 +16,8 @@ enum class Gain {
 Layer batch_norm(const Scope& scope, int64_t channels, Gain gain = Gain::kOne);
 Layer batch_norm_relu(const Scope& norm, const Scope& relu, int64_t channels);
 
-// The end of a residual block, also computed as one: ReLU(BatchNorm(input) + shortcut).
+// The end of a residual block, also computed as one: ReLU(BatchNorm(input) + shortcut). On a GPU it leaves a
+// companion in the pass: the same values, for the next block's shortcut to start from.
 using ResidualJoin = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& shortcut, Pass& pass)>;
 ResidualJoin batch_norm_sum_relu(const Scope& norm, const Scope& relu, int64_t channels, Gain gain);
 

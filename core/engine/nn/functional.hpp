@@ -1,4 +1,4 @@
-// Differentiable operations, as in torch.nn.functional. On the CPU each runs a kernel of our own where one fits, and
+// Differentiable operations, as in torch.nn.functional. Each runs a kernel of our own, for the CPU or the GPU, where one fits, and
 // otherwise LibTorch's. An input is float32, bf16 or fp16, and the result has its type. Parameters are float32, and so
 // are their gradients.
 #pragma once
@@ -21,7 +21,7 @@ namespace functional {
 
 // ---- On channels-last images ----
 
-// `weight` is [outputs, inputs, kernel, kernel], row-major. The padding is half of the kernel, rounded down.
+// `weight` is [outputs, inputs, kernel, kernel]: row-major float32, or on a GPU in the images' type. The padding is half of the kernel, rounded down.
 Tensor conv2d(const Tensor& images, const Tensor& weight, int64_t stride);
 
 // The largest of 3x3, with a stride of 2.
@@ -51,6 +51,12 @@ Tensor cosine_logits(const Tensor& rows, const Tensor& weight);
 
 // The same for rows and a weight that are of unit length already. The rows are float32, and are rounded to `type`.
 Tensor logits(const Tensor& units, const Tensor& weight, at::ScalarType type);
+
+// Each row's -sum(targets * log_softmax(scores / temperature)), on float32 matrices. The targets get no gradient.
+Tensor cross_entropy(const Tensor& scores, const Tensor& targets, double temperature);
+
+// Each image's mean squared error, on [images, patches, pixels] in float32. `standardizes` is for each target patch.
+Tensor patch_errors(const Tensor& predictions, const Tensor& targets, bool standardizes);
 
 // ---- On float32 matrices, outside the graph and in place ----
 

@@ -111,6 +111,10 @@ Cpu this_cpu() {
 }
 
 Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
+  if (weight.size(2) == 1 && stride == 1 && gpu::fits(images, 1) && !std::getenv("X_CUDNN1")) {
+    const Tensor matrix = weight.flatten(1).to(images.scalar_type());
+    return gpu::linear(images.permute({0, 2, 3, 1}), matrix, {}).permute({0, 3, 1, 2});
+  }
   const ConvolutionShape shape{.images = images.size(0),
                                .height = images.size(2),
                                .width = images.size(3),
@@ -131,6 +135,7 @@ Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
 }
 
 Tensor F::max_pool2d(const Tensor& images) {
+  if (gpu::fits(images, 1)) return gpu::max_pool2d(images);
   if (!suits_kernels(images)) return at::max_pool2d(images, 3, 2, 1);
   return with_element(images.scalar_type(), [&]<class T>() {
     const Tensor x = for_kernel(images);

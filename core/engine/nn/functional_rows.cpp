@@ -78,6 +78,7 @@ at::ScalarType weight_type(const Tensor& input, int64_t outputs) {
 }
 
 Tensor F::linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (gpu::fits(weight, 0) && input.numel() > 0) return gpu::linear(input, weight, bias);
   // For a strided input, LibTorch would choose its way by whether the weight needs a gradient.
   if (!has_linear_kernel(input, weight.size(0))) return at::linear(input.contiguous(), weight, bias);
   return with_element(input.scalar_type(), [&]<class T>() { return project_by_kernel<T, T>(input, weight, bias); });
@@ -89,12 +90,31 @@ Tensor F::cosine_logits(const Tensor& rows, const Tensor& weight) {
 }
 
 Tensor F::logits(const Tensor& units, const Tensor& weight, at::ScalarType type) {
+  // In fp16 the gradients of a loss, which are not yet scaled, would vanish.
+  if (type == at::kBFloat16 && gpu::fits(units)) return gpu::bf16_logits(units, weight);
   const Tensor rounded = units.to(type);
   if (!has_linear_kernel(rounded, weight.size(0))) return at::linear(units, weight);
   return with_element(type, [&]<class T>() { return project_by_kernel<T, float>(rounded, weight, {}); });
 }
 
+Tensor F::cross_entropy(const Tensor& scores, const Tensor& targets, double temperature) {
+  if (!gpu::fits(scores)) return -(targets * (scores / temperature).log_softmax(1)).sum(1);
+  const Tensor slopes = scores.new_empty(scores.sizes());
+  return with_derivative(gpu::cross_entropy(scores, targets, {}, temperature, slopes), {scores},
+                         [slopes](const Tensor& gradient) -> Tensors { return {slopes.mul_(gradient.unsqueeze(1))}; });
+}
+
+Tensor F::patch_errors(const Tensor& predictions, const Tensor& targets, bool standardizes) {
+  constexpr double kEpsilon = 1e-6;
+  if (gpu::fits(predictions)) return gpu::squared_errors(predictions, targets, standardizes ? kEpsilon : 0).mean(1);
+  Tensor wanted = targets;
+  if (standardizes)
+    wanted = (targets - targets.mean(2, true)) * (targets.var(2, /*unbiased=*/targets.size(2) > 1, true) + kEpsilon).rsqrt();
+  return (predictions - wanted).square().mean({1, 2});
+}
+
 void F::softmax_in_place(const Tensor& scores, const Tensor& shifts, double temperature) {
+  if (gpu::fits(scores)) return gpu::softmax_in_place(scores, shifts, temperature);
   if (scores.is_cpu()) {
     const SoftmaxKernel kernel{this_cpu(), scores.size(0), scores.size(1), static_cast<float>(1 / temperature)};
     return kernel.softmax(elements(scores), elements(row_major(shifts)));
@@ -104,6 +124,7 @@ void F::softmax_in_place(const Tensor& scores, const Tensor& shifts, double temp
 
 Tensor F::cross_entropy_in_place(const Tensor& scores, const Tensor& targets, const Tensor& weights,
                                  double temperature) {
+  if (gpu::fits(scores)) return gpu::cross_entropy(scores, targets, weights, temperature, scores);
   if (scores.is_cpu()) {
     const Tensor losses = at::empty({scores.size(0)});
     const SoftmaxKernel kernel{this_cpu(), scores.size(0), scores.size(1), static_cast<float>(1 / temperature)};
@@ -117,6 +138,7 @@ Tensor F::cross_entropy_in_place(const Tensor& scores, const Tensor& targets, co
 }
 
 Tensor F::attention(const Tensor& qkv, int64_t heads) {
+  if (gpu::fits_attention(qkv, heads) && !std::getenv("X_SDPA")) return gpu::attention(qkv, heads);
   return with_element(qkv.scalar_type(), [&]<class T>() {
     const AttentionKernel<T> kernel{this_cpu(), qkv.size(0), qkv.size(1), heads, qkv.size(2) / (3 * heads)};
     if (!suits_kernels(qkv) || !kernel.fits()) return attend_by_libtorch(qkv, heads);
@@ -133,6 +155,8 @@ Tensor F::attention(const Tensor& qkv, int64_t heads) {
 
 Tensor F::layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type,
                      double epsilon) {
+  if (gpu::fits_layer_norm(tokens))
+    return gpu::layer_norm({.tokens = tokens, .weight = weight, .bias = bias, .type = type, .epsilon = epsilon}).front();
   if (!tokens.is_cpu() || type == at::kHalf)
     return at::layer_norm(tokens, tokens.size(-1), weight, bias, epsilon).to(type);
   return with_element(type, [&]<class T>() {
@@ -186,6 +210,7 @@ Tensor F::add_scaled_residual(const Tensor& tokens, const Tensor& change, const 
 }
 
 Tensor F::gelu(const Tensor& input) {
+  if (gpu::fits(input)) return gpu::gelu(input);
   if (!suits_kernels(input)) return at::gelu(input);
   return with_element(input.scalar_type(), [&]<class T>() {
     const GeluKernel<T> kernel{this_cpu(), input.numel()};
@@ -201,6 +226,7 @@ Tensor F::gelu(const Tensor& input) {
 }
 
 Tensor F::normalize(const Tensor& rows) {
+  if (gpu::fits(rows) && rows.scalar_type() == at::kFloat) return gpu::normalize(rows, kLeastLength);
   if (!rows.is_cpu() || rows.scalar_type() != at::kFloat) {
     // The result does not depend on this divisor, which keeps the squares from overflowing.
     const Tensor scaled = rows / rows.detach().abs().amax(1, true).clamp_min(1);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/engine/cuda/accelerator.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/pass.hpp"
 
@@ -48,7 +49,7 @@ class Convolution : public Module {
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
-    return F::conv2d(input, pass.use(weight_), stride_);
+    return F::conv2d(input, pass.use(weight_, has_gpu_kernels(input.device()) ? input.scalar_type() : at::kFloat), stride_);
   }
 
   Weight weight_;

@@ -2,27 +2,61 @@
 
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/empty.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace core {
+namespace {
+
+Random random_of_row(std::span<const uint64_t> keys, size_t view, size_t module, size_t row) {
+  if (keys.empty()) throw std::logic_error("a module asked for noise outside training");
+  return {keys[row % keys.size()], view + (row / keys.size()), module};
+}
+
+Tensor by_image(std::span<const int64_t> values) { return tensor_from(values, {std::ssize(values)}, at::kCPU); }
+
+}  // namespace
+
+void Pass::refuse_capture() const {
+  if (host_inputs != nullptr && host_inputs->is_capturing) throw std::logic_error("the model draws numbers on the host");
+}
+
+Tensor Pass::from_host(const std::string& name, const HostInputs::Make& make) const {
+  const at::Device device = registry().device();
+  return host_inputs != nullptr ? host_inputs->get(name, make, samples, device) : to_device(make(samples), device);
+}
 
 Random Pass::random(size_t module, size_t row) const {
-  if (keys_.empty()) throw std::logic_error("a module asked for noise outside training");
-  return {keys_[row % keys_.size()], view + (row / keys_.size()), module};
+  refuse_capture();
+  return random_of_row(samples.keys, view, module, row);
 }
 
 Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
-  const Tensor values = at::empty({rows, columns});
-  auto* next = values.data_ptr<float>();
-  for (size_t row = 0; std::cmp_less(row, rows); ++row) {
-    Random numbers = random(module, row);
-    next = std::generate_n(next, columns, [&] { return static_cast<float>(numbers.next() >> 40) * 0x1p-24F; });
-  }
-  return values.to(parallel_->registry().device(), at::kFloat, /*non_blocking=*/true);
+  const std::string name = fmt::format("noise {} {} {} {}", module, view, rows, columns);
+  return from_host(name, [=, first_view = view](const PassSamples& of) {
+    Tensor values = at::empty({rows, columns});
+    auto* next = values.data_ptr<float>();
+    for (size_t row = 0; std::cmp_less(row, rows); ++row) {
+      Random numbers = random_of_row(of.keys, first_view, module, row);
+      next = std::generate_n(next, columns, [&] { return static_cast<float>(numbers.next() >> 40) * 0x1p-24F; });
+    }
+    return values;
+  });
 }
 
-uint64_t Pass::seed(size_t module) const { return Random{keys_.empty() ? 0 : keys_.front(), view, module}.next(); }
+Tensor Pass::indices() const {
+  return from_host("indices", [](const PassSamples& of) { return by_image(of.indices); });
+}
+
+Tensor Pass::labels() const {
+  return from_host("labels", [](const PassSamples& of) { return by_image(of.labels); });
+}
+
+uint64_t Pass::seed(size_t module) const {
+  refuse_capture();
+  return Random{samples.keys.empty() ? 0 : samples.keys.front(), view, module}.next();
+}
 
 bool Pass::watches_within(size_t module) const {
   const std::string start = registry().name_of(module) + ".";
@@ -57,8 +91,10 @@ class Checkpointed : public Module {
   }
 
   Tensor twice(const Tensor& input, Pass& pass) const {
-    Pass again(*pass.parallel_, pass.is_training() ? Statistics::kBatch : Statistics::kRunning, pass.keys_);
+    Pass again(*pass.parallel_, pass.is_training() ? Statistics::kBatch : Statistics::kRunning, pass.samples);
+    again.host_inputs = pass.host_inputs;
     again.view = pass.view;
+    again.stacked_views = pass.stacked_views;
     again.rotation = pass.rotation;
     again.eval_modes = pass.eval_modes;
     again.counting_ = Counting::kNever;
@@ -74,6 +110,7 @@ class Checkpointed : public Module {
                        start = input.detach()](const Tensor& gradient) mutable -> Tensors {
       const at::AutoGradMode with_gradients(true);
       const Tensor repeated = (*layer)(start.set_requires_grad(to_input), again);
+      again.companion = {};
       if (repeated.requires_grad()) run_backward({repeated}, {gradient});
       return {start.grad(), Tensor()};
     };

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/data/random.hpp"
+#include "core/engine/nn/host_inputs.hpp"
 #include "core/engine/nn/module.hpp"
 #include "core/engine/parallel/data_parallel.hpp"
 
@@ -12,11 +13,20 @@ namespace core {
 // What BatchNorm normalises with. Only kRunning is evaluation.
 enum class Statistics { kBatchAndRecord, kBatch, kRunning };
 
+// What a fused kernel has made beside a block's result, for the block that takes that as its input.
+struct Companion {
+  Tensor of{};
+  Tensor value{};
+
+  // Undefined if it belongs to another tensor.
+  Tensor take(const Tensor& input) { return of.is_same(input) ? std::exchange(*this, {}).value : Tensor(); }
+};
+
 class Pass {
  public:
-  // `keys` has an entry per image, and must outlive the backward pass.
-  Pass(DataParallel& parallel, Statistics with, std::span<const uint64_t> keys = {})
-      : statistics(with), parallel_(&parallel), keys_(keys) {}
+  // What `of` points to must outlive the backward pass.
+  Pass(DataParallel& parallel, Statistics with, const PassSamples& of = {})
+      : statistics(with), samples(of), parallel_(&parallel) {}
 
   bool is_training() const { return statistics != Statistics::kRunning; }
 
@@ -38,7 +48,11 @@ class Pass {
   // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
   Tensor noise(size_t module, int64_t rows, int64_t columns) const;
 
-  // The generator behind such a row, for what is drawn on the host.
+  // For each image, in training, on the run's device.
+  Tensor indices() const;
+  Tensor labels() const;
+
+  // The generator behind a row of noise, for what is drawn on the host. A graph cannot hold this, nor `seed`.
   Random random(size_t module, size_t row) const;
 
   // For randomness that cannot be had by the image. It depends on the first image, and so on how the batch is split.
@@ -60,19 +74,23 @@ class Pass {
   }
 
   Statistics statistics;
-  std::span<const int64_t> indices;  // these two for each image, in training
-  std::span<const int64_t> labels;
+  PassSamples samples;
+  HostInputs* host_inputs = nullptr;      // for a pass that is, or may next be, captured
   Tensor rotation;                        // [1 or images, tokens, head size / 2]: RoPE's angles for the present tokens
   std::vector<bool> eval_modes;           // by module, or empty
   size_t view = 0;                        // which the method is running now
+  int64_t stacked_views = 1;              // how many it runs at once, one after another in the rows
+  Companion companion;
   std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
 
  private:
   friend class Module;
   friend class Checkpointed;
 
+  Tensor from_host(const std::string& name, const HostInputs::Make& make) const;
+  void refuse_capture() const;
+
   DataParallel* parallel_;
-  std::span<const uint64_t> keys_;
   Counting counting_ = Counting::kIfRecorded;
   std::vector<GatheredWeight> gathered_weights_;
 };

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "core/config/trunks/vit.hpp"
+#include "core/engine/cuda/fused.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/layers.hpp"
 #include "core/engine/nn/pass.hpp"
@@ -39,6 +40,17 @@ class LayerNorm : public Module {
         bias_(scope.registry.add_parameter(scope, "bias", at::zeros({width}))),
         type_(type),
         epsilon_(epsilon) {}
+
+  // On a GPU, with the residual sum before it. Gives the result, and then that sum.
+  Tensors after_sum(const Tensor& tokens, const Tensor& change, const Tensor& gates, const Tensor& scales,
+                    Pass& pass) const {
+    Tensors results;
+    as_call(pass, [&] {
+      results = gpu::layer_norm({tokens, change, gates, scales, pass.use(weight_), pass.use(bias_), type_, epsilon_});
+      return results.front();
+    });
+    return results;
+  }
 
  private:
   Tensor forward(const Tensor& tokens, Pass& pass) const override {
@@ -130,9 +142,9 @@ class TransformerBlock : public Module {
  public:
   TransformerBlock(const Scope& scope, const TransformerSpec& spec, double drop_path, bool has_lora)
       : Module(scope),
-        branches_{{{layer_norm(scope.child("norm1"), spec.width, spec.type, spec.epsilon),
+        branches_{{{std::make_shared<LayerNorm>(scope.child("norm1"), spec.width, spec.type, spec.epsilon),
                     std::make_shared<Attention>(scope.child("attn"), spec, has_lora), layer_scale(scope, "ls1", spec)},
-                   {layer_norm(scope.child("norm2"), spec.width, spec.type, spec.epsilon),
+                   {std::make_shared<LayerNorm>(scope.child("norm2"), spec.width, spec.type, spec.epsilon),
                     feed_forward(scope.child("mlp"), spec), layer_scale(scope, "ls2", spec)}}},
         drop_path_(drop_path) {}
 
@@ -142,9 +154,12 @@ class TransformerBlock : public Module {
     return copy;
   }
 
+  // From now on, it may compute that block's first LayerNorm with its own last sum, and leave it as a companion.
+  void precede(const TransformerBlock& next) { next_norm_ = next.branches_[0].norm; }
+
  private:
   struct Branch {
-    Layer norm;
+    std::shared_ptr<const LayerNorm> norm;
     Layer body;
     std::optional<Weight> scales;
   };
@@ -160,19 +175,28 @@ class TransformerBlock : public Module {
     if (drop_path_ > 0 && pass.is_training(id()))
       gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
     Tensor tokens = input;
+    Tensor normed = pass.companion.take(input);
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {
       const auto& [norm, body, scales] = branches_.at(i);
-      const Tensor change = (*body)((*norm)(tokens, pass), pass);
+      const Tensor change = (*body)(normed.defined() ? std::exchange(normed, {}) : (*norm)(tokens, pass), pass);
       const Tensor kept = first_tokens(tokens, change.size(1));
       const Tensor gate = gates.defined() ? gates.select(1, i) : gates;
-      tokens =
-          scales ? F::add_scaled_residual(kept, change, gate, pass.use(*scales)) : F::add_residual(kept, change, gate);
+      const Tensor factors = scales ? pass.use(*scales) : Tensor();
+      if (const auto& next = i == 0 ? branches_[1].norm : next_norm_; next && gpu::fits_layer_norm(kept)) {
+        const Tensors results = next->after_sum(kept, change, gate, factors, pass);
+        normed = results[0];
+        tokens = results[1];
+      } else {
+        tokens = scales ? F::add_scaled_residual(kept, change, gate, factors) : F::add_residual(kept, change, gate);
+      }
     }
+    if (normed.defined()) pass.companion = {tokens, normed};
     return tokens;
   }
 
   std::array<Branch, 2> branches_;
   double drop_path_;
+  std::shared_ptr<const LayerNorm> next_norm_;
 };
 
 }  // namespace
@@ -180,11 +204,14 @@ class TransformerBlock : public Module {
 TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& spec) {
   std::vector<Layer> whole;
   std::vector<Layer> narrowing;
+  std::shared_ptr<TransformerBlock> before;
   for (int64_t i = 0; i < spec.depth; ++i) {
     const Scope block_scope = scope.child(std::to_string(i));
     const double share = static_cast<double>(i) / static_cast<double>(std::max<int64_t>(spec.depth - 1, 1));
     const auto block =
         std::make_shared<TransformerBlock>(block_scope, spec, share * spec.drop_path, i < spec.lora_blocks);
+    if (before && !spec.checkpointing) before->precede(*block);
+    before = block;
     whole.push_back(checkpointed_if(spec.checkpointing, block_scope, block));
     narrowing.push_back(
         i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, block_scope, block->for_class_token()));

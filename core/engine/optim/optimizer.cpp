@@ -32,7 +32,8 @@ void Optimizer::update(const Tensors& gradients, std::span<const Rate> rates) {
     group.parameters.push_back(parameters_[i]->tensor);
     group.is_sharded.push_back(parameters_[i]->is_sharded());
     group.gradients.push_back(gradients[i]);
-    group.steps.push_back(state->tensor.add_(1));
+    ++*state->tensor.data_ptr<int64_t>();
+    group.steps.push_back(state->tensor);
     group.moments.resize(moments_);
     for (Tensors& moment : group.moments) moment.push_back((++state)->tensor);
   }

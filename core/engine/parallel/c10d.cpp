@@ -152,15 +152,11 @@ class C10dCollectives : public Collectives {
     return output;
   }
 
-  Tensor read(const Tensor& tensor) override {
-    if (tensor.is_cpu()) return tensor;
+  // The stream stands still for good if a rank has gone, so this must not block on it.
+  void wait_for(const c10::Event& event) override {
     waiter_.set_waiting(Waiting::kOnModel);
-    // The stream stands still for good if a rank has gone, so this must not block on it.
-    c10::Event done(tensor.device().type());
-    done.record(c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()));
-    for (; !done.query(); std::this_thread::yield()) check();
+    for (; !event.query(); std::this_thread::yield()) check();
     waiter_.set_waiting(Waiting::kNo);
-    return tensor.cpu();
   }
 
  private:

@@ -1,8 +1,32 @@
 #include "core/engine/parallel/collectives.hpp"
 
 #include <ATen/ops/cat.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 
 namespace core {
+namespace {
+
+c10::Event end_of_queued_work(at::Device device) {
+  c10::Event event(device.type());
+  event.record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+  return event;
+}
+
+}  // namespace
+
+Tensor Collectives::read(const Tensor& tensor) {
+  if (!tensor.is_cpu()) wait_for(end_of_queued_work(tensor.device()));
+  return tensor.cpu();
+}
+
+std::function<Tensor()> Collectives::read_async(const Tensor& tensor) {
+  if (tensor.is_cpu()) return [tensor] { return tensor; };
+  const Tensor copy = tensor.to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/true);
+  return [this, copy, done = std::make_shared<c10::Event>(end_of_queued_work(tensor.device()))] {
+    wait_for(*done);
+    return copy;
+  };
+}
 
 // One gather serves all the tensors. Each rank sends as many rows as the one with the most.
 Tensors Collectives::join_rows(const Tensors& shares, int64_t whole) {

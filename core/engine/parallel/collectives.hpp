@@ -1,6 +1,8 @@
 // Collectives on tensors. All ranks make the same calls in the same order. They throw RankFailure.
 #pragma once
 
+#include <c10/core/Event.h>
+
 #include "core/engine/base/tensor.hpp"
 #include "core/ranks/network.hpp"
 
@@ -23,8 +25,12 @@ class Collectives : public Communicator {
   // [ranks, n] to [n]: this rank's row, summed over the ranks.
   virtual Tensor reduce_scatter(const Tensor& rows) { return rows[0]; }
 
-  // In host memory. On a GPU this is where a rank really waits for the others.
-  virtual Tensor read(const Tensor& tensor) { return tensor.cpu(); }
+  // On a GPU this is where a rank really waits for the others.
+  virtual void wait_for(const c10::Event& event) { event.synchronize(); }
+
+  // In host memory. The second is for a few numbers, and its result does not wait for work that is queued after it.
+  Tensor read(const Tensor& tensor);
+  std::function<Tensor()> read_async(const Tensor& tensor);
 
   // Each tensor holds this rank's share of `whole` rows. Gives them whole.
   Tensors join_rows(const Tensors& shares, int64_t whole);

@@ -11,6 +11,7 @@ DataParallel::DataParallel(const Registry& registry, Collectives& collectives)
       collectives_(collectives),
       buckets_(registry, collectives),
       shards_(registry, collectives),
+      casts_(registry),
       anchor_(at::zeros({}, registry.device()).set_requires_grad(true)),
       sums_(registry.weights().size()),
       trained_(sums_.size()) {
@@ -31,7 +32,14 @@ void DataParallel::begin_step(const std::vector<bool>& frozen) {
 
 void DataParallel::begin_pass(bool is_last_of_step) {
   buckets_.begin_pass(is_last_of_step);
+  begin_inference();
+  // Autograd ties a leaf to the stream of its first use, and a capture has a stream of its own.
+  anchor_ = anchor_.detach().set_requires_grad(true);
+}
+
+void DataParallel::begin_inference() {
   shards_.forget();
+  casts_.refresh();
 }
 
 Tensor DataParallel::full_weight(Weight weight, at::ScalarType type, Counting counting,
@@ -46,7 +54,7 @@ Tensor DataParallel::full_weight(Weight weight, at::ScalarType type, Counting co
     whole = buffer.view(-1).narrow(0, 0, c10::multiply_integers(stored.shape)).view(stored.shape);
     if (is_recorded && whole.dim() > 1) gathered_weights.push_back({weight, buffer});
   } else {
-    whole = stored.tensor.to(type);
+    whole = casts_.get(weight, type);
   }
   // With a version counter of its own, so that autograd does not take a refill for a change.
   whole = whole.variable_data();

@@ -4,6 +4,7 @@
 
 #include "core/engine/parallel/gradient_buckets.hpp"
 #include "core/engine/parallel/sharded_weights.hpp"
+#include "core/engine/parallel/weight_casts.hpp"
 
 namespace core {
 
@@ -38,7 +39,11 @@ class DataParallel {
   void begin_pass(bool is_last_of_step);
 
   // The same for a run without gradients, which may fall in the middle of another.
-  void begin_inference() { shards_.forget(); }
+  void begin_inference();
+
+  // After a backward pass. The second is for one whose work was never done.
+  void end_pass() { buckets_.end_pass(); }
+  void forget_gradients() { buckets_.forget_pass(); }
 
   Tensor full_weight(Weight weight, at::ScalarType type, Counting counting,
                      std::vector<GatheredWeight>& gathered_weights);
@@ -57,6 +62,7 @@ class DataParallel {
   Collectives& collectives_;
   GradientBuckets buckets_;
   ShardedWeights shards_;
+  WeightCasts casts_;
   Tensor anchor_;
   Tensors sums_;  // these two by weight
   std::vector<bool> trained_;

@@ -1,6 +1,9 @@
 #include "core/engine/parallel/gradient_buckets.hpp"
 
+#include <ATen/ops/empty.h>
+
 #include <algorithm>
+#include <numeric>
 
 namespace core {
 namespace {
@@ -28,9 +31,11 @@ GradientBuckets::GradientBuckets(const Registry& registry, Collectives& collecti
     buckets_.back().weights.push_back(id);
     lengths.back() += padded(weights[id].tensor.numel());
   }
-  for (size_t i = 0; i < buckets_.size(); ++i) {
+  values_ = at::empty({std::reduce(lengths.begin(), lengths.end())}, at::dtype(at::kFloat).device(registry.device()));
+  int64_t start = 0;
+  for (size_t i = 0; i < buckets_.size(); start += lengths[i++]) {
     Bucket& bucket = buckets_[i];
-    bucket.values = weights[bucket.weights[0]].tensor.new_empty({lengths[i]});
+    bucket.values = values_.narrow(0, start, lengths[i]);
     int64_t first = 0;
     for (const size_t id : bucket.weights) {
       const Tensor& weight = weights[id].tensor;
@@ -43,25 +48,26 @@ GradientBuckets::GradientBuckets(const Registry& registry, Collectives& collecti
 void GradientBuckets::begin(const std::vector<bool>& trained) {
   sent_ = 0;
   waits_.clear();
-  for (Bucket& bucket : buckets_) {
-    bucket.values.zero_();
+  sums_.forget();
+  values_.zero_();
+  for (Bucket& bucket : buckets_)
     bucket.is_trained = std::ranges::any_of(bucket.weights, [&](size_t id) { return trained[id]; });
-  }
 }
 
 void GradientBuckets::begin_pass(bool is_last) {
-  is_last_pass_ = is_last;
+  sends_early_ = is_last && collectives_.size > 1;
   for (Bucket& bucket : buckets_) bucket.expected = 0;
 }
 
 void GradientBuckets::add(Weight weight, const Tensor& gradient) {
   if (bucket_of_[weight.id] < sent_) throw std::logic_error("a gradient came after its bucket was sent");
-  gradients_[weight.id].add_(gradient);
+  sums_.add(gradients_[weight.id], gradient);
   --buckets_[bucket_of_[weight.id]].expected;
-  while (is_last_pass_ && sent_ < buckets_.size() && buckets_[sent_].expected == 0) send_next();
+  while (sends_early_ && sent_ < buckets_.size() && buckets_[sent_].expected == 0) send_next();
 }
 
 void GradientBuckets::send_next() {
+  sums_.flush();
   const Bucket& bucket = buckets_[sent_++];
   if (bucket.is_trained) waits_.push_back(collectives_.all_reduce_async(bucket.values));
 }

@@ -1,9 +1,10 @@
-// The gradients of parameters that every rank holds whole. They lie in a few flat buckets, each of which is summed over
+// The gradients of parameters that every rank holds whole. They lie in one flat tensor, cut into a few buckets, each of which is summed over
 // the ranks as soon as it is complete, while the backward pass goes on.
 #pragma once
 
 #include "core/engine/base/registry.hpp"
 #include "core/engine/parallel/collectives.hpp"
+#include "core/engine/parallel/gradient_sums.hpp"
 
 namespace core {
 
@@ -23,6 +24,10 @@ class GradientBuckets {
   void expect(Weight weight) { ++buckets_[bucket_of_[weight.id]].expected; }
   void add(Weight weight, const Tensor& gradient);
 
+  // After a backward pass. The second is for one whose work was never done.
+  void end_pass() { sums_.flush(); }
+  void forget_pass() { sums_.forget(); }
+
   // Sends the rest, and waits for all.
   void finish();
 
@@ -39,8 +44,10 @@ class GradientBuckets {
   Collectives& collectives_;
   std::vector<Bucket> buckets_;  // the model's last parameters first; every rank sends them in this order
   std::vector<size_t> bucket_of_;
+  Tensor values_;  // of all buckets
   Tensors gradients_;
-  bool is_last_pass_ = false;
+  GradientSums sums_;
+  bool sends_early_ = false;
   size_t sent_ = 0;
   std::vector<std::function<void()>> waits_;
 };

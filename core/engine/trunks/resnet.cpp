@@ -43,9 +43,11 @@ class ResidualBlock : public Module {
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
+    const Tensor same = pass.companion.take(input);
+    const Tensor& start = same.defined() ? same : input;
     Tensor result = input;
     for (const Layer& layer : branch_) result = (*layer)(result, pass);
-    return end_(result, shortcut_ ? (*shortcut_)(input, pass) : input, pass);
+    return end_(result, shortcut_ ? (*shortcut_)(start, pass) : start, pass);
   }
 
   std::vector<Layer> branch_;

@@ -9,6 +9,13 @@ namespace {
 
 using Ids = std::vector<size_t>;
 
+std::vector<TensorView> states_of(const TensorTable& tensors, const Ids& ids) {
+  std::vector<TensorView> states;
+  states.reserve(ids.size());
+  for (const size_t id : ids) states.push_back(tensors.state(id));
+  return states;
+}
+
 void require_pairs(const TensorTable& tensors, const Ids& to, const Ids& towards) {
   if (to.size() != towards.size()) {
     throw std::runtime_error(
@@ -70,10 +77,9 @@ void Runtime::offer_tensor_services() {
   };
   services["host.scale"] = [=, this](Arguments arguments) {
     note_collective_call("host.scale");
-    for (const size_t id : to_change(arguments[0])) {
-      tensors.memory.scale(tensors.state(id), arguments[1].as.f64);
-      exporter.note_change(id);
-    }
+    const Ids ids = to_change(arguments[0]);
+    tensors.memory.scale(states_of(tensors, ids), arguments[1].as.f64);
+    for (const size_t id : ids) exporter.note_change(id);
     return none_value();
   };
   services["host.lerp"] = [=, this](Arguments arguments) {
@@ -81,10 +87,8 @@ void Runtime::offer_tensor_services() {
     const Ids to = to_change(arguments[0]);
     const Ids towards = to_read(arguments[1]);
     require_pairs(tensors, to, towards);
-    for (size_t i = 0; i < to.size(); ++i) {
-      tensors.memory.lerp(tensors.state(to[i]), tensors.state(towards[i]), arguments[2].as.f64);
-      exporter.note_change(to[i]);
-    }
+    tensors.memory.lerp(states_of(tensors, to), states_of(tensors, towards), arguments[2].as.f64);
+    for (const size_t id : to) exporter.note_change(id);
     return none_value();
   };
 }

@@ -1,0 +1,64 @@
+#include "core/startup/gpu_step.hpp"
+
+#include <fmt/format.h>
+
+#include "core/config/components.hpp"
+
+namespace core {
+namespace {
+
+bool graphs_are(const Settings& settings, bool value) {
+  return settings.train.has("graphs") && settings.train["graphs"].items.front() == Scalar(value);
+}
+
+std::string why_no_graphs(const Plan& plan) {
+  const Settings& settings = plan.settings;
+  if (graphs_are(settings, false)) return "train.graphs is false";
+  if (settings.train.text("device") == "cpu") return "train.device is cpu";
+  if (plan.rank_info.size > 1) return "they are made only for a single rank";
+  if (!find_spec(methods(), settings.method.name)->fits_graphs)
+    return fmt::format("the method {} does work on the host in each pass", settings.method.name);
+  for (const Component& trunk : {settings.trunk, settings.teacher.value_or(settings.trunk)}) {
+    if (!find_spec(trunks(), trunk.name)->fits_graphs)
+      return fmt::format("a {} trunk may do work on the host in each pass", trunk.name);
+  }
+  return "";
+}
+
+bool can_change_tensors(const Instance& hook) {
+  return std::ranges::any_of(hook.manifest().options, [&](const OptionSpec& option) {
+    return option.role == Role::kMutableTensors && hook.options.has(option.key.name);
+  });
+}
+
+// A hook that calls another's methods may change the model through them.
+bool steers_backward(const Instance& hook, const Instances& hooks) {
+  const auto& requirements = hook.manifest().requirements;
+  if (std::ranges::any_of(requirements, [](const auto& each) { return each.name == "host.add_loss"; })) return true;
+  return hook.manifest().handles(Event::on_loss) && std::ranges::any_of(hooks, [&](const Instance& other) {
+           return (&other == &hook || std::ranges::count(hook.providers, other.name) > 0) && can_change_tensors(other);
+         });
+}
+
+}  // namespace
+
+GpuStep gpu_step_of(const Plan& plan) {
+  GpuStep step{why_no_graphs(plan), {}, {}};
+  for (const Instance& hook : plan.hooks) {
+    if (steers_backward(hook, plan.hooks)) step.before_backward.push_back(hook.name);
+    if (hook.manifest().handles(Event::on_backward) && hook.selects_from("gradients"))
+      step.before_update.push_back(hook.name);
+  }
+  return step;
+}
+
+void check_graphs(const Plan& plan, Problems& problems) {
+  if (!graphs_are(plan.settings, true)) return;
+  if (const std::string why = why_no_graphs(plan); !why.empty()) {
+    problems.push_back({plan.settings.train["graphs"].origin.prefix() +
+                            "train.graphs is true, and this run can have no CUDA graphs: " + why,
+                        "set train.graphs to auto"});
+  }
+}
+
+}  // namespace core
