@@ -67,6 +67,17 @@ def fill_folder(folder: Path, files: int, contents: list[bytes], classes: int = 
     return folder
 
 
+def fill_array(file: Path, images: int, side: int = 32) -> Path:
+    """Bytes of [images, side, side, 3]: the tiles of the photographs, repeated."""
+    import numpy as np
+    from PIL import Image
+
+    pixels = np.stack([np.asarray(Image.open(io.BytesIO(each))) for each in photographs((8 * side, 8 * side))])
+    tiles = pixels.reshape(-1, 8, side, 8, side, 3).swapaxes(2, 3).reshape(-1, side, side, 3)
+    np.save(file, np.resize(tiles, (images, side, side, 3)))
+    return file
+
+
 def fill_shard(shard: Path, images: int, content: bytes) -> Path:
     with tarfile.open(shard, "w") as archive:
         for number in range(images):

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import gpu_table
 import hooks
 import images
 import in_python
@@ -28,7 +29,6 @@ RACES = {
     "timm": (races.TIMM, "the same with the trunk run by Python, against lightly", 3),
     "dino": (races.DINO, "a ViT-tiny with multi-crop on JPEGs, against lightly", 3),
     "dinov2": (races.DINOV2, "a ViT-small with multi-crop and masks on JPEGs, against lightly", 3),
-    "gpu": (races.ON_GPU, "SimCLR with a ResNet-50 on JPEGs, against lightly, if there is a GPU", 3),
 }
 OTHER_ROWS = {
     "default-hooks": (hooks.default_hooks, "the five default hooks' share of a step", 3),
@@ -121,6 +121,8 @@ def make_parser() -> argparse.ArgumentParser:
     for name, (_, text, usual_rounds) in (OTHER_ROWS | DETAILS).items():
         add(name, measure, text, usual_rounds)
 
+    gpu = add("gpu", gpu_table.run, "five works on a GPU, against lightly and PyTorch without a loader", 3)
+    gpu_table.add_options(gpu)
     folder = add("photographs", make_photographs, "make a folder of JPEGs, to run a side by hand")
     folder.add_argument("folder", type=Path)
     folder.add_argument("--count", type=positive, default=4096, metavar="N", help="default: 4096")

@@ -2,8 +2,6 @@
 
 import dataclasses
 import shlex
-import shutil
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +34,6 @@ class Race:
     config: Path
     window: Window
     peers: dict[str, str]  # each one's module in peers/
-    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -78,20 +75,12 @@ DINOV2 = Race(
     Window(batch=8, warm=1, timed=4, after=1),
     {"lightly": "lightly_dinov2"},
 )
-# A loader with many workers has many batches ready at the start, so both counts are larger.
-ON_GPU = Race(
-    "SimCLR, ResNet-50, JPEGs, 224 pixels, on a GPU",
-    CONFIGS / "gpu.yaml",
-    Window(batch=128, warm=100, timed=200, after=1),
-    {"lightly": "lightly_simclr"},
-    "cuda",
-)
 
 
 def sides_of(bench: Bench, race: Race, changes: Changes) -> dict[str, Callable[[], Reading]]:
     window = dataclasses.replace(race.window, timed=changes.steps or race.window.timed)
-    precision = cpu_precision() if race.device == "cpu" else "bf16"
-    flags = sets(f"train.device={race.device}")
+    precision = cpu_precision()
+    flags = sets("train.device=cpu")
     data = bench.fashion_mnist
     if race is not ON_FASHION_MNIST:
         # As in a real folder, an epoch outlasts the window. The rehearsal would only make a round longer.
@@ -99,7 +88,7 @@ def sides_of(bench: Bench, race: Race, changes: Changes) -> dict[str, Callable[[
         flags += [*sets(f"data.train={data}"), "--no-rehearsal"]
 
     def of_peer(module: str, *words: str) -> Reading:
-        return watch_peer(module, data, window, precision, f"--device={race.device}", *words)
+        return watch_peer(module, data, window, precision, *words)
 
     def of_command(command: str) -> Reading:
         return Reading(rate_printed_by([word.replace("{data}", str(data)) for word in shlex.split(command)]))
@@ -116,21 +105,8 @@ def sides_of(bench: Bench, race: Race, changes: Changes) -> dict[str, Callable[[
     return sides
 
 
-def name_of_gpu() -> str:
-    if not shutil.which("nvidia-smi"):
-        return ""
-    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    done = subprocess.run(query, capture_output=True, text=True, check=False)
-    return done.stdout.partition("\n")[0] if done.returncode == 0 else ""
-
-
 def run(race: Race, bench: Bench, changes: Changes) -> None:
     heading(race.title)
-    if race.device == "cuda":
-        gpu = name_of_gpu()
-        print(f"  on {gpu}" if gpu else "  not measured: nvidia-smi lists no GPU")
-        if not gpu:
-            return
     readings = bench.in_turns(sides_of(bench, race, changes))
     rates = {side: [each.images_per_second for each in runs] for side, runs in readings.items()}
     peaks = {side: [each.peak_megabytes for each in runs if each.peak_megabytes] for side, runs in readings.items()}

@@ -5,6 +5,7 @@ import ctypes
 import itertools
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, RandomSampler
+
+from .turns import Figures, serve, timed
 
 TYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc's mallopt
@@ -50,6 +53,8 @@ class Session:
         parser.add_argument("--precision", choices=TYPES, default="bf16" if has_bf16 else "fp32")
         parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
         parser.add_argument("--keep-memory", action=argparse.BooleanOptionalAction, default=keeps_memory)
+        parser.add_argument("--work", help="which model, for a peer that has several")
+        parser.add_argument("--turns", action="store_true", help="train only when asked to, as turns.py describes")
         self.options = options = parser.parse_args()
         self.steps: int = options.warm + options.timed + options.after
         self.on_gpu: bool = options.device == "cuda"
@@ -63,6 +68,10 @@ class Session:
 
     def place(self, model: nn.Module) -> nn.Module:
         return model.to(self.options.device, memory_format=torch.channels_last)
+
+    def wants_fused_attention(self) -> bool:
+        """With AVX-512's bf16 alone, PyTorch's fused attention makes a step half as long again as plain products do."""
+        return bool(self.on_gpu or self.options.precision == "fp32" or torch.cpu._is_amx_tile_supported())
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.options.device, torch.bfloat16, enabled=self.options.precision == "bf16")
@@ -123,8 +132,48 @@ class Session:
             print(f"warning: {Path(sys.argv[0]).stem} loaded {loaded} images while it trained on {trained}", flush=True)
 
     def train(self, batches: Iterable[Views], loss_of: Callable[[Views], Tensor], optimizer: Optimizer) -> None:
-        for step, views in enumerate(itertools.islice(batches, self.steps), 1):
+        def update(views: Views) -> None:
             loss_of(views).backward()
             optimizer.step()
             optimizer.zero_grad()
+
+        if self.options.turns:
+            self.take_turns(iter(batches), update)
+            return
+        for step, views in enumerate(itertools.islice(batches, self.steps), 1):
+            update(views)
             self.end_step(step)
+
+    def take_turns(self, batches: Iterator[Views], update: Callable[[Views], None]) -> None:
+        """The mode `loader` trains on the loader's batches, and `resident` on one that stays on the device.
+
+        The workers run only while the loader is timed, so they build up no lead. They finish their batches together,
+        so a turn takes as many from each.
+        """
+        resident = next(batches)
+        workers = multiprocessing.active_children()
+        period = max(1, len(workers))
+
+        def tell_workers(number: int) -> None:
+            for worker in workers:
+                if worker.pid:
+                    os.kill(worker.pid, number)
+
+        def turn(mode: str, seconds: float) -> Figures:
+            for _ in range(2):
+                update(resident)
+            if mode == "resident":
+                return timed(lambda: update(resident), self.options.batch, seconds)
+            if self.on_gpu:
+                torch.cuda.synchronize()
+            tell_workers(signal.SIGCONT)
+            try:
+                return timed(lambda: update(next(batches)), self.options.batch, seconds, period)
+            finally:
+                tell_workers(signal.SIGSTOP)
+
+        tell_workers(signal.SIGSTOP)
+        try:
+            serve(turn)
+        finally:
+            tell_workers(signal.SIGCONT)

@@ -1,5 +1,6 @@
 """DINO on a folder of JPEGs, with lightly's transform, head and loss and timm's ViT-tiny in a plain loop.
 
+With --work dino it has a ViT-small, and keeps lightly's bicubic crops.
 The crops of one size go through the trunk as one batch, and all go through the head as one.
 """
 
@@ -17,8 +18,8 @@ LARGE_VIEWS = 2
 TEACHER_MOMENTUM = 0.996
 
 
-def make_network() -> nn.Module:
-    trunk = timm.create_model("vit_tiny_patch16_224", num_classes=0, dynamic_img_size=True)
+def make_network(name: str) -> nn.Module:
+    trunk = timm.create_model(name, num_classes=0, dynamic_img_size=True)
     head = DINOProjectionHead(trunk.num_features, hidden_dim=2048, bottleneck_dim=256, output_dim=65536)
     return nn.ModuleDict({"trunk": trunk, "head": head})
 
@@ -33,13 +34,14 @@ def make_transform() -> DINOTransform:
 
 def main() -> None:
     session = Session(__doc__, batch=16)
-    # With AVX-512's bf16 alone, PyTorch's fused attention makes the whole step half as long again as plain products do.
-    timm.layers.set_fused_attn(session.options.precision == "fp32" or torch.cpu._is_amx_tile_supported())
-    student, teacher = session.place(make_network()), session.place(make_network()).requires_grad_(False)
+    timm.layers.set_fused_attn(session.wants_fused_attention())
+    name = "vit_small_patch16_224" if session.options.work else "vit_tiny_patch16_224"
+    student, teacher = session.place(make_network(name)), session.place(make_network(name)).requires_grad_(False)
     teacher.load_state_dict(student.state_dict())
     criterion = DINOLoss(65536, teacher_temp=0.04, warmup_teacher_temp_epochs=0, student_temp=0.1)
+    session.place(criterion)
     optimizer = torch.optim.AdamW(student.parameters(), lr=5e-4, weight_decay=0.04, fused=True)
-    transform = make_transform()
+    transform = DINOTransform() if session.options.work else make_transform()
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def move_teacher(*_: object) -> None:

@@ -29,12 +29,12 @@ def make_network() -> nn.Module:
 
 def main() -> None:
     session = Session(__doc__, batch=8)
-    # With AVX-512's bf16 alone, PyTorch's fused attention is slower than plain products.
-    timm.layers.set_fused_attn(session.options.precision == "fp32" or torch.cpu._is_amx_tile_supported())
+    timm.layers.set_fused_attn(session.wants_fused_attention())
     student, teacher = session.place(make_network()), session.place(make_network()).requires_grad_(False)
     teacher.load_state_dict(student.state_dict())
     view_loss = DINOLoss(PROTOTYPES, teacher_temp=0.04, warmup_teacher_temp_epochs=0, student_temp=0.1)
     patch_loss, koleo_loss = IBOTPatchLoss(PROTOTYPES), KoLeoLoss()
+    session.place(nn.ModuleList([view_loss, patch_loss, koleo_loss]))
     optimizer = torch.optim.AdamW(student.parameters(), lr=5e-4, weight_decay=0.04, fused=True)
     transform = DINOTransform(
         global_crop_scale=(0.32, 1), local_crop_scale=(0.05, 0.32), local_crop_size=98, n_local_views=8
@@ -47,7 +47,7 @@ def main() -> None:
 
     def loss_of(views: Views) -> Tensor:
         large, small = torch.cat(views[:LARGE_VIEWS]), torch.cat(views[LARGE_VIEWS:])
-        grid_mask = random_block_mask((len(large), GRID, GRID))
+        grid_mask = random_block_mask((len(large), GRID, GRID)).to(large.device)
         mask = nn.functional.pad(grid_mask.flatten(1), (1, 0))  # the class token is never masked
         with session.autocast():
             with torch.no_grad():
