@@ -26,6 +26,7 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         count("loss_scale_growth_steps", "2000", 1, 1e9),
         choice("device", {"auto", "cpu", "cuda"}),
         choice("parallel", {"replicate", "shard"}),
+        {.name = "sync_batch_norm", .type = Type::kBool, .fallback = "", .optional = true},
         {"timeout_s", Type::kFloat, "600", 1, 604800},
         count("threads", "auto", 1, 1024, {"auto"})}},
       {"rehearsal", {{"timeout_s", Type::kFloat, "20", 0.01, 86400}}},

@@ -17,7 +17,7 @@ add_library(engine_objects OBJECT
   nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/positions.cpp
   nn/transformer.cpp
   parallel/c10d.cpp parallel/collectives.cpp parallel/data_parallel.cpp parallel/gradient_buckets.cpp
-  parallel/sharded_weights.cpp
+  parallel/gpu_group.cpp parallel/running_statistics.cpp parallel/sharded_weights.cpp
   cuda/prefetcher.cpp eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp step.cpp
   methods/losses.cpp methods/masks.cpp methods/networks.cpp methods/prototype_loss.cpp methods/self_distillation.cpp
   optim/optimizer.cpp python/python_module.cpp trunks/load_weights.cpp trunks/trunk.cpp ${component_sources})
@@ -30,13 +30,13 @@ target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
 set_source_files_properties(parallel/c10d.cpp PROPERTIES
   COMPILE_DEFINITIONS USE_C10D_GLOO INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/parallel/gloo_stand_ins)
 if(SSLRUN_CUDA)
-  target_sources(engine_objects PRIVATE cuda/backend.cpp)
+  target_sources(engine_objects PRIVATE cuda/backend.cpp cuda/nccl.cpp)
   list(TRANSFORM LibTorch_CUDA_INCLUDE_DIRS PREPEND -isystem)
-  set_source_files_properties(cuda/backend.cpp PROPERTIES
+  set_source_files_properties(cuda/backend.cpp cuda/nccl.cpp PROPERTIES
     COMPILE_DEFINITIONS USE_C10D_NCCL COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
   target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
 else()
-  target_sources(engine_objects PRIVATE cuda/no_backend.cpp)
+  target_sources(engine_objects PRIVATE cuda/no_backend.cpp cuda/no_nccl.cpp)
 endif()
 
 add_library(engine MODULE)

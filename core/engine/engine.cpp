@@ -46,7 +46,8 @@ class TorchEngine : public Scoring<Engine> {
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
                placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
-        parallel_(model_.registry(), collectives_),
+        parallel_(model_.registry(), collectives_,
+                  !settings.train.has("sync_batch_norm") || settings.train.flag("sync_batch_norm")),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
         prefetcher_(chosen_.device) {
@@ -116,6 +117,7 @@ class TorchEngine : public Scoring<Engine> {
     if (rates.size() != step().gradients().size()) throw std::logic_error("an update needs a rate for each parameter");
     optimizer_->update(step().gradients(), rates);
     step().after_update();
+    collectives_.note_update();
     loss_scale_.after_update();
   }
 

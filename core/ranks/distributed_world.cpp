@@ -39,7 +39,9 @@ DistributedWorld::DistributedWorld(const Network& network, const RankInfo& info,
 }
 
 DistributedWorld::~DistributedWorld() {
-  if (!why_broken().empty()) leak(std::move(communicator_));
+  if (why_broken().empty()) return;
+  communicator_->abandon();
+  leak(std::move(communicator_));
 }
 
 Names DistributedWorld::all_gather(std::string_view what, std::string mine) {
@@ -86,6 +88,7 @@ void DistributedWorld::note_progress() {
 void DistributedWorld::give_up(const std::string& reason) {
   has_given_up_ = true;
   watchdog_.give_up(fmt::format("on rank {}: {}", rank, reason));
+  communicator_->abandon();
 }
 
 std::string DistributedWorld::why_broken() const { return watchdog_.verdict(); }

@@ -31,7 +31,7 @@ class Waiter {
 
   virtual void set_waiting(Waiting how) = 0;
 
-  // Asked now and then during a wait. Throws RankFailure if there is no use in going on.
+  // Asked now and then during a wait, from any thread. Throws RankFailure if there is no use in going on.
   virtual void check() = 0;
 
   // A connection has failed. Finds out why, and throws RankFailure.
@@ -44,6 +44,12 @@ class Communicator {
 
   // `all` has room for every rank's bytes, and each gives as many.
   virtual void all_gather(std::span<const char> mine, std::span<char> all) = 0;
+
+  // The ranks have broken up. Frees the GPU of collectives that would never end, so that tensors can still be read.
+  virtual void abandon() {}
+
+  // After that: whether the last update may have used what such a collective left, so that the weights are garbage.
+  virtual bool has_spoilt_update() const { return false; }
 };
 
 // Keys live under `prefix`. `seconds` is how long the other side may take to appear.

@@ -119,7 +119,7 @@ class Rehearsal {
                     "lower train.batch_size or data.image_size, or set trunk.checkpointing to true",
                     {found.text}};
     bool has_fitted = false;
-    const int64_t least = std::max(2, plan_.rank_info.size);
+    const int64_t least = plan_.least_micro_batch();
     for (int64_t tried = schedule.micro_batches, count = 2 * tried; schedule.batch_size / count >= least; ++count) {
       if (schedule.batch_size % count != 0 || count < 2 * tried) continue;
       tried = count;

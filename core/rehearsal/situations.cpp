@@ -21,9 +21,10 @@ constexpr const char* kForcedError = "an error forced by the rehearsal";
 
 Schedule tiny_schedule(const Plan& plan, int64_t ranks) {
   const int64_t micro_batches = plan.schedule.micro_batches > 1 ? 2 : 1;
-  const int64_t images = std::min(2 * std::max(kTinyBatch, ranks * micro_batches), plan.train->size());
+  const int64_t least = ranks > 1 ? plan.least_micro_batch() : 1;
+  const int64_t images = std::min(2 * std::max(kTinyBatch, least * micro_batches), plan.train->size());
   const int64_t batch =
-      std::max(std::max<int64_t>(2, ranks) * micro_batches, images / 2 / micro_batches * micro_batches);
+      std::max(std::max<int64_t>(2, least) * micro_batches, images / 2 / micro_batches * micro_batches);
   return {images, batch, micro_batches, images / batch, kTinySteps};
 }
 

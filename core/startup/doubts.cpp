@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/config/components.hpp"
 #include "core/model/check.hpp"
 #include "core/ranks/slurm.hpp"
 #include "core/startup/plan_steps.hpp"
@@ -46,12 +47,23 @@ void doubt_missing_files(Plan& plan) {
   }
 }
 
+// A query and its key are normalised with the same few images, which gives the key away.
+void doubt_own_batch_norm(Plan& plan) {
+  const Settings& settings = plan.settings;
+  if (plan.syncs_batch_norm() || settings.method.name != "moco") return;
+  if (find_spec(trunks(), settings.trunk.name)->is_vit() && !settings.method.options.flag("batch_norm")) return;
+  plan.warnings.emplace_back(
+      "train.sync_batch_norm is false, and moco does not shuffle its keys among the ranks, so the model may match them "
+      "by BatchNorm's statistics; set it to true");
+}
+
 }  // namespace
 
 void note_doubts(Plan& plan) {
   doubt_monitors(plan);
   doubt_neighbours(plan);
   doubt_missing_files(plan);
+  doubt_own_batch_norm(plan);
   std::ranges::move(doubts_about_slurm(plan.rank_info.local_size, plan.settings.train.text("device") != "cpu"),
                     std::back_inserter(plan.warnings));
   std::ranges::move(doubts_about_weights(plan.settings, plan.format.channels, plan.format.size),

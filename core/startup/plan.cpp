@@ -19,7 +19,15 @@ namespace {
 void check_batch_per_rank(const Plan& plan, Problems& problems) {
   const Options& train = plan.settings.train;
   const int64_t micro_batch = train.integer("batch_size") / train.integer("accumulate");
-  if (micro_batch >= plan.rank_info.size || plan.rank_info.size == 1) return;
+  if (micro_batch >= plan.least_micro_batch() || plan.rank_info.size == 1) return;
+  if (!plan.syncs_batch_norm()) {
+    problems.push_back(
+        {fmt::format("{}train.sync_batch_norm is false, and train.batch_size gives {} for each accumulated "
+                     "part, expected at least two for each of the {} ranks: BatchNorm cannot normalise one",
+                     train["sync_batch_norm"].origin.prefix(), counted(micro_batch, "image"), plan.rank_info.size),
+         "raise train.batch_size, lower train.accumulate or the ranks, or set train.sync_batch_norm to true"});
+    return;
+  }
   problems.push_back(
       {fmt::format(
            "{}train.batch_size gives {} for each accumulated part, expected at least one for each of the {} ranks",
@@ -52,6 +60,10 @@ Names Plan::outputs() const {
 
 bool Plan::any_hook_needs(std::string_view service) const {
   return std::ranges::any_of(hooks, [&](const Instance& each) { return each.manifest().needs(service); });
+}
+
+bool Plan::syncs_batch_norm() const {
+  return rank_info.size == 1 || !settings.train.has("sync_batch_norm") || settings.train.flag("sync_batch_norm");
 }
 
 bool Plan::shows_pixels() const {

@@ -59,6 +59,12 @@ struct Plan : Splits {
 
   // Then the views are normalised after their Python operations and on_pixels, and not as they are made.
   bool shows_pixels() const;
+
+  // Whether BatchNorm's batch is the whole micro-batch, and not a rank's share of it.
+  bool syncs_batch_norm() const;
+
+  // The fewest images with which every rank has one, and BatchNorm two.
+  int64_t least_micro_batch() const { return std::max(2, rank_info.size * (syncs_batch_norm() ? 1 : 2)); }
 };
 
 // Refuses with every problem that it can find. One that `will_run` and has a Python part requires Python.

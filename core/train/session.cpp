@@ -8,6 +8,7 @@
 #include "core/base/memory_limit.hpp"
 #include "core/hooks/link/link.hpp"
 #include "core/hooks/manifest/own_parameters.hpp"
+#include "core/ranks/network.hpp"
 #include "core/train/disk_space.hpp"
 #include "core/train/ending.hpp"
 #include "core/train/eval_features.hpp"
@@ -195,6 +196,7 @@ bool Session::holds_whole_state() const {
   const auto has_state_on_each = [](const Instance& hook) {
     return hook.manifest().ranks() == Ranks::kEach && hook.manifest().state_version != 0;
   };
+  if (world_.communicator() != nullptr && world_.communicator()->has_spoilt_update()) return false;
   return world_.size == 1 ||
          (setup_.keeps_files && !is_sharded(runtime_.tensors) && std::ranges::none_of(plan_.hooks, has_state_on_each));
 }

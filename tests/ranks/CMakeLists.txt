@@ -5,7 +5,7 @@ foreach(variant IN ITEMS calls_first declares_first has_output own_state provide
 endforeach()
 get_directory_property(hooks BUILDSYSTEM_TARGETS)
 
-add_tests(ranks_tests failures_test.cpp gpu_test.cpp launchers_test.cpp results_test.cpp rig.cpp
+add_tests(ranks_tests batch_norm_test.cpp failures_test.cpp gpu_test.cpp launchers_test.cpp results_test.cpp rig.cpp
   ../hooks/tensor_exporter_test.cpp
   LINK test_support core_train)
 add_dependencies(ranks_tests product ${hooks})

@@ -93,6 +93,17 @@ TEST_F(SameRun, WithAModelOfSeveralBlocksAndBuckets) {
   expect_alike(kOneUpdate + sets({"method={hidden_size: 2000, output_size: 1100}"}), {replicated(2), sharded(3)});
 }
 
+// A run's first pass has none before it to go by, so the step after the resume prefetches nothing.
+TEST_F(Ranks, PrefetchingBlocksOfWeightsChangesNoBit) {
+  const Words flags = sharded(2) + Words{"--plugins", test_hook("penalty")} +
+                      sets({"method={name: byol, hidden_size: 2000, output_size: 1100, predictor_size: 1000}",
+                            "train.max_steps=3", "eval=off"});
+  ASSERT_THAT(train(flags + on_rank(), "whole"), Exits(0));
+  ASSERT_THAT(train(flags + on_rank("on_step 2 1 term")), Exits(75));
+  ASSERT_THAT(train(flags + on_rank("on_step 2 1 term")), Exits(0));
+  EXPECT_EQ(fingerprint(), fingerprint("whole"));
+}
+
 // Each rank scores its share in several lots, and the outputs are too many to send to all at once.
 TEST_F(SameRun, WithABatchOfThousands) {
   write_images("train", 2112);

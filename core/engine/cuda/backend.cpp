@@ -3,8 +3,6 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-
 #include "core/engine/cuda/backend.hpp"
 
 namespace core {
@@ -24,12 +22,5 @@ bool take_gpu(int index) {
 }
 
 void* gpu_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
-                                            std::chrono::milliseconds timeout) {
-  const auto options = c10d::ProcessGroupNCCL::Options::create();
-  options->timeout = timeout;
-  return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
-}
 
 }  // namespace core

@@ -2,15 +2,6 @@
 // elsewhere.
 #pragma once
 
-#include <c10/util/intrusive_ptr.h>
-
-#include <chrono>
-
-namespace c10d {
-class Backend;
-class Store;
-}  // namespace c10d
-
 namespace core {
 
 bool is_built_with_cuda();
@@ -21,8 +12,5 @@ bool take_gpu(int index);
 
 // The cudaStream_t on which the model's work is queued.
 void* gpu_stream();
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
-                                            std::chrono::milliseconds timeout);
 
 }  // namespace core

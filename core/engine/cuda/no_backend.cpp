@@ -1,5 +1,4 @@
 #include <stdexcept>
-#include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "core/engine/cuda/backend.hpp"
 
@@ -14,10 +13,5 @@ bool is_built_with_cuda() { return false; }
 int count_gpus() { return 0; }
 bool take_gpu(int /*index*/) { absent(); }
 void* gpu_stream() { return nullptr; }
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
-                                            int /*size*/, std::chrono::milliseconds /*timeout*/) {
-  absent();
-}
 
 }  // namespace core

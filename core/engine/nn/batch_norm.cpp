@@ -78,7 +78,7 @@ class BatchNorm : public Module {
     if (statistics == Statistics::kBatchAndRecord) batches_.add_(1);
     // The CPU kernels have no derivative for running statistics.
     if (input.is_cpu() && statistics == pass.statistics) return on_cpu(input, shortcut, weight, bias, pass);
-    Tensor result = with_aten(input, weight, bias, statistics, pass.collectives());
+    Tensor result = with_aten(input, weight, bias, statistics, pass.batch_norm_collectives());
     if (!relu_) return result;
     pass.keep(norm_id_, result);
     return shortcut.defined() ? (result + shortcut).relu_() : result.relu();
@@ -86,7 +86,7 @@ class BatchNorm : public Module {
 
   Tensor on_cpu(const Tensor& input, const Tensor& shortcut, const Tensor& weight, const Tensor& bias,
                 Pass& pass) const {
-    const Pooling pool = pooling_over(pass.collectives());
+    const Pooling pool = pooling_over(pass.batch_norm_collectives());
     Moments moments = pass.is_training() ? moments_of(input) : running();
     if (pass.is_training()) {
       const int64_t own_rows = input.numel() / input.size(1);

@@ -1,4 +1,5 @@
-// BatchNorm, with PyTorch's names and constants. Its batch is that of all ranks together.
+// BatchNorm, with PyTorch's names and constants. Its batch is that of all ranks together, unless
+// train.sync_batch_norm is false.
 #pragma once
 
 #include "core/engine/nn/module.hpp"

@@ -27,6 +27,10 @@ class Pass {
   bool is_training(size_t module) const { return statistics_of(module) != Statistics::kRunning; }
 
   Collectives& collectives() const { return parallel_->collectives(); }
+
+  // The ranks whose rows make up BatchNorm's batch: all, or this one alone.
+  Collectives& batch_norm_collectives() const { return parallel_->batch_norm_collectives(); }
+
   const Registry& registry() const { return parallel_->registry(); }
 
   // The whole weight, to compute with until the asking module returns. It may not be changed.

@@ -1,4 +1,6 @@
 // The ranks' store and collectives, on c10d: Gloo for host memory, and NCCL for GPUs.
+#include <ATen/ops/zeros.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/Event.h>
 #include <sched.h>
 
@@ -7,8 +9,9 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "core/base/clock.hpp"
-#include "core/engine/cuda/backend.hpp"
+#include "core/engine/cuda/nccl.hpp"
 #include "core/engine/parallel/collectives.hpp"
+#include "core/engine/parallel/gpu_group.hpp"
 
 namespace core {
 namespace {
@@ -16,7 +19,8 @@ namespace {
 using Backend = c10::intrusive_ptr<c10d::Backend>;
 using Work = c10::intrusive_ptr<c10d::Work>;
 
-// The waiter decides when a wait has been too long, since it knows whether any rank is still at work.
+// The waiter decides when a wait has been too long, since it knows whether any rank is still at work. Its verdict
+// aborts NCCL too.
 constexpr std::chrono::milliseconds kNever = std::chrono::hours(24 * 14);
 constexpr std::chrono::milliseconds kBetweenChecks{200};
 constexpr double kSecondsAwake = 0.02;
@@ -29,10 +33,16 @@ std::chrono::milliseconds in_milliseconds(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
 }
 
-// c10d's own warnings are backtraces of failures that are reported in words anyway.
-void quieten() {
-  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = 3;
+// Severities in c10's log.
+constexpr int kError = 2;
+constexpr int kFatal = 3;
+
+void log_from(int severity) {
+  if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = severity;
 }
+
+// What the store and Gloo log are backtraces of failures that are reported in words anyway.
+void quieten() { log_from(kFatal); }
 
 template <class Step>
 auto without_backtrace(const Step& step) {
@@ -45,6 +55,8 @@ auto without_backtrace(const Step& step) {
 
 c10::intrusive_ptr<c10d::Store> open_store(const RankInfo& info, const std::string& prefix, double seconds) {
   quieten();
+  static std::once_flag configured;
+  std::call_once(configured, configure_nccl);
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(info.port);
   options.waitWorkers = false;
@@ -103,12 +115,6 @@ class C10dCollectives : public Collectives {
     }
   }
 
-  C10dCollectives(const C10dCollectives&) = delete;
-  C10dCollectives& operator=(const C10dCollectives&) = delete;
-  ~C10dCollectives() override {
-    if (for_gpu_) for_gpu_->shutdown();
-  }
-
   void all_gather(std::span<const char> mine, std::span<char> all) override {
     Tensor bytes = at::from_blob(const_cast<char*>(mine.data()), {std::ssize(mine)}, at::kByte);
     // After a failure Gloo may go on using what it was given. What goes direct is copied anyway.
@@ -118,10 +124,27 @@ class C10dCollectives : public Collectives {
     std::memcpy(all.data(), gathering.rows.data_ptr(), all.size());
   }
 
+  void abandon() override {
+    is_abandoned_ = true;
+    if (for_gpu_) for_gpu_->abandon();
+  }
+
+  bool has_spoilt_update() const override { return for_gpu_ && for_gpu_->has_spoilt_update(); }
+
+  void note_update() override {
+    if (!for_gpu_) return;
+    const auto done = std::make_shared<c10::Event>(gpu_.type());
+    done->record(c10::impl::VirtualGuardImpl(gpu_.type()).getStream(gpu_));
+    for_gpu_->note_update([done, gpu = gpu_] {
+      const c10::DeviceGuard on_its_own(gpu);
+      return done->query();
+    });
+  }
+
   std::function<void()> all_reduce_async(const Tensor& tensor) override {
-    c10d::Backend& backend = backend_for(tensor);
     if (goes_direct(tensor)) {
-      return [this, tensor, gathering = begin_gather(backend, tensor.reshape(-1))] {
+      check();
+      return [this, tensor, gathering = begin_gather(*for_model_, tensor.reshape(-1))] {
         wait(gathering.work, Waiting::kOnModel);
         // One by one, so that unlike machines round alike.
         tensor.copy_(gathering.rows[0].view_as(tensor));
@@ -129,15 +152,18 @@ class C10dCollectives : public Collectives {
       };
     }
     Tensors tensors = {tensor};
-    return [this, work = backend.allreduce(tensors, patient<c10d::AllreduceOptions>()), is_cpu = tensor.is_cpu()] {
-      finish(work, is_cpu);
-    };
+    const Work work = start(
+        tensor, [&](c10d::Backend& backend) { return backend.allreduce(tensors, patient<c10d::AllreduceOptions>()); });
+    return [this, work, is_cpu = tensor.is_cpu()] { finish(work, is_cpu); };
   }
 
-  Tensor all_gather(const Tensor& mine) override {
-    const Gathering gathering = begin_gather(backend_for(mine), mine);
-    finish(gathering.work, mine.is_cpu());
-    return gathering.rows;
+  std::function<Tensor()> all_gather_async(const Tensor& mine) override {
+    Gathering gathering;
+    start(mine, [&](c10d::Backend& backend) { return (gathering = begin_gather(backend, mine)).work; });
+    return [this, gathering] {
+      finish(gathering.work, gathering.rows.is_cpu());
+      return gathering.rows;
+    };
   }
 
   Tensor reduce_scatter(const Tensor& rows) override {
@@ -148,19 +174,29 @@ class C10dCollectives : public Collectives {
     }
     Tensor input = rows.view(-1);
     Tensor output = rows.new_empty({rows.size(1)});
-    finish(backend_for(rows)._reduce_scatter_base(output, input, patient<c10d::ReduceScatterOptions>()), false);
+    const Work work = start(rows, [&](c10d::Backend& backend) {
+      return backend._reduce_scatter_base(output, input, patient<c10d::ReduceScatterOptions>());
+    });
+    finish(work, false);
     return output;
   }
 
   Tensor read(const Tensor& tensor) override {
     if (tensor.is_cpu()) return tensor;
-    waiter_.set_waiting(Waiting::kOnModel);
-    // The stream stands still for good if a rank has gone, so this must not block on it.
     c10::Event done(tensor.device().type());
     done.record(c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()));
-    for (; !done.query(); std::this_thread::yield()) check();
-    waiter_.set_waiting(Waiting::kNo);
+    wait_for(done);
     return tensor.cpu();
+  }
+
+  // An abort ends the wait too, so the last check comes after it. Once the failure is known, it is only being reported.
+  void wait_for(const c10::Event& event) {
+    waiter_.set_waiting(Waiting::kOnModel);
+    for (bool is_done = false; !is_done; std::this_thread::yield()) {
+      is_done = event.query();
+      if (!is_abandoned_) check();
+    }
+    waiter_.set_waiting(Waiting::kNo);
   }
 
  private:
@@ -195,21 +231,27 @@ class C10dCollectives : public Collectives {
     return c10::make_intrusive<c10d::PrefixStore>(name, store_);
   }
 
-  // Aborting frees the stream, so that hooks can still read tensors in on_error.
   void check() {
-    try {
-      waiter_.check();
-    } catch (const RankFailure&) {
-      if (for_gpu_) for_gpu_->abort();
-      throw;
-    }
+    waiter_.check();
+    if (for_gpu_) for_gpu_->check();
   }
 
-  c10d::Backend& backend_for(const Tensor& tensor) {
-    check();
-    if (tensor.is_cpu()) return *for_model_;
-    if (!for_gpu_) for_gpu_ = make_nccl(under("gpu"), static_cast<int>(rank), static_cast<int>(size), kNever);
-    return *for_gpu_;
+  Work start(const Tensor& tensor, const std::function<Work(c10d::Backend&)>& collective) {
+    if (tensor.is_cpu()) {
+      check();
+      return collective(*for_model_);
+    }
+    if (!for_gpu_) join_gpus(tensor.device());
+    return for_gpu_->start(collective);
+  }
+
+  void join_gpus(c10::Device gpu) {
+    // Nothing can end NCCL's wait for a rank that never joins. So the ranks first meet where a wait can be given up.
+    all_reduce(at::zeros({1}));
+    gpu_ = gpu;
+    log_from(kError);
+    const Backend nccl = make_nccl(under("gpu"), static_cast<int>(rank), static_cast<int>(size), kNever);
+    for_gpu_ = std::make_unique<GpuGroup>(nccl, [nccl, gpu] { return asynchronous_error(*nccl, gpu); }, waiter_);
   }
 
   // On a GPU it is the stream that waits, and not this thread.
@@ -241,7 +283,9 @@ class C10dCollectives : public Collectives {
   Waiter& waiter_;
   Backend for_host_;  // apart from the model's, so that ranks which are out of step never mix the two
   Backend for_model_;
-  Backend for_gpu_;
+  c10::Device gpu_ = c10::kCPU;  // these two from the first collective on a GPU
+  std::unique_ptr<GpuGroup> for_gpu_;
+  bool is_abandoned_ = false;
 };
 
 std::shared_ptr<void> serve(int socket, int port) {

@@ -17,14 +17,20 @@ class Collectives : public Communicator {
   }
   void all_reduce(const Tensor& tensor) { all_reduce_async(tensor)(); }
 
-  // [n] to [ranks, n].
-  virtual Tensor all_gather(const Tensor& mine) { return mine.unsqueeze(0); }
+  // [n] to [ranks, n], which the result gives when it is called. `mine` may not change until then.
+  virtual std::function<Tensor()> all_gather_async(const Tensor& mine) {
+    return [mine] { return mine.unsqueeze(0); };
+  }
+  Tensor all_gather(const Tensor& mine) { return all_gather_async(mine)(); }
 
   // [ranks, n] to [n]: this rank's row, summed over the ranks.
   virtual Tensor reduce_scatter(const Tensor& rows) { return rows[0]; }
 
   // In host memory. On a GPU this is where a rank really waits for the others.
   virtual Tensor read(const Tensor& tensor) { return tensor.cpu(); }
+
+  // Follows the last work of each update, outside any CUDA graph. has_spoilt_update() rests on it.
+  virtual void note_update() {}
 
   // Each tensor holds this rank's share of `whole` rows. Gives them whole.
   Tensors join_rows(const Tensors& shares, int64_t whole);

@@ -4,11 +4,15 @@
 #include <ATen/ops/zeros.h>
 #include <c10/util/accumulate.h>
 
+#include "core/engine/parallel/running_statistics.hpp"
+
 namespace core {
 
-DataParallel::DataParallel(const Registry& registry, Collectives& collectives)
+DataParallel::DataParallel(const Registry& registry, Collectives& collectives, bool syncs_batch_norm)
     : registry_(registry),
       collectives_(collectives),
+      batch_norm_collectives_(syncs_batch_norm ? collectives : collectives_of(nullptr)),
+      own_statistics_(syncs_batch_norm || collectives.size == 1 ? Tensors() : running_statistics_of(registry)),
       buckets_(registry, collectives),
       shards_(registry, collectives),
       anchor_(at::zeros({}, registry.device()).set_requires_grad(true)),
@@ -42,7 +46,7 @@ Tensor DataParallel::full_weight(Weight weight, at::ScalarType type, Counting co
   Tensor whole;
   if (is_sharded) {
     const Tensor buffer = shards_.make_buffer(weight, type);
-    shards_.fill(weight, buffer);
+    shards_.fill(weight, buffer, counting == Counting::kNever ? Direction::kBackward : Direction::kForward);
     whole = buffer.view(-1).narrow(0, 0, c10::multiply_integers(stored.shape)).view(stored.shape);
     if (is_recorded && whole.dim() > 1) gathered_weights.push_back({weight, buffer});
   } else {
@@ -75,7 +79,7 @@ void DataParallel::reshard(std::vector<GatheredWeight> gathered_weights, const T
         for (const GatheredWeight& gathered : std::exchange(*held, {})) {
           const at::Storage& storage = gathered.buffer.storage();
           storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
-          shards_.fill(gathered.weight, gathered.buffer);
+          shards_.fill(gathered.weight, gathered.buffer, Direction::kBackward);
         }
       });
 }
@@ -84,6 +88,7 @@ void DataParallel::finish_step() {
   shards_.flush(sums_);
   shards_.forget();
   buckets_.finish();
+  average_over_ranks(own_statistics_, collectives_);
 }
 
 }  // namespace core

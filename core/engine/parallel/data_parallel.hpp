@@ -23,10 +23,11 @@ enum class Counting {
 
 class DataParallel {
  public:
-  DataParallel(const Registry& registry, Collectives& collectives);
+  DataParallel(const Registry& registry, Collectives& collectives, bool syncs_batch_norm = true);
 
   const Registry& registry() const { return registry_; }
   Collectives& collectives() const { return collectives_; }
+  Collectives& batch_norm_collectives() const { return batch_norm_collectives_; }
 
   // An input that needs a gradient and never gets one, to draw something into the graph.
   const Tensor& anchor() const { return anchor_; }
@@ -46,7 +47,7 @@ class DataParallel {
   // Frees the gathered weights until a gradient reaches `result`.
   void reshard(std::vector<GatheredWeight> gathered_weights, const Tensor& result);
 
-  // After this, each gradient is summed over the ranks.
+  // After this, each gradient is summed over the ranks, and BatchNorm's running statistics are alike on all.
   void finish_step();
 
   // As the weight is stored: whole, or this rank's rows. Undefined unless it is trained in this step.
@@ -55,6 +56,8 @@ class DataParallel {
  private:
   const Registry& registry_;
   Collectives& collectives_;
+  Collectives& batch_norm_collectives_;
+  Tensors own_statistics_;  // the running statistics, if each rank moves its own
   GradientBuckets buckets_;
   ShardedWeights shards_;
   Tensor anchor_;

@@ -30,19 +30,45 @@ Tensor ShardedWeights::make_buffer(Weight weight, at::ScalarType type) const {
   return registry_.weights()[weight.id].tensor.new_empty({collectives_.size, slots_[weight.id].length}, type);
 }
 
-void ShardedWeights::fill(Weight weight, const Tensor& buffer) {
+void ShardedWeights::fill(Weight weight, const Tensor& buffer, Direction direction) {
   const Slot& slot = slots_[weight.id];
-  if (!gathered_.values.defined() || gathered_.block != slot.block) {
-    forget();
-    const Block& block = blocks_[slot.block];
-    const Tensor mine = buffer.new_zeros({block.length}, at::kFloat);
-    for (const size_t id : block.weights) {
-      const Tensor& shard = registry_.weights()[id].tensor;
-      mine.narrow(0, slots_[id].first, shard.numel()).copy_(shard.flatten());
-    }
-    gathered_ = {slot.block, collectives_.all_gather(mine)};
-  }
+  if (!gathered_.values.defined() || !order_.repeats_last({slot.block, direction})) turn_to({slot.block, direction});
   buffer.copy_(gathered_.values.narrow(1, slot.first, slot.length));
+}
+
+// Hooks run between the forward and the backward pass, and may change weights. So no prefetch spans that turn.
+void ShardedWeights::turn_to(BlockOrder::Request request) {
+  const bool keeps_direction = order_.repeats_last({gathered_.block, request.direction});
+  if (prefetched_.block != request.block || !keeps_direction) drop_prefetched();
+  const std::optional<BlockOrder::Request> next = order_.note(request);
+  Coming wanted = std::exchange(prefetched_, {});
+  if (!gathered_.values.defined() || gathered_.block != request.block) {
+    gathered_ = {};
+    if (!wanted.values) wanted = start_gathering(request.block);
+  }
+  if (next && next->direction == request.direction) prefetched_ = start_gathering(next->block);
+  if (wanted.values) gathered_ = {request.block, wanted.values()};
+}
+
+ShardedWeights::Coming ShardedWeights::start_gathering(size_t block) const {
+  const std::vector<size_t>& ids = blocks_[block].weights;
+  const Tensor mine = registry_.weights()[ids.front()].tensor.new_zeros({blocks_[block].length});
+  for (const size_t id : ids) {
+    const Tensor& shard = registry_.weights()[id].tensor;
+    mine.narrow(0, slots_[id].first, shard.numel()).copy_(shard.flatten());
+  }
+  return {block, collectives_.all_gather_async(mine)};
+}
+
+// Waits all the same, so that its memory is free before more is taken.
+void ShardedWeights::drop_prefetched() {
+  if (const Coming unwanted = std::exchange(prefetched_, {}); unwanted.values) unwanted.values();
+}
+
+void ShardedWeights::forget() {
+  gathered_ = {};
+  order_.end_pass();
+  drop_prefetched();
 }
 
 void ShardedWeights::add_gradient(Weight weight, const Tensor& gradient, const Tensors& sums) {

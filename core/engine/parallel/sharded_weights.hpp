@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/engine/base/registry.hpp"
+#include "core/engine/parallel/block_order.hpp"
 #include "core/engine/parallel/collectives.hpp"
 
 namespace core {
@@ -13,11 +14,11 @@ class ShardedWeights {
   // Room for the whole weight, with the padding that its last shards lack.
   Tensor make_buffer(Weight weight, at::ScalarType type) const;
 
-  // Gathers the weight's block, unless that was the last one asked for.
-  void fill(Weight weight, const Tensor& buffer);
+  // Gathers the weight's block, unless that was the last one asked for, and starts on the one that is likely next.
+  void fill(Weight weight, const Tensor& buffer, Direction direction);
 
-  // The weights may have changed.
-  void forget() { gathered_ = {}; }
+  // A pass is over, and the weights may change.
+  void forget();
 
   // Takes a whole gradient. Once one of another block comes, or `flush`, the ranks add up the block's, and each adds
   // its own rows to `sums`, which has an entry per weight.
@@ -42,11 +43,22 @@ class ShardedWeights {
     Tensor values{};  // [ranks, length]; undefined if no block is held
   };
 
+  struct Coming {
+    size_t block = 0;
+    std::function<Tensor()> values{};  // empty if no block is on its way
+  };
+
+  void turn_to(BlockOrder::Request request);
+  Coming start_gathering(size_t block) const;
+  void drop_prefetched();
+
   const Registry& registry_;
   Collectives& collectives_;
   std::vector<Block> blocks_;
   std::vector<Slot> slots_;  // by weight
+  BlockOrder order_;
   Held gathered_;
+  Coming prefetched_;
   Held gradients_;
 };
 
