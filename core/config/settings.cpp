@@ -28,6 +28,7 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         {.name = "graphs", .type = Type::kBool, .fallback = "", .words = {"auto"}, .optional = true},
         {.name = "fused_kernels", .type = Type::kBool, .fallback = "", .optional = true},
         choice("parallel", {"replicate", "shard"}),
+        {.name = "sync_batch_norm", .type = Type::kBool, .fallback = "", .optional = true},
         {"timeout_s", Type::kFloat, "600", 1, 604800},
         count("threads", "auto", 1, 1024, {"auto"})}},
       {"rehearsal", {{"timeout_s", Type::kFloat, "20", 0.01, 86400}}},

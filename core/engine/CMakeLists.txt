@@ -17,7 +17,7 @@ add_library(engine_objects OBJECT
   nn/batch_norm.cpp nn/functional_images.cpp nn/functional_rows.cpp nn/layers.cpp nn/pass.cpp nn/positions.cpp
   nn/transformer.cpp
   parallel/c10d.cpp parallel/collectives.cpp parallel/data_parallel.cpp parallel/gradient_buckets.cpp
-  parallel/sharded_weights.cpp
+  parallel/gpu_group.cpp parallel/running_statistics.cpp parallel/sharded_weights.cpp
   parallel/gradient_sums.cpp parallel/weight_casts.cpp
   cuda/column_sums.cpp cuda/fused_images.cpp cuda/fused_losses.cpp cuda/fused_tokens.cpp cuda/phase_timer.cpp
   cuda/prefetcher.cpp cuda/tensor_list.cpp
@@ -33,9 +33,9 @@ target_compile_definitions(engine_objects PRIVATE FMT_HEADER_ONLY)
 set_source_files_properties(parallel/c10d.cpp PROPERTIES
   COMPILE_DEFINITIONS USE_C10D_GLOO INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/parallel/gloo_stand_ins)
 if(SSLRUN_CUDA)
-  target_sources(engine_objects PRIVATE cuda/backend.cpp)
+  target_sources(engine_objects PRIVATE cuda/backend.cpp cuda/nccl.cpp)
   list(TRANSFORM LibTorch_CUDA_INCLUDE_DIRS PREPEND -isystem)
-  set_source_files_properties(cuda/backend.cpp PROPERTIES
+  set_source_files_properties(cuda/backend.cpp cuda/nccl.cpp PROPERTIES
     COMPILE_DEFINITIONS USE_C10D_NCCL COMPILE_OPTIONS "${LibTorch_CUDA_INCLUDE_DIRS}")
   target_link_libraries(engine_objects PUBLIC LibTorch::cuda)
 
@@ -55,7 +55,7 @@ if(SSLRUN_CUDA)
     set_source_files_properties(${name}_images.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endforeach()
 else()
-  target_sources(engine_objects PRIVATE cuda/no_backend.cpp)
+  target_sources(engine_objects PRIVATE cuda/no_backend.cpp cuda/no_nccl.cpp)
 endif()
 
 add_library(engine MODULE)

@@ -23,6 +23,7 @@ class TorchDevice : public Device {
   }
 
   void copy(const TensorView& to, const TensorView& from) const override {
+    if (to.device != from.device) collectives_.wait_for_queued_work(device_);
     if (to.count() > 0) tensor_of(to).copy_(tensor_of(from));
   }
 

@@ -48,7 +48,8 @@ class TorchEngine : public Scoring<Engine> {
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
                placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
-        parallel_(model_.registry(), collectives_),
+        parallel_(model_.registry(), collectives_,
+                  !settings.train.has("sync_batch_norm") || settings.train.flag("sync_batch_norm")),
         passes_(model_, parallel_, spec.uses_graphs && is_accelerator(chosen_.device), spec.hooks_steer_backward),
         goes_back_at_once_(!spec.hooks_steer_backward && is_accelerator(chosen_.device)),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
@@ -147,6 +148,7 @@ class TorchEngine : public Scoring<Engine> {
       optimizer_->update(step().gradients(), rates);
       step().after_update();
     });
+    collectives_.note_update();
     loss_scale_.after_update();
   }
 

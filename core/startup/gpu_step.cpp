@@ -33,8 +33,7 @@ bool can_change_tensors(const Instance& hook) {
 
 // A hook that calls another's methods may change the model through them.
 bool steers_backward(const Instance& hook, const Instances& hooks) {
-  const auto& requirements = hook.manifest().requirements;
-  if (std::ranges::any_of(requirements, [](const auto& each) { return each.name == "host.add_loss"; })) return true;
+  if (hook.manifest().needs("host.add_loss")) return true;
   return hook.manifest().handles(Event::on_loss) && std::ranges::any_of(hooks, [&](const Instance& other) {
            return (&other == &hook || std::ranges::count(hook.providers, other.name) > 0) && can_change_tensors(other);
          });

@@ -4,8 +4,6 @@
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAStream.h>
 
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-
 #include "core/engine/cuda/backend.hpp"
 #include "core/engine/cuda/kernel_images.hpp"
 
@@ -50,12 +48,5 @@ std::pair<int64_t, int64_t> peak_gpu_memory() {
 }
 
 void* gpu_stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
-                                            std::chrono::milliseconds timeout) {
-  const auto options = c10d::ProcessGroupNCCL::Options::create();
-  options->timeout = timeout;
-  return c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
-}
 
 }  // namespace core

@@ -1,16 +1,9 @@
 // All that needs CUDA's own headers and libraries. no_backend.cpp stands in where LibTorch has no CUDA.
 #pragma once
 
-#include <c10/util/intrusive_ptr.h>
-
-#include <chrono>
+#include <memory>
 
 #include "core/engine/cuda/accelerator.hpp"
-
-namespace c10d {
-class Backend;
-class Store;
-}  // namespace c10d
 
 namespace core {
 
@@ -30,8 +23,5 @@ std::pair<int64_t, int64_t> peak_gpu_memory();
 
 // The cudaStream_t on which the model's work is queued.
 void* gpu_stream();
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
-                                            std::chrono::milliseconds timeout);
 
 }  // namespace core

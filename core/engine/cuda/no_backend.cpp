@@ -1,5 +1,4 @@
 #include <stdexcept>
-#include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "core/engine/cuda/backend.hpp"
 
@@ -16,10 +15,5 @@ bool take_gpu(int /*index*/, bool /*with_kernels*/) { absent(); }
 std::shared_ptr<void> pin_for_gpu(void* /*data*/, size_t /*bytes*/, const std::shared_ptr<void>& /*owner*/) { absent(); }
 std::pair<int64_t, int64_t> peak_gpu_memory() { absent(); }
 void* gpu_stream() { return nullptr; }
-
-c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/,
-                                            int /*size*/, std::chrono::milliseconds /*timeout*/) {
-  absent();
-}
 
 }  // namespace core

@@ -14,8 +14,12 @@ c10::Event end_of_queued_work(at::Device device) {
 
 }  // namespace
 
+void Collectives::wait_for_queued_work(at::Device device) {
+  if (!device.is_cpu()) wait_for(end_of_queued_work(device));
+}
+
 Tensor Collectives::read(const Tensor& tensor) {
-  if (!tensor.is_cpu()) wait_for(end_of_queued_work(tensor.device()));
+  wait_for_queued_work(tensor.device());
   return tensor.cpu();
 }
 
