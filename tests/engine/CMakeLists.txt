@@ -21,3 +21,15 @@ foreach(name_and_limits Plain:ATEN_CPU_CAPABILITY=default Avx2:ATEN_CPU_CAPABILI
   add_test(NAME Operations.AreRightOn${name} COMMAND engine_reference_tests --gtest_filter=${operations})
   set_tests_properties(Operations.AreRightOn${name} PROPERTIES ENVIRONMENT "${limits}")
 endforeach()
+
+# The GPU's kernels, compiled for the CPU. A load that a GPU would refuse as misaligned stops the test here too.
+foreach(element IN ITEMS 0 1 2)
+  add_library(emulated_kernels_${element} OBJECT gpu/emulated_kernels.cpp)
+  target_include_directories(emulated_kernels_${element} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(emulated_kernels_${element} PRIVATE ELEMENT=${element})
+  target_compile_options(emulated_kernels_${element} PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas
+    -Wno-maybe-uninitialized -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+  target_link_libraries(emulated_kernels_${element} PRIVATE LibTorch::cpu)
+endforeach()
+add_tests(gpu_kernels_tests gpu/emulator.cpp gpu/kernels_test.cpp gpu/recorder.cpp gpu/steps_test.cpp
+  LINK engine_rig engine_objects emulated_kernels_0 emulated_kernels_1 emulated_kernels_2)

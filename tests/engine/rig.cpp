@@ -47,10 +47,10 @@ std::vector<float> noise(size_t count, unsigned seed) {
   return values;
 }
 
-Rig::Rig(const std::string& config, int64_t channels, int64_t size, int threads)
+Rig::Rig(const std::string& config, int64_t channels, int64_t size, int threads, const Make& make)
     : settings(settings_of(config)), spec_{channels, size, settings.train.integer("accumulate"), threads} {
   spec_.data = {kRigImages, kRigClasses, 2};
-  engine = engine_maker()(settings, spec_);
+  engine = make(settings, spec_);
   for (const std::string& name : engine->tensor_names()) {
     if (name.starts_with("parameters.")) parameters.push_back(name.substr(name.find('.') + 1));
   }
