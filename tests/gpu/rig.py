@@ -121,8 +121,7 @@ class Rig:
 
     def command(self, *words, status=0, variables=None):
         __tracebackhide__ = True
-        # With TF32, convolutions in fp32 would round their inputs to ten bits.
-        environment = {**os.environ, "NVIDIA_TF32_OVERRIDE": "0", "SSLRUN_HOME": str(self.folder / "home")}
+        environment = {**os.environ, "SSLRUN_HOME": str(self.folder / "home")}
         command = [BUILD / "bin/ssl-run", *map(str, words)]
         done = subprocess.run(
             command, cwd=self.folder, env=environment | (variables or {}), capture_output=True, text=True, timeout=120

@@ -47,7 +47,6 @@ def test_the_rehearsal_changes_no_bit(rig):
 def test_a_resume_after_sigterm_equals_an_unbroken_run(rig, on_cue, precision, method):
     config = {
         **model(method, RESNET if method == "simclr" else None),
-        "data": {"train": "train-bytes.npy"},
         "optimizer": {"name": "adamw", "lr": 1e-3},
         "train": {"epochs": 3, "precision": precision, "loss_scale": 1024},
     }

@@ -30,7 +30,7 @@ MODELS = {
     ],
 }
 CONFIG = """
-data: {train: images, image_size: 32, workers: 1}
+data: {train: images.npy, image_size: 32, workers: 1}
 train: {epochs: 100000, max_steps: 3, batch_size: 16, precision: fp32, threads: 1}
 optimizer: {name: sgd, lr: 0.002}
 eval: off
@@ -77,15 +77,15 @@ class Job:
         self.processes = {}
         (folder / "run.yaml").write_text(CONFIG)
         patterns = np.random.default_rng(0).integers(0, 256, (48, 5, 5, 3), dtype=np.uint8)
-        (folder / "images").mkdir()
-        for index, pattern in enumerate(patterns):
-            Image.fromarray(pattern).resize((40, 40)).save(folder / "images" / f"{index:02}.png")
+        images = np.stack([Image.fromarray(pattern).resize((40, 40)) for pattern in patterns])
+        # As floats, a GPU gets the very views that a CPU gets.
+        np.save(folder / "images.npy", (images / 255).astype(np.float32))
 
     def start(self, name, out, settings, variables, rehearse=False):
         command = [Path(os.environ["SSLRUN_BUILD"]).resolve() / "bin/ssl-run", "run.yaml", "--out", out]
         command += [] if rehearse else ["--no-rehearsal"]
         command += [word for setting in settings for word in ("--set", setting)]
-        variables = {key: str(value) for key, value in variables.items()} | {"NVIDIA_TF32_OVERRIDE": "0"}
+        variables = {key: str(value) for key, value in variables.items()}
         with (self.folder / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(
                 command, cwd=self.folder, env=os.environ | variables, stdout=log, stderr=subprocess.STDOUT

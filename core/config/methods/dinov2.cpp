@@ -10,7 +10,6 @@ MethodSpec dinov2_spec() {
       {weight_knob("koleo_weight", "0.1", "Weights the term that pushes each feature from its nearest neighbour."),
        with_help(choice("centering", {"mean", "sinkhorn"}), "How the teacher's scores are spread over the prototypes."),
        with_help(count("sinkhorn_rounds", "3", 1, 1000), "The number of Sinkhorn-Knopp iterations.")});
-  spec.fits_graphs = false;
   return spec;
 }
 

@@ -23,7 +23,7 @@ struct BatchNormCall {
   int64_t groups;  // runs of rows, each of which has statistics of its own
   double epsilon;
   double momentum;
-  Tensors running{};                                 // the mean, the variance and the count, if they are to move
+  Tensors running{};                                // the mean, the variance and the count, if they are to move
   std::function<void(const Tensor&)> all_reduce{};  // null for this rank's rows alone
 };
 
@@ -66,6 +66,12 @@ Tensor normalize(const Tensor& rows, double least_length);
 Tensor squared_errors(const Tensor& predictions, const Tensor& targets, double epsilon);
 
 // ---- Outside the graph ----
+
+// Channels-last images to [images, rows, columns, kernel * kernel * channels], with zeros up to a multiple of 8.
+Tensor unfold(const Tensor& images, int64_t kernel, int64_t stride, int64_t padding);
+
+// Filters to the matrix for such rows. Autograd passes through it.
+Tensor unfolded_weight(const Tensor& weight);
 
 // (byte - mean) / deviation, on channels-last images.
 bool fits_bytes(const Tensor& images);

@@ -1,5 +1,6 @@
 // The fused operations on channels-last images.
 #include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 
@@ -9,7 +10,8 @@ namespace core::gpu {
 namespace {
 
 Tensor channels_inside(const Tensor& tensor) {
-  return dense(tensor, tensor.defined() && tensor.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
+  return dense(tensor,
+               tensor.defined() && tensor.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
 }
 
 KernelLaunch by_eights(const char* kernel, at::ScalarType type, int64_t elements) {
@@ -152,6 +154,25 @@ Tensor max_pool2d(const Tensor& images) {
   });
 }
 
+Tensor unfold(const Tensor& images, int64_t kernel, int64_t stride, int64_t padding) {
+  const Tensor x = channels_inside(images);
+  const auto windows = [&](int64_t extent) { return ((extent + (2 * padding) - kernel) / stride) + 1; };
+  const Tensor y =
+      x.new_empty({x.size(0), windows(x.size(2)), windows(x.size(3)), 8 * blocks_for(kernel * kernel * x.size(1), 8)});
+  const auto narrow = [](int64_t value) { return static_cast<int>(value); };
+  launch(by_eights("unfold_windows", x.scalar_type(), y.numel()),
+         UnfoldArguments{address(x), address(y), narrow(x.size(0)), narrow(x.size(2)), narrow(x.size(3)),
+                         narrow(x.size(1)), narrow(y.size(1)), narrow(y.size(2)), narrow(y.size(3)), narrow(kernel),
+                         narrow(stride), narrow(padding)});
+  return y;
+}
+
+Tensor unfolded_weight(const Tensor& weight) {
+  const Tensor matrix = weight.permute({0, 2, 3, 1}).flatten(1);
+  const int64_t spare = -matrix.size(1) & 7;
+  return spare == 0 ? matrix : at::constant_pad_nd(matrix, {0, spare});
+}
+
 bool fits_bytes(const Tensor& images) {
   return has_gpu_kernels(images.device()) && images.numel() > 0 && images.numel() % 8 == 0 &&
          images.size(1) <= kMostScaledChannels;
@@ -161,7 +182,8 @@ Tensor from_bytes(const Tensor& images, std::span<const float> mean, std::span<c
                   at::ScalarType type) {
   const Tensor bytes = channels_inside(images);
   const Tensor result = at::empty(bytes.sizes(), bytes.options().dtype(type), at::MemoryFormat::ChannelsLast);
-  BytesArguments in{address<unsigned char>(bytes), address(result), bytes.numel(), static_cast<int>(bytes.size(1)), {}, {}};
+  BytesArguments in{
+      address<unsigned char>(bytes), address(result), bytes.numel(), static_cast<int>(bytes.size(1)), {}, {}};
   for (int channel = 0; channel < in.channels; ++channel) {
     in.mean[channel] = mean[channel % mean.size()];
     in.gain[channel] = 1 / deviation[channel % deviation.size()];

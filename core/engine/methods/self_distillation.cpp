@@ -1,12 +1,14 @@
 #include "core/engine/methods/self_distillation.hpp"
 
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
+#include "core/engine/cuda/accelerator.hpp"
 #include "core/engine/methods/masks.hpp"
 #include "core/engine/methods/networks.hpp"
 #include "core/engine/methods/prototype_loss.hpp"
@@ -41,15 +43,16 @@ class ScoringHead {
 };
 
 // The hidden patches of the two global views. Each image has room for the most that there can be, so that all outputs
-// have a row per image.
+// have a row per image. On a GPU the empty slots are computed too, so that the shapes are fixed for a graph.
 struct HiddenPatches {
   Tensor hidden;   // [2 * images, patches]
   Tensor tokens;   // the place of each among all tokens of both views
-  Tensor slots;    // and among [images, room]
+  Tensor slots;    // and among [images, room]; undefined if `tokens` has all slots, in order
   Tensor weights;  // [images, room]: one over the count in its view, or 0 for an empty slot
 
   Tensor embedded(const Tensor& all_tokens, const Module& head, Pass& pass) const {
     const Tensor rows = pass.unwatched([&] { return head(all_tokens.flatten(0, 1).index_select(0, tokens), pass); });
+    if (!slots.defined()) return rows.unflatten(0, weights.sizes());
     const Tensor padded = rows.new_zeros({weights.numel() + 1, rows.size(1)}).index_copy(0, slots, rows);
     return padded.narrow(0, 0, weights.numel()).unflatten(0, weights.sizes());
   }
@@ -120,11 +123,7 @@ class SelfDistillation : public Method {
     const auto views = std::ssize(trained) - 3;
     const int64_t images = trained[0].size(0);
     const Tensor weights = outputs.fixed[3].flatten();
-    const Tensor slots = weights.nonzero().squeeze(1);
     const auto units = [](const Tensor& rows) { return F::normalize(rows.flatten(0, 1)).view_as(rows); };
-    const auto of_patches = [&](const Tensor& padded) {
-      return units(padded.flatten(0, 1).index_select(0, slots).unsqueeze(0));
-    };
 
     const PrototypeRows of_views{units(at::stack(std::vector(trained.begin(), trained.begin() + views))),
                                  units(at::stack({outputs.fixed[0], outputs.fixed[1]})),
@@ -135,7 +134,13 @@ class SelfDistillation : public Method {
     Loss loss;
     Tensor surrogate = weights.new_zeros({});
     loss.samples = add_term(of_views, 0, knobs, collectives, loss, surrogate) * images;
-    if (slots.numel() > 0) {
+    const Tensor spread =
+        spec_.has_koleo ? knobs.at("koleo_weight") * (koleo(trained[views + 1]) + koleo(trained[views + 2])) : Tensor();
+    // This waits for a GPU, which then has only large kernels left to be given.
+    if (const Tensor slots = weights.nonzero().squeeze(1); slots.numel() > 0) {
+      const auto of_patches = [&](const Tensor& padded) {
+        return units(padded.flatten(0, 1).index_select(0, slots).unsqueeze(0));
+      };
       const PrototypeRows rows{
           of_patches(trained[views]),
           of_patches(outputs.fixed[2]),
@@ -148,7 +153,6 @@ class SelfDistillation : public Method {
           weights.new_zeros(weights.sizes()).index_copy_(0, slots, terms).view({images, -1}).sum(1) * images;
     }
     if (spec_.has_koleo) {
-      const Tensor spread = knobs.at("koleo_weight") * (koleo(trained[views + 1]) + koleo(trained[views + 2]));
       loss.samples += spread.detach();
       surrogate = surrogate + spread.mean();
     }
@@ -185,32 +189,34 @@ class SelfDistillation : public Method {
     const int64_t images = global.size(0) / 2;
     const int64_t side = global.size(2) / stages.patch_size;
     const int64_t count = side * side;
-    const auto patches_in = [&](double ratio) {
+    const auto patches_in = [count](double ratio) {
       return std::clamp<int64_t>(static_cast<int64_t>(ratio * static_cast<double>(count)), 1, count);
     };
     const int64_t most = patches_in(mask_ratio_[1]);
-    std::vector<uint8_t> hidden(2 * images * count);
-    std::vector<float> weights(2 * images * most);
-    // A spare row goes through the heads too, so that they are called alike where nothing is hidden.
-    std::vector<int64_t> tokens = {0};
-    std::vector<int64_t> slots = {std::ssize(weights)};
-    for (int64_t row = 0; row < 2 * images; ++row) {
-      Random random = pass.random(trunk_.id, row);
-      if (!random.chance(mask_probability_)) continue;
-      const std::vector<int64_t> chosen =
-          blockwise_mask(side, patches_in(random.uniform(mask_ratio_[0], mask_ratio_[1])), random);
-      for (int64_t slot = ((2 * (row % images)) + (row / images)) * most; const int64_t patch : chosen) {
-        hidden[(row * count) + patch] = 1;
-        tokens.push_back((row * (stages.prefix + count)) + stages.prefix + patch);
-        weights[slot] = 1 / static_cast<float>(chosen.size());
-        slots.push_back(slot++);
-      }
+    const auto mask = [=, probability = mask_probability_, ratio = mask_ratio_](Random& random) {
+      if (!random.chance(probability)) return std::vector<int64_t>();
+      return blockwise_mask(side, patches_in(random.uniform(ratio[0], ratio[1])), random);
+    };
+    const Tensor chosen = pass.integers(trunk_.id, 2 * images, most, mask);
+    const Tensor is_used = chosen.ge(0);
+    const auto up_to = [&](int64_t end) { return at::arange(end, chosen.options()); };
+    const auto by_image = [&](const Tensor& rows) { return rows.view({2, images, most}).transpose(0, 1).flatten(1); };
+    HiddenPatches patches;
+    patches.hidden =
+        is_used.new_zeros({2 * images, count + 1}).scatter_(1, chosen.where(is_used, count), 1).narrow(1, 0, count);
+    patches.weights = by_image(is_used.to(at::kFloat) / is_used.sum(1, true).clamp_min(1));
+    // An empty slot names some token of its view, and gives it no gradient.
+    const Tensor tokens =
+        up_to(2 * images).unsqueeze(1) * (stages.prefix + count) + stages.prefix + chosen.where(is_used, up_to(most));
+    if (is_accelerator(global.device())) {
+      patches.tokens = by_image(tokens).flatten();
+      return patches;
     }
-    const at::Device device = global.device();
-    return {tensor_from<uint8_t>(hidden, {2 * images, count}, device).to(at::kBool),
-            tensor_from<int64_t>(tokens, {std::ssize(tokens)}, device),
-            tensor_from<int64_t>(slots, {std::ssize(slots)}, device),
-            tensor_from<float>(weights, {images, 2 * most}, device)};
+    // A spare row goes through the heads too, so that they are called alike where nothing is hidden.
+    const Tensor slots = up_to(tokens.numel()).view({images, 2, most}).transpose(0, 1).flatten(0, 1);
+    patches.tokens = at::cat({tokens.new_zeros({1}), tokens.masked_select(is_used)});
+    patches.slots = at::cat({tokens.new_full({1}, tokens.numel()), slots.masked_select(is_used)});
+    return patches;
   }
 
   // `all` has the rows of all ranks. Gives each row's loss times its weight, and adds to `surrogate` a number that has
@@ -241,7 +247,8 @@ class SelfDistillation : public Method {
       loss.shared_gradients.front().add_(found.prototypes_gradient);
     }
     // Scores are linear in the embeddings, so their mean is that of the mean embedding.
-    if (spec_.sinkhorn_rounds == 0) loss.saved.rows.push_back(all.teachers_prototypes.mv(all.teacher.mean(at::IntArrayRef{0, 1})));
+    if (spec_.sinkhorn_rounds == 0)
+      loss.saved.rows.push_back(all.teachers_prototypes.mv(all.teacher.mean(at::IntArrayRef{0, 1})));
     return terms;
   }
 

@@ -1,6 +1,6 @@
-// Differentiable operations, as in torch.nn.functional. Each runs a kernel of our own, for the CPU or the GPU, where one fits, and
-// otherwise LibTorch's. An input is float32, bf16 or fp16, and the result has its type. Parameters are float32, and so
-// are their gradients.
+// Differentiable operations, as in torch.nn.functional. Each runs a kernel of our own, for the CPU or the GPU, where
+// one fits, and otherwise LibTorch's. An input is float32, bf16 or fp16, and the result has its type. Parameters are
+// float32, and so are their gradients.
 #pragma once
 
 #include "core/engine/base/tensor.hpp"
@@ -21,7 +21,8 @@ namespace functional {
 
 // ---- On channels-last images ----
 
-// `weight` is [outputs, inputs, kernel, kernel]: row-major float32, or on a GPU in the images' type. The padding is half of the kernel, rounded down.
+// `weight` is [outputs, inputs, kernel, kernel]: row-major float32, or on a GPU in the images' type. The padding is
+// half of the kernel, rounded down.
 Tensor conv2d(const Tensor& images, const Tensor& weight, int64_t stride);
 
 // The largest of 3x3, with a stride of 2.
@@ -71,6 +72,9 @@ Tensor cross_entropy_in_place(const Tensor& scores, const Tensor& targets, const
 
 // From [images, tokens, 3 * width], as timm lays out queries, keys and values, to [images, tokens, width].
 Tensor attention(const Tensor& qkv, int64_t heads);
+
+// cat({first, rest}, 1) + positions, in float32. `positions` is [1, tokens, width], or undefined.
+Tensor join_tokens(const Tensor& first, const Tensor& rest, const Tensor& positions);
 
 // LayerNorm, from float32 to `type`.
 Tensor layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type,

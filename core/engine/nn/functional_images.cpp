@@ -15,6 +15,7 @@ namespace core {
 namespace {
 
 constexpr int64_t kLargestOneDnnBlock = 16;  // of channels
+constexpr int64_t kLongestUnfolded = 160;    // of windows; 7x7 on three channels has 147
 
 Tensor room_for_images(const Shape& shape, at::ScalarType type) {
   return at::empty(shape, type, at::MemoryFormat::ChannelsLast);
@@ -98,6 +99,27 @@ Tensor convolve_by_libtorch(const Tensor& images, const Tensor& weight, int64_t 
                          });
 }
 
+// cuDNN is slow on short windows, such as those of a first layer. They are unfolded again for the weight's gradient,
+// since they are many times the size of the images.
+Tensor convolve_unfolded(const Tensor& images, const Tensor& weight, int64_t stride) {
+  const auto windows = [x = images.detach(), kernel = weight.size(2), stride] {
+    return gpu::unfold(x, kernel, stride, kernel / 2);
+  };
+  const Tensor matrix = gpu::unfolded_weight(weight.detach().to(images.scalar_type()));
+  const LibTorchConvolution convolution(images.detach(), weight, stride);
+  return with_derivative(
+      windows().matmul(matrix.t()).permute({0, 3, 1, 2}), {images, weight},
+      [=, to_images = images.requires_grad(), to_weight = weight.requires_grad(),
+       shape = weight.sizes().vec()](const Tensor& gradient) -> Tensors {
+        const Tensor dx = to_images ? convolution.backward(gradient, true, false).front() : Tensor();
+        if (!to_weight) return {dx, Tensor()};
+        const Tensor rows = gradient.permute({0, 2, 3, 1}).flatten(0, 2).t().mm(windows().flatten(0, 2));
+        const Tensor filters =
+            rows.narrow(1, 0, shape[1] * shape[2] * shape[3]).unflatten(1, {shape[2], shape[3], shape[1]});
+        return {dx, filters.permute({0, 3, 1, 2})};
+      });
+}
+
 }  // namespace
 
 Cpu this_cpu() {
@@ -115,6 +137,9 @@ Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
     const Tensor matrix = weight.flatten(1).to(images.scalar_type());
     return gpu::linear(images.permute({0, 2, 3, 1}), matrix, {}).permute({0, 3, 1, 2});
   }
+  if (has_gpu_kernels(images.device()) && weight.numel() / weight.size(0) <= kLongestUnfolded &&
+      !std::getenv("X_NOUNFOLD"))
+    return convolve_unfolded(images, weight, stride);
   const ConvolutionShape shape{.images = images.size(0),
                                .height = images.size(2),
                                .width = images.size(3),

@@ -1,4 +1,6 @@
 // The operations along the last dimension.
+#include <ATen/ops/add.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linalg_vector_norm.h>
@@ -109,7 +111,8 @@ Tensor F::patch_errors(const Tensor& predictions, const Tensor& targets, bool st
   if (gpu::fits(predictions)) return gpu::squared_errors(predictions, targets, standardizes ? kEpsilon : 0).mean(1);
   Tensor wanted = targets;
   if (standardizes)
-    wanted = (targets - targets.mean(2, true)) * (targets.var(2, /*unbiased=*/targets.size(2) > 1, true) + kEpsilon).rsqrt();
+    wanted =
+        (targets - targets.mean(2, true)) * (targets.var(2, /*unbiased=*/targets.size(2) > 1, true) + kEpsilon).rsqrt();
   return (predictions - wanted).square().mean({1, 2});
 }
 
@@ -153,10 +156,28 @@ Tensor F::attention(const Tensor& qkv, int64_t heads) {
   });
 }
 
+Tensor F::join_tokens(const Tensor& first, const Tensor& rest, const Tensor& positions) {
+  if (!is_accelerator(rest.device()) || !positions.defined()) {
+    const Tensor tokens = at::cat({first, rest.to(at::kFloat)}, 1);
+    return positions.defined() ? tokens + positions : tokens;
+  }
+  // One pass over memory, in place of three.
+  const int64_t count = first.size(1);
+  const Tensor tokens = first.new_empty({rest.size(0), count + rest.size(1), rest.size(2)});
+  Tensor front = tokens.slice(1, 0, count);
+  Tensor back = tokens.slice(1, count);
+  at::add_out(front, first.detach(), positions.detach().slice(1, 0, count));
+  at::add_out(back, rest.detach(), positions.detach().slice(1, count));
+  return with_derivative(tokens, {first, rest, positions}, [count](const Tensor& gradient) -> Tensors {
+    return {gradient.slice(1, 0, count), gradient.slice(1, count), gradient.sum(0, true)};
+  });
+}
+
 Tensor F::layer_norm(const Tensor& tokens, const Tensor& weight, const Tensor& bias, at::ScalarType type,
                      double epsilon) {
   if (gpu::fits_layer_norm(tokens))
-    return gpu::layer_norm({.tokens = tokens, .weight = weight, .bias = bias, .type = type, .epsilon = epsilon}).front();
+    return gpu::layer_norm({.tokens = tokens, .weight = weight, .bias = bias, .type = type, .epsilon = epsilon})
+        .front();
   if (!tokens.is_cpu() || type == at::kHalf)
     return at::layer_norm(tokens, tokens.size(-1), weight, bias, epsilon).to(type);
   return with_element(type, [&]<class T>() {

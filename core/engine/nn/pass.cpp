@@ -19,7 +19,8 @@ Tensor by_image(std::span<const int64_t> values) { return tensor_from(values, {s
 }  // namespace
 
 void Pass::refuse_capture() const {
-  if (host_inputs != nullptr && host_inputs->is_capturing) throw std::logic_error("the model draws numbers on the host");
+  if (host_inputs != nullptr && host_inputs->is_capturing)
+    throw std::logic_error("the model draws numbers on the host");
 }
 
 Tensor Pass::from_host(const std::string& name, const HostInputs::Make& make) const {
@@ -42,6 +43,20 @@ Tensor Pass::noise(size_t module, int64_t rows, int64_t columns) const {
       next = std::generate_n(next, columns, [&] { return static_cast<float>(numbers.next() >> 40) * 0x1p-24F; });
     }
     return values;
+  });
+}
+
+Tensor Pass::integers(size_t module, int64_t rows, int64_t columns,
+                      const std::function<std::vector<int64_t>(Random&)>& draw) const {
+  const std::string name = fmt::format("integers {} {} {} {}", module, view, rows, columns);
+  return from_host(name, [=, first_view = view](const PassSamples& of) {
+    std::vector<int64_t> values;
+    for (int64_t row = 0; row < rows; ++row) {
+      Random numbers = random_of_row(of.keys, first_view, module, row);
+      std::ranges::copy(draw(numbers), std::back_inserter(values));
+      values.resize((row + 1) * columns, -1);
+    }
+    return tensor_from<int64_t>(values, {rows, columns}, at::kCPU);
   });
 }
 

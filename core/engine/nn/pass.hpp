@@ -52,6 +52,10 @@ class Pass {
   // the epoch, its image, its view and `module`. More rows than images are those of the views from `view` on.
   Tensor noise(size_t module, int64_t rows, int64_t columns) const;
 
+  // [rows, columns] in int64, likewise. `draw` gives a row from its generator, and -1 fills the rest of it.
+  Tensor integers(size_t module, int64_t rows, int64_t columns,
+                  const std::function<std::vector<int64_t>(Random&)>& draw) const;
+
   // For each image, in training, on the run's device.
   Tensor indices() const;
   Tensor labels() const;
@@ -79,11 +83,11 @@ class Pass {
 
   Statistics statistics;
   PassSamples samples;
-  HostInputs* host_inputs = nullptr;      // for a pass that is, or may next be, captured
-  Tensor rotation;                        // [1 or images, tokens, head size / 2]: RoPE's angles for the present tokens
-  std::vector<bool> eval_modes;           // by module, or empty
-  size_t view = 0;                        // which the method is running now
-  int64_t stacked_views = 1;              // how many it runs at once, one after another in the rows
+  HostInputs* host_inputs = nullptr;  // for a pass that is, or may next be, captured
+  Tensor rotation;                    // [1 or images, tokens, head size / 2]: RoPE's angles for the present tokens
+  std::vector<bool> eval_modes;       // by module, or empty
+  size_t view = 0;                    // which the method is running now
+  int64_t stacked_views = 1;          // how many it runs at once, one after another in the rows
   Companion companion;
   std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
 

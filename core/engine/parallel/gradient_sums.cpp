@@ -5,7 +5,7 @@
 namespace core {
 namespace {
 
-constexpr size_t kMostHeldBytes = 32 << 20;
+constexpr size_t kMostHeldBytes = 8 << 20;
 constexpr size_t kMostTerms = 3;
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/config/trunks/vit.hpp"
+#include "core/engine/cuda/fused.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "core/engine/nn/layers.hpp"
 #include "core/engine/nn/positions.hpp"
@@ -27,6 +28,11 @@ class PatchProjection : public Module {
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
+    if (has_gpu_kernels(images.device()) && !images.requires_grad()) {
+      const Tensor weight = gpu::unfolded_weight(pass.use(weight_, images.scalar_type()));
+      return F::linear(gpu::unfold(images, patch_, patch_, 0).flatten(1, 2), weight,
+                       pass.use(bias_, images.scalar_type()));
+    }
     const Tensor patches = patches_of(images, patch_);
     const at::ScalarType type = weight_type(patches, width_);
     const Tensor weight = pass.use(weight_, type).permute({0, 2, 3, 1}).flatten(1);
@@ -74,10 +80,9 @@ class PatchEmbed : public Module {
     const Tensor first = for_each_image(class_token_);
     const Tensor positions =
         positions_ ? resized_positions(pass.use(*positions_), rows, columns, antialias_) : Tensor();
-    Tensor patches = (*projection_)(images, pass).to(at::kFloat);
+    Tensor patches = (*projection_)(images, pass);
     if (hidden.defined()) patches = at::where(hidden.unsqueeze(2), pass.use(mask_token_.value()), patches);
-    Tensor tokens = at::cat({first, patches}, 1);
-    if (positions_) tokens = tokens + positions;
+    Tensor tokens = F::join_tokens(first, patches, positions);
     if (registers_) tokens = at::cat({tokens.slice(1, 0, 1), for_each_image(*registers_), tokens.slice(1, 1)}, 1);
     pass.rotation = positions_
                         ? Tensor()

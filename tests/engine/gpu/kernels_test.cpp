@@ -1,6 +1,7 @@
 // Each GPU kernel against plain LibTorch in doubles: on the GPU where there is one, and otherwise in the emulator.
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/conv2d.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linear.h>
@@ -36,7 +37,8 @@ class GpuKernels : public testing::Test {
 
   Tensor input(const Shape& shape, at::ScalarType type = at::kFloat, double gain = 1, double offset = 0) {
     const Tensor values = (noise_tensor(shape, ++seed_) * gain + offset).to(device_, type);
-    return values.contiguous(shape.size() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous).requires_grad_();
+    return values.contiguous(shape.size() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous)
+        .requires_grad_();
   }
 
   // Compares the results, and the gradients of all inputs.
@@ -57,7 +59,8 @@ class GpuKernels : public testing::Test {
     run_backward(found, gradients);
     run_backward(expected, precise_gradients);
     for (size_t i = 0; i < inputs.size(); ++i)
-      EXPECT_TRUE(is_close(inputs[i].grad().cpu(), precise[i].grad(), tolerance_of(type))) << "input " << i << " in " << type;
+      EXPECT_TRUE(is_close(inputs[i].grad().cpu(), precise[i].grad(), tolerance_of(type)))
+          << "input " << i << " in " << type;
   }
 
   at::Device device_ = at::kCPU;
@@ -134,6 +137,20 @@ TEST_F(GpuKernels, MaxPool) {
   }
 }
 
+TEST_F(GpuKernels, UnfoldedWindowsTimesTheWeightAreAConvolution) {
+  for (const at::ScalarType type : kTypes) {
+    for (const auto [channels, kernel, stride, padding] :
+         {std::array<int64_t, 4>{3, 7, 2, 3}, {1, 3, 1, 1}, {3, 8, 8, 0}, {16, 1, 2, 0}, {3, 7, 7, 0}}) {
+      const Tensor images = input({many(2), channels, 17, 16}, type).detach();
+      const Tensor weight = input({8, channels, kernel, kernel}).detach().cpu();
+      const Tensor found =
+          gpu::unfold(images, kernel, stride, padding).cpu().to(at::kFloat).matmul(gpu::unfolded_weight(weight).t());
+      EXPECT_TRUE(is_close(found.permute({0, 3, 1, 2}),
+                           at::conv2d(exact(images.cpu()), exact(weight), {}, stride, padding), 1e-6));
+    }
+  }
+}
+
 TEST_F(GpuKernels, BytesAreNormalisedByChannel) {
   const Tensor bytes = input({many(8), 3, 5, 8}, at::kFloat, 127, 128).detach().to(at::kByte);
   const std::vector<float> mean = {10, 120, 200};
@@ -148,9 +165,14 @@ TEST_F(GpuKernels, BytesAreNormalisedByChannel) {
 TEST_F(GpuKernels, LinearLayersAndGelu) {
   for (const at::ScalarType type : kTypes) {
     expect_alike(
-        {input({many(5), 41, 16}, type), input({72, 16}, type), input({72}, type), input({24, 72}, type, 0.2), input({24}, type)},
-        [](const Tensors& in) -> Tensors { return {gpu::linear(gpu::gelu(gpu::linear(in[0], in[1], in[2])), in[3], in[4])}; },
-        [](const Tensors& in) -> Tensors { return {at::linear(at::gelu(at::linear(in[0], in[1], in[2])), in[3], in[4])}; },
+        {input({many(5), 41, 16}, type), input({72, 16}, type), input({72}, type), input({24, 72}, type, 0.2),
+         input({24}, type)},
+        [](const Tensors& in) -> Tensors {
+          return {gpu::linear(gpu::gelu(gpu::linear(in[0], in[1], in[2])), in[3], in[4])};
+        },
+        [](const Tensors& in) -> Tensors {
+          return {at::linear(at::gelu(at::linear(in[0], in[1], in[2])), in[3], in[4])};
+        },
         type);
   }
 }
@@ -180,8 +202,12 @@ TEST_F(GpuKernels, LayerNormAloneAndAfterAResidualSum) {
           [&](const Tensors& in) -> Tensors { return {at::layer_norm(in[0], width, in[1], in[2], 1e-6)}; }, type);
       for (const bool is_scaled : {false, true}) {
         const Tensor gates = is_scaled ? input({shape[0]}).detach() : Tensor();
-        Tensors inputs = {input(shape), input({width}), input({width}), input({shape[0], 11, 8}, type),
-                          input({width, 8}, type), input({width}, type)};
+        Tensors inputs = {input(shape),
+                          input({width}),
+                          input({width}),
+                          input({shape[0], 11, 8}, type),
+                          input({width, 8}, type),
+                          input({width}, type)};
         if (is_scaled) inputs.push_back(input({width}));
         expect_alike(
             inputs,
@@ -212,7 +238,8 @@ TEST_F(GpuKernels, AttentionAndTheBiasBeforeIt) {
             {input({device_.is_cpu() ? 2 : 9, tokens, 8}, type), input({width, 8}, type), input({width}, type)},
             [&](const Tensors& in) -> Tensors { return {gpu::attention(gpu::linear(in[0], in[1], in[2]), heads)}; },
             [&](const Tensors& in) -> Tensors {
-              const Tensor parts = at::linear(in[0], in[1], in[2]).unflatten(2, {3, heads, size}).permute({2, 0, 3, 1, 4});
+              const Tensor parts =
+                  at::linear(in[0], in[1], in[2]).unflatten(2, {3, heads, size}).permute({2, 0, 3, 1, 4});
               const Tensor weights = (parts[0].matmul(parts[1].transpose(2, 3)) / std::sqrt(size)).softmax(3);
               return {weights.matmul(parts[2]).transpose(1, 2).flatten(2)};
             },
@@ -244,7 +271,8 @@ TEST_F(GpuKernels, UnitRowsOfAnyLengthAndTheirLogits) {
   const auto units = [](const Tensor& rows) { return rows / rows.norm(2, 1, true); };
   for (const double gain : {1e-3, 1e30}) {
     expect_alike(
-        {input({many(11), 264}, at::kFloat, gain)}, [](const Tensors& in) -> Tensors { return {gpu::normalize(in[0], 1e-12)}; },
+        {input({many(11), 264}, at::kFloat, gain)},
+        [](const Tensors& in) -> Tensors { return {gpu::normalize(in[0], 1e-12)}; },
         [&](const Tensors& in) -> Tensors { return {units(in[0])}; }, at::kFloat);
   }
   expect_alike(
@@ -256,9 +284,11 @@ TEST_F(GpuKernels, SquaredErrors) {
   const Tensor targets = input({many(2), 5, 192}, at::kFloat, 2, 1).detach();
   const Tensor plain = targets.cpu().to(at::kDouble);
   for (const double epsilon : {0.0, 1e-6}) {
-    const Tensor wanted = epsilon > 0 ? (plain - plain.mean(2, true)) / (plain.var(2, true, true) + epsilon).sqrt() : plain;
+    const Tensor wanted =
+        epsilon > 0 ? (plain - plain.mean(2, true)) / (plain.var(2, true, true) + epsilon).sqrt() : plain;
     expect_alike(
-        {input(targets.sizes().vec())}, [&](const Tensors& in) -> Tensors { return {gpu::squared_errors(in[0], targets, epsilon)}; },
+        {input(targets.sizes().vec())},
+        [&](const Tensors& in) -> Tensors { return {gpu::squared_errors(in[0], targets, epsilon)}; },
         [&](const Tensors& in) -> Tensors { return {(in[0] - wanted).square().mean(2)}; }, at::kFloat);
   }
 }

@@ -56,8 +56,13 @@ void record_operator(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const auto is_new = [inputs](const Tensor& result) {
     return std::ranges::none_of(inputs, [&](const Tensor& input) { return input.is_alias_of(result); });
   };
-  for (const Tensor& result : results | std::views::filter(is_new)) recording->own_storages.insert(result.storage().data());
-  if (op.hasTag(at::Tag::inplace_view)) return;
+  for (const Tensor& result : results | std::views::filter(is_new))
+    recording->own_storages.insert(result.storage().data());
+  // These only give memory, which the graph keeps.
+  if (op.hasTag(at::Tag::inplace_view) || schema.name().find("empty") != std::string::npos) {
+    recording->work.emplace_back([results] {});
+    return;
+  }
   recording->work.emplace_back([op, arguments, results, is_new] {
     torch::jit::Stack again = arguments;
     op.callBoxed(&again);
@@ -82,7 +87,8 @@ Stretches record_stretches(const Stretches& stretches) {
   recording = &present;
   const auto launch = std::exchange(accelerator().launch, nullptr);
   accelerator().launch = [&](const KernelLaunch& kernel, std::span<const std::byte> arguments) {
-    present.work.emplace_back([launch, kernel, kept = std::vector(arguments.begin(), arguments.end())] { launch(kernel, kept); });
+    present.work.emplace_back(
+        [launch, kernel, kept = std::vector(arguments.begin(), arguments.end())] { launch(kernel, kept); });
   };
   const auto finish = [&](void*) {
     accelerator().launch = launch;

@@ -21,7 +21,8 @@ struct Trained {
 
 // Rates and knobs differ at every step. `on_step` is called before each, and `on_loss` within it.
 Trained train_on(Path path, const std::string& config, unsigned steps,
-                 const std::function<void(Rig&, unsigned)>& on_step = {}, const std::function<void(Rig&)>& on_loss = {}) {
+                 const std::function<void(Rig&, unsigned)>& on_step = {},
+                 const std::function<void(Rig&)>& on_loss = {}) {
   accelerator() = path == Path::kCpu ? Accelerator{} : Accelerator{at::kCPU, 2, emulator::launch, record_stretches};
   Rig rig(config, 3, 8, 1, [&](const Settings& settings, EngineSpec spec) {
     spec.uses_graphs = path == Path::kGraphs;
@@ -66,18 +67,21 @@ const std::string kResNet = "trunk: {name: resnet18, width: 8, small_stem: true}
 const std::string kVit = "trunk: {name: vit_tiny, width: 32, heads: 1, depth: 2, patch_size: 2, drop_path: 0.3";
 const std::string kHead = ", hidden_size: 16, output_size: 8";
 const std::string kMae = "method: {name: mae, decoder_width: 32, decoder_heads: 1, decoder_depth: 1}";
-const std::string kDino = "method: {name: dino, prototypes: 16, views: [[flip], [flip], {size: 4, operations: [flip]}]" + kHead + "}";
+const std::string kDino =
+    "method: {name: dino, prototypes: 16, views: [[flip], [flip], {size: 4, operations: [flip]}]" + kHead + "}";
+const std::string kDinoV2 = "method: {name: dinov2, prototypes: 16, views: [[flip], [flip]]" + kHead + "}";
 
 TEST(GpuPath, TrainsAsTheCpuDoes) {
   for (const std::string& config :
        {kResNet + ", method: {name: simclr" + kHead + "}, optimizer: {name: lars}",
         kConvnet + ", method: {name: byol, predictor_size: 12" + kHead + "}, optimizer: {name: sgd, nesterov: true}",
         kVit + ", layer_scale: 0.5}, " + kDino + ", optimizer: {name: adamw, eps: 1e-2}",
+        kVit + "}, " + kDinoV2 + ", optimizer: {name: sgd}",
         kVit + "}, " + kMae + ", optimizer: {name: sgd}, train: {accumulate: 2}"}) {
     SCOPED_TRACE(config);
     const Trained found = train_on(Path::kKernels, "{" + config + "}", 2);
     const Trained expected = train_on(Path::kCpu, "{" + config + "}", 2);
-    EXPECT_NEAR(found.losses[0], expected.losses[0], 1e-4);
+    EXPECT_NEAR(found.losses[0], expected.losses[0], 1e-4 * std::abs(expected.losses[0]));
     expect_near(found.gradients, expected.gradients, 2e-3);
     expect_near(found.state, expected.state, 2e-2);
   }
@@ -104,8 +108,10 @@ void expect_replayed_exactly(const std::string& config, unsigned steps, int64_t 
 TEST(Graphs, ReplayAPassOnNewImagesNoiseLabelsRatesAndKnobs) {
   expect_replayed_exactly(kConvnet + ", method: {name: simclr" + kHead + "}, train: {accumulate: 2}", 2, 3);
   expect_replayed_exactly(kConvnet + ", method: {name: supervised}", 3, 2);
-  expect_replayed_exactly(kConvnet + ", method: {name: moco, queue_size: 16" + kHead + "}, train: {accumulate: 2}", 2, 3);
+  expect_replayed_exactly(kConvnet + ", method: {name: moco, queue_size: 16" + kHead + "}, train: {accumulate: 2}", 2,
+                          3);
   expect_replayed_exactly(kVit + ", checkpointing: true}, " + kDino, 3, 2);
+  expect_replayed_exactly(kVit + "}, " + kDinoV2, 3, 2);
   expect_replayed_exactly(kVit + "}, " + kMae + ", train: {precision: bf16}", 3, 2);
 }
 
@@ -125,8 +131,9 @@ TEST(Graphs, TakeALossThatAHookAddsInSomeStepsAlone) {
 
 TEST(Graphs, ARunGoesOnWithoutThemIfTheModelCannotBeCaptured) {
   testing::internal::CaptureStderr();
-  expect_replayed_exactly(kVit + ", mask_token: true}, method: {name: ibot, prototypes: 16, views: [[flip], [flip]]" + kHead + "}", 2, 0);
-  EXPECT_NE(testing::internal::GetCapturedStderr().find("runs without them: the model draws numbers on the host"),
+  expect_replayed_exactly(
+      kVit + "}, method: {name: ijepa, predictor_width: 32, predictor_depth: 1, predictor_heads: 1}", 2, 0);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("could not be captured as CUDA graphs, and runs without them"),
             std::string::npos);
 }
 

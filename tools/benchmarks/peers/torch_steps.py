@@ -89,7 +89,7 @@ def dino(place: Place) -> Work:
             embeddings = network.head(torch.cat([network.trunk(crop) for crop in crops]))
             return functional.linear(functional.normalize(embeddings), functional.normalize(network.prototypes)).float()
 
-    def objective() -> tuple[Tensor, Tensor]:
+    def objective(centre: Tensor) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
             taught = scores_of(teacher, large)
         targets = ((taught - centre) / 0.04).softmax(1).view(2, batch, -1)
@@ -98,7 +98,7 @@ def dino(place: Place) -> Work:
         return (same_view - all_pairs) / (14 * batch), taught.mean(0)
 
     def loss(forward: Forward) -> Tensor:
-        value, mean = forward()
+        value, mean = forward(centre.clone())  # the compiled backward pass reads it again
         centre.copy_(centre.lerp(mean, 0.1))
         return value
 

@@ -60,11 +60,11 @@ struct BatchNormArguments {
   void* y;
   const float* weight;
   const float* bias;
-  float* parts;            // [groups, 2, parts, channels]
-  float* centres;          // [groups, channels]
-  const float* moments;    // [groups, 2, channels]: the sums of x - centre and of its square
-  const float* all_rows;   // of all ranks, or null
-  float* running_mean;     // these three are null unless the statistics are recorded
+  float* parts;           // [groups, 2, parts, channels]
+  float* centres;         // [groups, channels]
+  const float* moments;   // [groups, 2, channels]: the sums of x - centre and of its square
+  const float* all_rows;  // of all ranks, or null
+  float* running_mean;    // these three are null unless the statistics are recorded
   float* running_variance;
   long long* batches;
 
@@ -96,6 +96,21 @@ struct BytesArguments {
   int channels;
   float mean[kMostScaledChannels];
   float gain[kMostScaledChannels];
+};
+
+struct UnfoldArguments {
+  const void* images;
+  void* result;  // [images, rows, columns, length]
+  int count;     // of the images
+  int height;
+  int width;
+  int channels;
+  int rows;
+  int columns;
+  int length;  // kernel * kernel * channels, and zeros up to a multiple of 8
+  int kernel;
+  int stride;
+  int padding;
 };
 
 struct MaxPoolArguments {

@@ -1,4 +1,4 @@
-// Normalising views that come as bytes, and the largest of 3x3 with a stride of 2.
+// Normalising views that come as bytes, unfolding windows into rows, and the largest of 3x3 with a stride of 2.
 
 struct alignas(8) EightBytes {
   unsigned words[2];
@@ -46,6 +46,34 @@ struct PixelPlace {
     return ((((static_cast<long long>(image) * height) + y) * width + x) * channels) + channel;
   }
 };
+
+// A line of a window is one run of elements in the image.
+KERNEL(unfold_windows, UnfoldArguments, kImageThreads, 4) {
+  const PixelPlace place(in.rows, in.columns, in.length);
+  if (place.image >= in.count) return;
+  const int run = in.kernel * in.channels;
+  const int line_length = in.width * in.channels;
+  const int top = (place.row * in.stride) - in.padding;
+  const int left = ((place.column * in.stride) - in.padding) * in.channels;
+  const T* image = static_cast<const T*>(in.images) + (static_cast<long long>(place.image) * in.height * line_length);
+  int line = place.channel / run;
+  int along = place.channel - (line * run);
+  Floats<8> values;
+  if (((run | line_length | left) & 7) == 0 && in.padding == 0) {
+    values = load<T, 8>(image, ((top + line) * line_length) + left + along).floats();
+  } else {
+    UNROLLED(i, 8) {
+      const unsigned y = top + line;
+      const unsigned x = left + along;
+      const bool is_inside = line < in.kernel && y < static_cast<unsigned>(in.height) && x < static_cast<unsigned>(line_length);
+      values[i] = is_inside ? load_one<T>(image, (y * line_length) + x) : 0;
+      if (++along < run) continue;
+      along = 0;
+      ++line;
+    }
+  }
+  store<T>(in.result, 8LL * ((blockIdx.x * kImageThreads) + threadIdx.x), values);
+}
 
 // The first of equals wins, and a NaN beats all.
 KERNEL(max_pool_forward, MaxPoolArguments, kImageThreads, 2) {
