@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by environment.sh: the system's packages for a machine without conda, and the LibTorch inside pip's torch.
 
-packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-program-options-dev libyaml-cpp-dev libfmt-dev
+packages=(g++ cmake ninja-build ccache pkg-config python3-venv libboost-context-dev libboost-program-options-dev libyaml-cpp-dev libfmt-dev
   nlohmann-json3-dev libdlpack-dev libeigen3-dev zlib1g-dev libsodium-dev libarchive-dev libcurl4-openssl-dev
   libjpeg-dev libpng-dev libwebp-dev libtiff-dev libhwy-dev libgtest-dev libgmock-dev libbenchmark-dev
   libgif-dev libavif-dev libheif-dev libopenjp2-7-dev libcfitsio-dev libdcmtk-dev

@@ -180,13 +180,27 @@ class TorchEngine : public Scoring<Engine> {
  private:
   void start_backward() {
     step();
+    // A hook may have swapped other weights in for an embedding, and so into the copies that this pass reads.
+    if (std::exchange(has_embedded_in_pass_, false)) parallel_.begin_inference();
     timer_.measure(&DeviceSeconds::backward, [&] { passes_.backward(); });
   }
 
-  // An evaluation gets the graphs' memory, so that what fitted without them fits with them.
+  // It gets the graphs' memory, so that what fitted without them fits with them.
   void begin_inference() {
-    if (!step_) passes_.drop_graphs();
+    has_embedded_in_pass_ = passes_.awaits_backward();
+    if (!has_embedded_in_pass_) passes_.drop_graphs();
     parallel_.begin_inference();
+  }
+
+  // Likewise, but only if it needs that.
+  Tensor activation(size_t module) {
+    try {
+      return step_->activation(module);
+    } catch (const c10::OutOfMemoryError&) {
+      if (passes_.awaits_backward()) throw;
+      passes_.drop_graphs();
+      return step_->activation(module);
+    }
   }
 
   const Trunk& teacher() const {
@@ -258,7 +272,7 @@ class TorchEngine : public Scoring<Engine> {
   Tensor find(const Entry& entry) {
     if (!step_) return entry.state;
     switch (entry.kind) {
-      case Kind::kActivation: return step_->activation(entry.index);
+      case Kind::kActivation: return activation(entry.index);
       case Kind::kLoss: return step_->loss();
       case Kind::kSampleLosses: return step_->sample_losses();
       case Kind::kGradient: return step_->gradients()[entry.index];
@@ -281,6 +295,7 @@ class TorchEngine : public Scoring<Engine> {
   DataParallel parallel_;
   Passes passes_;
   bool goes_back_at_once_;
+  bool has_embedded_in_pass_ = false;
   std::unique_ptr<Optimizer> optimizer_;
   LossScale loss_scale_;
   DevicePrefetcher prefetcher_;

@@ -26,7 +26,9 @@ class Passes {
   // Lets go of the last forward pass.
   void release() { roots_.clear(); }
 
-  // Gives the graphs' memory back.
+  bool awaits_backward() const { return !roots_.empty(); }
+
+  // Gives the graphs' memory back. No backward pass may be due.
   void drop_graphs();
 
   int64_t replays() const { return replays_; }

@@ -9,6 +9,7 @@
 #include "core/rehearsal/late_steps.hpp"
 #include "core/rehearsal/situations.hpp"
 #include "core/startup/findings.hpp"
+#include "core/startup/gpu_step.hpp"
 #include "core/train/crash_guard.hpp"
 
 namespace core {
@@ -118,6 +119,8 @@ class Rehearsal {
                                 counted(schedule.micro_batch_size(), "image")),
                     "lower train.batch_size or data.image_size, or set trunk.checkpointing to true",
                     {found.text}};
+    if (found.text.find("CUDA") != std::string::npos && gpu_step_of(plan_).why_no_graphs.empty())
+      problem.notes.emplace_back("a step needs somewhat less memory with train.graphs set to false");
     bool has_fitted = false;
     const int64_t least = plan_.least_micro_batch();
     for (int64_t tried = schedule.micro_batches, count = 2 * tried; schedule.batch_size / count >= least; ++count) {

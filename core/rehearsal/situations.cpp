@@ -171,7 +171,11 @@ bool Situations::only(const std::set<int64_t>& steps) {
 
 RunSetup Situations::next_setup(const Checkpoint* from) {
   if (from == nullptr) make_folder(out_ = folder_ / std::to_string(++runs_));
-  return {tiny_schedule(plan_, world_.size), out_, "rehearsal", from != nullptr ? 2 : 1, true, keeps_files()};
+  RunSetup setup{tiny_schedule(plan_, world_.size), out_, "rehearsal", from != nullptr ? 2 : 1, true, keeps_files()};
+  // No stock hook opens a checkpoint's tensors. So one shows that they can be saved, and a dozen would take minutes.
+  if (std::ranges::all_of(hooks_.instances, [](const Instance& hook) { return hook.file.is_stock; }))
+    setup.whole_checkpoints = runs_ == 1 ? 1 : 0;
+  return setup;
 }
 
 bool Situations::run_one(std::string_view situation, const Force& force, const Checkpoint* from) {

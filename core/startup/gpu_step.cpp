@@ -31,12 +31,19 @@ bool can_change_tensors(const Instance& hook) {
   });
 }
 
-// A hook that calls another's methods may change the model through them.
+// A hook may also change the model through the methods of those that it calls, and that they call.
 bool steers_backward(const Instance& hook, const Instances& hooks) {
   if (hook.manifest().needs("host.add_loss")) return true;
-  return hook.manifest().handles(Event::on_loss) && std::ranges::any_of(hooks, [&](const Instance& other) {
-           return (&other == &hook || std::ranges::count(hook.providers, other.name) > 0) && can_change_tensors(other);
-         });
+  if (!hook.manifest().handles(Event::on_loss)) return false;
+  std::vector<const Instance*> reached = {&hook};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (can_change_tensors(*reached[i])) return true;
+    for (const Instance& other : hooks) {
+      if (std::ranges::count(reached[i]->providers, other.name) > 0 && std::ranges::count(reached, &other) == 0)
+        reached.push_back(&other);
+    }
+  }
+  return false;
 }
 
 }  // namespace

@@ -43,8 +43,10 @@ class CheckpointWriter {
 
  private:
   CheckpointRecord make_record(bool resumable) const;
+  std::vector<size_t> unless_spared(std::vector<size_t> ids);
 
   Uses use_;
+  int64_t written_ = 0;
   fs::path last_snapshot_;
 };
 

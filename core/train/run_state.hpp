@@ -23,6 +23,9 @@ struct RunSetup {
   std::set<int64_t> only_steps{};
 
   Names unrehearsed{};  // the hooks that the summary marks so
+
+  // Checkpoints and snapshots after so many have no tensors, if the model is large.
+  int64_t whole_checkpoints = INT64_MAX;
 };
 
 struct RunState {

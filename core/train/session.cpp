@@ -91,7 +91,7 @@ Session::Session(const Plan& plan, const LoadedHooks& hooks, RunSetup setup, Mak
 
 void Session::restore(const Checkpoint& checkpoint, const Names& reset) {
   Scalars& scalars = runtime_.scalars;
-  restore_tensors(runtime_.tensors, checkpoint, reset);
+  if (!setup_.is_rehearsal || !checkpoint.content.tensors.empty()) restore_tensors(runtime_.tensors, checkpoint, reset);
   restore_scalars(scalars, checkpoint.record, reset);
   restore_frozen(groups_, holds_, runtime_, checkpoint.record, reset);
   state_.position = checkpoint.record.position;

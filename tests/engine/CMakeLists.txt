@@ -31,5 +31,7 @@ foreach(element IN ITEMS 0 1 2)
     -Wno-maybe-uninitialized -fsanitize=alignment -fsanitize-undefined-trap-on-error)
   target_link_libraries(emulated_kernels_${element} PRIVATE LibTorch::cpu)
 endforeach()
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 add_tests(gpu_kernels_tests gpu/emulator.cpp gpu/kernels_test.cpp gpu/recorder.cpp gpu/steps_test.cpp
-  LINK engine_rig engine_objects emulated_kernels_0 emulated_kernels_1 emulated_kernels_2)
+  LINK engine_rig engine_objects emulated_kernels_0 emulated_kernels_1 emulated_kernels_2 Boost::context)
+set_source_files_properties(gpu/emulator.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "core/base/problems.hpp"
 #include "core/engine/cuda/accelerator.hpp"
 
 namespace core {
@@ -29,7 +30,10 @@ Function* from_driver(const char* name) {
 
 class KernelModules {
  public:
-  explicit KernelModules(int generation) : generation_(generation <= 9 ? generation : 0) {}
+  // Throws if the driver cannot load them for this GPU.
+  explicit KernelModules(int generation) : generation_(generation <= 9 ? generation : 0) {
+    find({"list_copy", c10::kFloat, {}, {}});
+  }
 
   void operator()(const KernelLaunch& kernel, std::span<const std::byte> arguments) {
     CUfunction& function = functions_[{kernel.name, kernel.type}];
@@ -58,8 +62,7 @@ class KernelModules {
     if (result == CUDA_SUCCESS) return;
     const char* cause = "unknown error";
     describe_(result, &cause);
-    throw std::runtime_error(std::string("the GPU kernel ") + kernel.name + " could not be launched: " + cause +
-                             "; with train.fused_kernels set to false, LibTorch's own kernels run instead");
+    throw std::runtime_error(std::string("the GPU kernel ") + kernel.name + " could not be started: " + cause);
   }
 
   int generation_;
@@ -80,8 +83,15 @@ bool add_kernel_images(std::initializer_list<KernelImage> images) {
 }
 
 void load_kernels(int generation, Accelerator& accelerator) {
-  static KernelModules modules(generation);
-  accelerator.launch = std::ref(modules);
+  static const std::shared_ptr<KernelModules> modules = [generation]() -> std::shared_ptr<KernelModules> {
+    try {
+      return std::make_shared<KernelModules>(generation);
+    } catch (const std::runtime_error& error) {
+      tell(std::string("warning: LibTorch's kernels run in place of the fused ones, since ") + error.what());
+      return nullptr;
+    }
+  }();
+  if (modules) accelerator.launch = std::ref(*modules);
 }
 
 }  // namespace core

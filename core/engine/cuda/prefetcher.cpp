@@ -33,7 +33,7 @@ DevicePrefetcher::Sent DevicePrefetcher::send(const std::vector<TensorView>& vie
   for (const TensorView& view : views) {
     if (view.owner && !pinned_.contains(view.data)) pinned_[view.data] = pin_for_gpu(view.data, view.bytes(), view.owner);
   }
-  // The loader has its memory back only after the step's loss has been read, and so after this copy.
+  // The loader gets a batch's memory back only after its loss has been read, and so after this copy.
   for (Tensor& view : sent.views) {
     view = view.to(device_, view.scalar_type(), /*non_blocking=*/true);
     view.record_stream(model);
@@ -56,7 +56,11 @@ void DevicePrefetcher::begin(const StepInput& input) {
 }
 
 Tensors DevicePrefetcher::rows(int64_t first, int64_t count, at::ScalarType type) {
-  if (present_.views.empty()) present_ = send(input_.views);
+  if (present_.views.empty()) {
+    present_ = send(input_.views);
+    // A hook may change them again in on_forward.
+    if (present_.arrival) present_.arrival->synchronize();
+  }
   if (const auto arrival = std::exchange(present_.arrival, nullptr))
     arrival->block(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));
   Tensors views;

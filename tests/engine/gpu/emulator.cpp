@@ -1,21 +1,20 @@
 #include "tests/engine/gpu/emulator.hpp"
 
-#include <ucontext.h>
-
 #include <algorithm>
+#include <boost/context/fiber.hpp>
+#include <boost/context/pooled_fixedsize_stack.hpp>
 #include <deque>
-#include <memory>
 #include <stdexcept>
 
 namespace emulator {
 namespace {
 
-constexpr size_t kStackBytes = 64 << 10;
 constexpr int64_t kMostSharedBytes = 99 << 10;
 
+boost::context::pooled_fixedsize_stack stacks(64 << 10);
+
 struct Fiber {
-  ucontext_t context{};
-  std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
+  boost::context::fiber context;
   unsigned exchanges = 0;
 };
 
@@ -27,8 +26,8 @@ struct Warp {
 struct Block {
   Kernel kernel = nullptr;
   const void* arguments = nullptr;
-  ucontext_t scheduler{};
-  std::deque<Fiber> fibers;
+  boost::context::fiber scheduler;
+  std::vector<Fiber> fibers;
   std::vector<Warp> warps;
   std::deque<size_t> ready;
   std::vector<size_t> waiting;  // for the block
@@ -36,29 +35,26 @@ struct Block {
   size_t alive = 0;
 } block;
 
-void pause() { swapcontext(&block.fibers[block.running].context, &block.scheduler); }
+void pause() { block.scheduler = std::move(block.scheduler).resume(); }
 
 void wake(std::vector<size_t>& waiting) {
   block.ready.insert(block.ready.end(), waiting.begin(), waiting.end());
   waiting.clear();
 }
 
-void run_fiber() {
+boost::context::fiber run_fiber(boost::context::fiber&& scheduler) {
+  block.scheduler = std::move(scheduler);
   block.kernel(block.arguments);
   --block.alive;
+  return std::move(block.scheduler);
 }
 
 void run_block(size_t threads) {
-  if (block.fibers.size() < threads) block.fibers.resize(threads);
+  block.fibers.resize(threads);
   block.warps.assign((threads + 31) / 32, {});
   block.alive = threads;
   for (size_t i = 0; i < threads; ++i) {
-    Fiber& fiber = block.fibers[i];
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {.ss_sp = fiber.stack.get(), .ss_flags = 0, .ss_size = kStackBytes};
-    fiber.context.uc_link = &block.scheduler;
-    fiber.exchanges = 0;
-    makecontext(&fiber.context, run_fiber, 0);
+    block.fibers[i] = {{std::allocator_arg, stacks, run_fiber}};
     block.ready.push_back(i);
   }
   while (block.alive > 0) {
@@ -69,7 +65,8 @@ void run_block(size_t threads) {
     block.ready.pop_back();
     present.thread = {static_cast<unsigned>(block.running % present.threads.x),
                       static_cast<unsigned>(block.running / present.threads.x)};
-    swapcontext(&block.scheduler, &block.fibers[block.running].context);
+    boost::context::fiber& context = block.fibers[block.running].context;
+    context = std::move(context).resume();
   }
 }
 

@@ -129,6 +129,23 @@ TEST(Graphs, TakeALossThatAHookAddsInSomeStepsAlone) {
       });
 }
 
+TEST(Graphs, GiveTheirMemoryToAnEmbeddingAndAreCapturedAgain) {
+  expect_replayed_exactly(kConvnet + ", method: {name: supervised}", 4, 2, [](Rig& rig, unsigned step) {
+    if (step == 2) rig.embed(rig.views.front());
+  });
+}
+
+TEST(GpuPath, AnEmbeddingWithOtherWeightsInMidStepLeavesTheGradientsAlone) {
+  const std::string config = "{" + kVit + "}, method: {name: supervised}, train: {precision: bf16}}";
+  const Trained found = train_on(Path::kKernels, config, 1, {}, [](Rig& rig) {
+    const TensorView weight = rig.view("parameters.trunk.blocks.1.mlp.fc1.weight");
+    scale(weight, 4);
+    rig.embed(rig.views.front());
+    scale(weight, 0.25);
+  });
+  expect_near(found.gradients, train_on(Path::kKernels, config, 1, {}, [](Rig&) {}).gradients, 0);
+}
+
 TEST(Graphs, ARunGoesOnWithoutThemIfTheModelCannotBeCaptured) {
   testing::internal::CaptureStderr();
   expect_replayed_exactly(
