@@ -66,7 +66,7 @@ nav:
   - Internals:
       - Architecture: internals/architecture.md
       - Working on ssl-run: internals/development.md
-      - CPU kernels: internals/kernels.md
+      - Kernels: internals/kernels.md
       - Checkpoint format: internals/checkpoint-format.md
       - Bucket format: internals/bucket-format.md
       - Hook manifest and ABI: internals/manifest.md

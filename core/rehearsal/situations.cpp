@@ -126,7 +126,8 @@ bool Situations::full_batch(int64_t micro_batches) {
   // Graphs are captured in the second step, and need some more memory.
   const int64_t last = session->engine().device() != nullptr ? 2 : 1;
   session->callbacks().before_each_event([&](Event next) {
-    if (next == Event::on_step && session->state().run.step == last) session->votes().cast(Vote::kInterrupt, kForcedVote);
+    if (next == Event::on_step && session->state().run.step == last)
+      session->votes().cast(Vote::kInterrupt, kForcedVote);
   });
   const Outcome outcome = session->run();
   if (outcome.status != Status::kFailed) return true;
@@ -172,9 +173,10 @@ bool Situations::only(const std::set<int64_t>& steps) {
 RunSetup Situations::next_setup(const Checkpoint* from) {
   if (from == nullptr) make_folder(out_ = folder_ / std::to_string(++runs_));
   RunSetup setup{tiny_schedule(plan_, world_.size), out_, "rehearsal", from != nullptr ? 2 : 1, true, keeps_files()};
-  // No stock hook opens a checkpoint's tensors. So one shows that they can be saved, and a dozen would take minutes.
-  if (std::ranges::all_of(hooks_.instances, [](const Instance& hook) { return hook.file.is_stock; }))
-    setup.whole_checkpoints = runs_ == 1 ? 1 : 0;
+  // No stock hook opens a checkpoint's tensors. And to write a dozen large ones would take minutes.
+  setup.spares_large_model =
+      std::ranges::all_of(hooks_.instances, [](const Instance& hook) { return hook.file.is_stock; });
+  setup.tries_copy = runs_ == 1;
   return setup;
 }
 

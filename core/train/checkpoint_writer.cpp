@@ -29,10 +29,10 @@ CheckpointRecord CheckpointWriter::make_record(bool resumable) const {
   return record;
 }
 
-std::vector<size_t> CheckpointWriter::unless_spared(std::vector<size_t> ids) {
-  constexpr int64_t kMostBytesRepeated = 32 << 20;
-  if (++written_ > use_.setup.whole_checkpoints && checkpoint_bytes(use_.runtime.tensors) > kMostBytesRepeated) ids.clear();
-  return ids;
+bool CheckpointWriter::spares_model() const {
+  constexpr int64_t kMostRehearsedBytes = 32 << 20;
+  return use_.setup.spares_large_model && !is_sharded(use_.runtime.tensors) &&
+         checkpoint_bytes(use_.runtime.tensors) > kMostRehearsedBytes;
 }
 
 std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels, const std::string& failure) {
@@ -46,7 +46,7 @@ std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels, 
     use_.log.say(fmt::format("warning: step {} is not saved, because {} is not finite", step, bad));
     return std::nullopt;
   }
-  StateDict saved = full_state_dict(runtime, unless_spared(ids), what);
+  StateDict saved = full_state_dict(runtime, ids, what);
   const auto states = hook_states(runtime.dispatcher(), use_.world, at_step(use_.world, "the hooks' states", step));
   saved.content.blobs.insert(states.begin(), states.end());
   CheckpointRecord record = make_record(true);
@@ -57,8 +57,13 @@ std::optional<fs::path> CheckpointWriter::begin_checkpoint(const Names& labels, 
   for (const auto& [owner, selection] : runtime.selections()) {
     if (use_.groups.is_frozen(selection)) record.frozen.push_back(owner);
   }
-  const CheckpointFiles files = encode_checkpoint(record, saved.content, saved.fetch);
   const bool is_gathered = is_sharded(runtime.tensors);
+  if (spares_model()) {
+    if (use_.setup.tries_copy && use_.setup.keeps_files && !std::exchange(has_tried_copy_, true))
+      copy_of(encode_checkpoint(record, saved.content, saved.fetch));
+    saved.content.tensors.clear();
+  }
+  const CheckpointFiles files = encode_checkpoint(record, saved.content, saved.fetch);
   if (use_.setup.keeps_files) {
     use_.store.write(step, files, labels, !is_gathered);
   } else if (is_gathered) {
@@ -74,7 +79,7 @@ const fs::path& CheckpointWriter::write_snapshot(const std::string& label) {
   if (!use_.world.is_first() || is_sharded(table)) name += fmt::format("-rank{}", use_.world.rank);
   fs::path folder = use_.setup.out / "diagnostics" / name;
   for (int number = 2; fs::exists(folder); ++number) folder.replace_filename(fmt::format("{}-{}", name, number));
-  const StateDict saved = local_state_dict(use_.runtime, unless_spared(model_ids(table)));
+  const StateDict saved = local_state_dict(use_.runtime, spares_model() ? std::vector<size_t>() : model_ids(table));
   write_checkpoint(folder, encode_checkpoint(make_record(false), saved.content, saved.fetch));
   return last_snapshot_ = folder;
 }

@@ -43,10 +43,10 @@ class CheckpointWriter {
 
  private:
   CheckpointRecord make_record(bool resumable) const;
-  std::vector<size_t> unless_spared(std::vector<size_t> ids);
+  bool spares_model() const;
 
   Uses use_;
-  int64_t written_ = 0;
+  bool has_tried_copy_ = false;
   fs::path last_snapshot_;
 };
 

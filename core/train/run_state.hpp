@@ -24,8 +24,10 @@ struct RunSetup {
 
   Names unrehearsed{};  // the hooks that the summary marks so
 
-  // Checkpoints and snapshots after so many have no tensors, if the model is large.
-  int64_t whole_checkpoints = INT64_MAX;
+  // Where no hook opens them, a rehearsal's checkpoints and snapshots leave out a large model. With the second, the
+  // first checkpoint still copies it, as a real one does, to show that there is memory for that.
+  bool spares_large_model = false;
+  bool tries_copy = false;
 };
 
 struct RunState {

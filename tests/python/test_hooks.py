@@ -182,3 +182,15 @@ def test_the_frozen_pack_runs_and_its_hooks_state_is_read():
     shutil.copytree(frozen / "checkpoint", "step-3")
     output = ssl_run("tiny.yaml", "--plugins", frozen / "pack", "--resume", "step-3", "--no-rehearsal")
     assert "tally: {'steps': (1, 2, 3, 4, 5, 6, 7, 8)} [8.0, 8.0] deque([7, 8], maxlen=2) {b'x'}" in output
+
+
+def test_the_rehearsal_of_a_large_model_resumes_and_gives_a_users_hook_whole_checkpoints():
+    large = sets("method.hidden_size=2048", "method.output_size=2048", "train.max_steps=1")
+    assert "rehearsed 5 hooks" in ssl_run("tiny.yaml", "--out", "stock", *large)
+    assert Path("stock/checkpoints/last/model.safetensors").stat().st_size > 16 << 20
+    body = """
+    def on_checkpoint(self, run):
+        assert (Path(run.detail) / "model.safetensors").stat().st_size > 16 << 20
+    """
+    mine = hook_file(body, top="from pathlib import Path\n")
+    assert "rehearsed 6 hooks" in ssl_run("tiny.yaml", "--out", "mine", "--plugins", mine, *large)
