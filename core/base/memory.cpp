@@ -60,7 +60,8 @@ void Memory::lerp(std::span<const TensorView> to, std::span<const TensorView> to
 
 void Memory::scale(std::span<const TensorView> tensors, double factor) const {
   std::vector<TensorView> on_device;
-  for (const TensorView& tensor : tensors) is_on_host(tensor) ? core::scale(tensor, factor) : on_device.push_back(tensor);
+  for (const TensorView& tensor : tensors)
+    is_on_host(tensor) ? core::scale(tensor, factor) : on_device.push_back(tensor);
   if (!on_device.empty()) device->scale(on_device, factor);
 }
 

@@ -21,7 +21,7 @@ add_library(engine_objects OBJECT
   parallel/gradient_sums.cpp parallel/weight_casts.cpp
   cuda/column_sums.cpp cuda/fused_images.cpp cuda/fused_losses.cpp cuda/fused_tokens.cpp cuda/phase_timer.cpp
   cuda/prefetcher.cpp cuda/tensor_list.cpp
-  eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp passes.cpp step.cpp
+  eval/scores.cpp catalog.cpp device.cpp encoder.cpp engine.cpp passes.cpp step.cpp tensor_names.cpp
   methods/losses.cpp methods/masks.cpp methods/networks.cpp methods/prototype_loss.cpp methods/self_distillation.cpp
   optim/optimizer.cpp python/python_module.cpp trunks/load_weights.cpp trunks/trunk.cpp ${component_sources})
 target_link_libraries(engine_objects PUBLIC core_model core_ranks engine_kernels LibTorch::cpu)

@@ -13,7 +13,8 @@ namespace {
 
 class TorchDevice : public Device {
  public:
-  TorchDevice(at::Device device, Collectives& collectives, const KnownSums& known_sums) : device_(device), collectives_(collectives), known_sums_(known_sums) {}
+  TorchDevice(at::Device device, Collectives& collectives, const KnownSums& known_sums)
+      : device_(device), collectives_(collectives), known_sums_(known_sums) {}
 
   void* stream() const override { return gpu_stream(); }
 
@@ -81,7 +82,9 @@ class TorchDevice : public Device {
 
  private:
   static bool has_floats(const TensorView& tensor) { return tensor.element == Element::kFloat32 && tensor.count() > 0; }
-  bool suits_list(const TensorView& tensor) const { return tensor.device != TensorView::kHost && has_gpu_kernels(device_); }
+  bool suits_list(const TensorView& tensor) const {
+    return tensor.device != TensorView::kHost && has_gpu_kernels(device_);
+  }
 
   at::Device device_;
   Collectives& collectives_;
@@ -106,7 +109,8 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
                     std::to_string(index + 1) + ": one for each rank",
                 "start fewer ranks, look at CUDA_VISIBLE_DEVICES and the driver, or set train.device to cpu"});
   }
-  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, take_gpu(index, !train.has("fused_kernels") || train.flag("fused_kernels"))};
+  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)},
+          take_gpu(index, !train.has("fused_kernels") || train.flag("fused_kernels"))};
 }
 
 std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives, const KnownSums& known_sums) {

@@ -1,4 +1,4 @@
-// The Engine on LibTorch: it owns the state, names every tensor, and hands the work of an update to a Step.
+// The Engine on LibTorch: it owns the state, and hands the work of an update to a Step.
 #include "core/model/engine.hpp"
 
 #include <ATen/Parallel.h>
@@ -14,6 +14,7 @@
 #include "core/engine/eval/scores.hpp"
 #include "core/engine/optim/optimizer.hpp"
 #include "core/engine/step.hpp"
+#include "core/engine/tensor_names.hpp"
 
 namespace core {
 namespace {
@@ -30,12 +31,6 @@ Placement placement_of(const Settings& settings, at::Device device, const Collec
     return is_sharded && !parameter.starts_with("hooks.");
   };
   return placement;
-}
-
-Sharding sharding_of(const StoredWeight* weight) {
-  if (weight == nullptr || !weight->is_sharded()) return {};
-  const TensorView whole = TensorView::row_major(nullptr, Element::kFloat32, weight->shape);
-  return {Sharding::kShard, weight->shape, weight->first_row * whole.strides.front()};
 }
 
 class TorchEngine : public Scoring<Engine> {
@@ -55,9 +50,9 @@ class TorchEngine : public Scoring<Engine> {
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),
         loss_scale_(settings.train),
         prefetcher_(chosen_.device),
-        timer_(chosen_.device) {
+        timer_(chosen_.device),
+        table_(list_tensors(model_, *optimizer_, loss_scale_, collectives_.size)) {
     for (const Tensor& buffer : model_.registry().changed_in_forward()) spare_buffers_.push_back(buffer.clone());
-    list_tensors();
   }
 
   const Device* device() const override { return device_.get(); }
@@ -71,20 +66,21 @@ class TorchEngine : public Scoring<Engine> {
   std::string precision() const override { return precision_; }
   Names module_names() const override { return model_.registry().modules(); }
   Names doubts() const override { return model_.registry().doubts(); }
-  const Names& tensor_names() const override { return names_; }
+  const Names& tensor_names() const override { return table_.names; }
 
   bool can_exist(size_t id) const override {
-    return entries_.at(id).kind != Kind::kActivation || model_.registry().has_output(entries_[id].index);
+    return table_.entries.at(id).kind != TensorEntry::kActivation ||
+           model_.registry().has_output(table_.entries[id].index);
   }
 
   void set_eval_modes(std::vector<bool> modes) override { eval_modes_ = std::move(modes); }
 
   void watch(size_t id) override {
-    if (entries_.at(id).kind == Kind::kActivation) watched_modules_.insert(entries_[id].index);
+    if (table_.entries.at(id).kind == TensorEntry::kActivation) watched_modules_.insert(table_.entries[id].index);
   }
 
   std::optional<TensorView> view(size_t id) override {
-    const Tensor tensor = find(entries_.at(id));
+    const Tensor tensor = find(table_.entries.at(id));
     if (!tensor.defined()) return std::nullopt;
     TensorView view = view_of(tensor);
     // A storage that cannot be resized is borrowed, as the loss scale's is.
@@ -92,7 +88,7 @@ class TorchEngine : public Scoring<Engine> {
     return view;
   }
 
-  Sharding sharding(size_t id) const override { return entries_.at(id).sharding; }
+  Sharding sharding(size_t id) const override { return table_.entries.at(id).sharding; }
 
   void begin_step(const StepInput& input) override {
     prefetcher_.begin(input);
@@ -103,7 +99,9 @@ class TorchEngine : public Scoring<Engine> {
     spec.keys.resize(images);
     spec.indices.resize(images);
     spec.labels.resize(images, -1);
-    const auto rows = [this](int64_t first, int64_t count) { return prefetcher_.rows(first, count, type_of(precision_)); };
+    const auto rows = [this](int64_t first, int64_t count) {
+      return prefetcher_.rows(first, count, type_of(precision_));
+    };
     end_step();
     step_ = std::make_unique<Step>(Step::Uses{model_, parallel_, passes_, spare_buffers_}, rows, std::move(spec));
   }
@@ -112,23 +110,26 @@ class TorchEngine : public Scoring<Engine> {
 
   void forward(int64_t micro_batch, const std::vector<bool>& frozen) override {
     known_sums_.clear();
-    timer_.measure(&DeviceSeconds::forward, [&] { step().forward(micro_batch, frozen, eval_modes_, watched_modules_); });
+    timer_.measure(&DeviceSeconds::forward,
+                   [&] { step().forward(micro_batch, frozen, eval_modes_, watched_modules_); });
   }
 
   // The outputs are measured with the loss, so that a hook which checks them does not wait for the backward pass.
   double compute_loss(const Knobs& knobs) override {
     std::vector<size_t> measured = {model_.trunk_id(), model_.head_id()};
-    std::erase_if(measured, [&](size_t id) { return !is_accelerator(chosen_.device) || !watched_modules_.contains(id); });
+    std::erase_if(measured,
+                  [&](size_t id) { return !is_accelerator(chosen_.device) || !watched_modules_.contains(id); });
     timer_.measure(&DeviceSeconds::loss, [&] { step().start_loss(knobs, measured); });
     if (goes_back_at_once_) start_backward();
     return step().read_loss(known_sums_);
   }
 
   void add_loss(size_t id, double value, std::span<const float> gradient) override {
-    const Entry& entry = entries_.at(id);
-    if (entry.kind == Kind::kParameter) return step().add_parameter_loss(entry.index, value, gradient);
-    if (entry.kind == Kind::kActivation) return step().add_activation_loss(entry.index, value, gradient);
-    throw std::invalid_argument("add_loss got " + names_[id] + ", expected an output, an activation or a parameter");
+    const TensorEntry& entry = table_.entries.at(id);
+    if (entry.kind == TensorEntry::kParameter) return step().add_parameter_loss(entry.index, value, gradient);
+    if (entry.kind == TensorEntry::kActivation) return step().add_activation_loss(entry.index, value, gradient);
+    throw std::invalid_argument("add_loss got " + table_.names[id] +
+                                ", expected an output, an activation or a parameter");
   }
 
   void backward() override {
@@ -226,56 +227,14 @@ class TorchEngine : public Scoring<Engine> {
   }
 
   c10::Device scoring_device() const override { return chosen_.device; }
-  enum class Kind { kParameter, kOtherState, kActivation, kLoss, kSampleLosses, kGradient };
 
-  struct Entry {
-    Kind kind;
-    size_t index = 0;  // among the weights, the modules or, for a gradient, the parameters
-    Tensor state{};
-    Sharding sharding{};
-  };
-
-  void list_tensors() {
-    const auto add = [&](std::string name, Entry entry) {
-      names_.push_back(std::move(name));
-      entries_.push_back(std::move(entry));
-    };
-    const Registry& registry = model_.registry();
-    const std::vector<StoredWeight>& weights = registry.weights();
-    const Names& modules = registry.modules();
-    for (const size_t id : registry.parameters())
-      add("parameters." + weights[id].name, {Kind::kParameter, id, weights[id].tensor, sharding_of(&weights[id])});
-    for (const auto& [name, tensor] : registry.buffers()) add("buffers." + name, {Kind::kOtherState, 0, tensor});
-    for (const StoredWeight& weight : weights) {
-      if (!weight.is_parameter)
-        add("buffers." + weight.name, {Kind::kOtherState, 0, weight.tensor, sharding_of(&weight)});
-    }
-    for (const auto& [name, tensor, shaped_as] : optimizer_->state())
-      add("optimizer." + name, {Kind::kOtherState, 0, tensor, sharding_of(shaped_as)});
-    add("optimizer.loss_scale", {Kind::kOtherState, 0, tensor_of({&loss_scale_.scale})});
-    add("optimizer.loss_scale_good_steps",
-        {Kind::kOtherState, 0, tensor_of({&loss_scale_.good_steps, Element::kInt64})});
-    const Sharding rows{collectives_.size > 1 ? Sharding::kRows : Sharding::kWhole};
-    add("outputs.features", {Kind::kActivation, model_.trunk_id(), {}, rows});
-    add("outputs.embeddings", {Kind::kActivation, model_.head_id(), {}, rows});
-    for (size_t i = 0; i < modules.size(); ++i) add("activations." + modules[i], {Kind::kActivation, i, {}, rows});
-    for (size_t i = 0; i < registry.probes().size(); ++i)
-      add("activations." + registry.probes()[i], {Kind::kActivation, Registry::kFirstProbe + i, {}, rows});
-    add("loss", {Kind::kLoss});
-    add("samples.loss", {Kind::kSampleLosses, 0, {}, rows});
-    for (size_t i = 0; i < registry.parameters().size(); ++i) {
-      const StoredWeight& weight = weights[registry.parameters()[i]];
-      add("gradients." + weight.name, {Kind::kGradient, i, {}, sharding_of(&weight)});
-    }
-  }
-
-  Tensor find(const Entry& entry) {
+  Tensor find(const TensorEntry& entry) {
     if (!step_) return entry.state;
     switch (entry.kind) {
-      case Kind::kActivation: return activation(entry.index);
-      case Kind::kLoss: return step_->loss();
-      case Kind::kSampleLosses: return step_->sample_losses();
-      case Kind::kGradient: return step_->gradients()[entry.index];
+      case TensorEntry::kActivation: return activation(entry.index);
+      case TensorEntry::kLoss: return step_->loss();
+      case TensorEntry::kSampleLosses: return step_->sample_losses();
+      case TensorEntry::kGradient: return step_->gradients()[entry.index];
       default: return entry.state;
     }
   }
@@ -301,8 +260,7 @@ class TorchEngine : public Scoring<Engine> {
   DevicePrefetcher prefetcher_;
   PhaseTimer timer_;
   Tensors spare_buffers_;
-  Names names_;
-  std::vector<Entry> entries_;
+  EngineTensors table_;
   std::set<size_t> watched_modules_;
   std::vector<bool> eval_modes_;
   std::unique_ptr<Step> step_;

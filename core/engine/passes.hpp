@@ -1,8 +1,8 @@
 // The model's forward and backward passes, each of which a GPU replays as one graph.
 //
-// Every event of a step falls between the two, and so does the loss, with all knobs. So no hook and no schedule forces a
-// new capture. Other shapes, frozen parameters or eval modes do: the first pass with them runs plainly, and the second is
-// captured. Both launch the same kernels, so a resume is exact whichever it meets.
+// Every event of a step falls between the two, and so does the loss, with all knobs. So no hook and no schedule forces
+// a new capture. Other shapes, frozen parameters or eval modes do: the first pass with them runs plainly, and the
+// second is captured. Both launch the same kernels, so a resume is exact whichever it meets.
 #pragma once
 
 #include "core/engine/cuda/accelerator.hpp"

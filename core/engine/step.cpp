@@ -161,7 +161,8 @@ void Step::start_loss(const Knobs& knobs, const std::vector<size_t>& measured_mo
       passes_.add_gradient(outputs_.trained[i], loss.gradients[i].narrow(0, first, own_.count), factor);
   }
   for (size_t i = 0; i < loss.shared_gradients.size(); ++i)
-    passes_.add_gradient(outputs_.shared_trained[i], loss.shared_gradients[i], factor / static_cast<double>(spec_.micro_batches));
+    passes_.add_gradient(outputs_.shared_trained[i], loss.shared_gradients[i],
+                         factor / static_cast<double>(spec_.micro_batches));
   sample_losses_ = loss.samples.narrow(0, first, own_.count);
   // Summed even where each rank knows the whole loss, so that hooks see the very same number on unlike machines.
   const Tensor sum = sample_losses_.sum(at::kDouble).view(1);

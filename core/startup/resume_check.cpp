@@ -61,8 +61,8 @@ std::string identity_of(Node config) {
                                      {"train", "threads"},
                                      {"train", "parallel"},
                                      {"train", "device"},
-{"train", "graphs"},
-{"train", "fused_kernels"},
+                                     {"train", "graphs"},
+                                     {"train", "fused_kernels"},
                                      {"train", "timeout_s"}}) {
     Node rest = config[section];
     rest.erase(key);

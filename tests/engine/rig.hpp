@@ -21,7 +21,8 @@ std::vector<float> noise(size_t count, unsigned seed);
 class Rig {
  public:
   using Make = std::function<std::unique_ptr<Engine>(const Settings&, const EngineSpec&)>;
-  explicit Rig(const std::string& config = "{}", int64_t channels = 3, int64_t size = 12, int threads = 1, const Make& make = engine_maker());
+  explicit Rig(const std::string& config = "{}", int64_t channels = 3, int64_t size = 12, int threads = 1,
+               const Make& make = engine_maker());
 
   size_t id(const std::string& name) const;
   bool has(const std::string& name) const { return engine->view(id(name)).has_value(); }

@@ -78,7 +78,8 @@ void print_plan(const core::Plan& plan, const core::StartPoint& start) {
     const core::GpuStep step = core::gpu_step_of(plan);
     row("on a GPU", step.why_no_graphs.empty() ? "the forward and the backward pass are a CUDA graph each"
                                                : "no CUDA graphs: " + step.why_no_graphs);
-    if (!step.before_backward.empty()) row("", "it waits before the backward pass, for " + listed(step.before_backward));
+    if (!step.before_backward.empty())
+      row("", "it waits before the backward pass, for " + listed(step.before_backward));
     if (!step.before_update.empty()) row("", "it waits before the update, for " + listed(step.before_update));
   }
   row("metrics", listed(core::all_metrics(plan.hooks, settings.metrics())));

@@ -60,7 +60,9 @@ Tensors with_derivatives(Tensors results, const Tensors& inputs, std::function<T
 }
 
 Tensor with_derivative(Tensor result, const Tensors& inputs, Derivative derivative) {
-  const auto of_one = [derivative = std::move(derivative)](const Tensors& gradients) { return derivative(gradients[0]); };
+  const auto of_one = [derivative = std::move(derivative)](const Tensors& gradients) {
+    return derivative(gradients[0]);
+  };
   return with_derivatives({std::move(result)}, inputs, of_one).front();
 }
 

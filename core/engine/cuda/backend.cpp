@@ -20,8 +20,6 @@ bool take_gpu(int index, bool with_kernels) {
   at::globalContext().setDeterministicCuDNN(true);
   // It would also round the inputs of fp32 convolutions to ten bits.
   at::globalContext().setAllowTF32CuDNN(false);
-  if (std::getenv("X_BENCHMARK")) at::globalContext().setBenchmarkCuDNN(true);
-  if (std::getenv("X_LOOSE")) at::globalContext().setDeterministicCuDNN(false);
   int generation = 0;
   int processors = 0;
   C10_CUDA_CHECK(cudaDeviceGetAttribute(&generation, cudaDevAttrComputeCapabilityMajor, index));

@@ -15,7 +15,8 @@ bool take_gpu(int index, bool with_kernels);
 
 Stretches capture_cuda_graphs(const Stretches& stretches);
 
-// Lets the GPU read that host memory by itself, if the driver agrees. It is so, and `owner` is kept, while the result is.
+// Lets the GPU read that host memory by itself, if the driver agrees. It is so, and `owner` is kept, while the result
+// is.
 std::shared_ptr<void> pin_for_gpu(void* data, size_t bytes, const std::shared_ptr<void>& owner);
 
 // The most bytes that tensors have filled at once, and that LibTorch has held for them.

@@ -49,9 +49,10 @@ Tensor sum_parts(const Tensor& parts, const Tensor& rounded) {
   shape.erase(shape.end() - 2);
   const Tensor sums = parts.new_empty(shape);
   const int64_t width = shape.back();
-  launch({"sum_parts", rounded.defined() ? rounded.scalar_type() : at::kFloat, {width / 8, sums.numel() / width}, {8, 32}},
-         PartsArguments{address<float>(parts), address<float>(sums), address(rounded), static_cast<int>(parts.size(-2)),
-                        static_cast<int>(width)});
+  launch(
+      {"sum_parts", rounded.defined() ? rounded.scalar_type() : at::kFloat, {width / 8, sums.numel() / width}, {8, 32}},
+      PartsArguments{address<float>(parts), address<float>(sums), address(rounded), static_cast<int>(parts.size(-2)),
+                     static_cast<int>(width)});
   return sums;
 }
 

@@ -28,7 +28,8 @@ std::string text_of(nvrtcProgram program, GetSize get_size, Get get) {
 
 bool compile(const std::filesystem::path& source, int element, int generation, std::ostream& out) {
   std::string text = "#include \"arguments.hpp\"\nusing namespace core;\n";
-  for (const std::string& name : std::vector<std::string>{"intrinsics.cuh", "vectors.cuh", "sweep.cuh", source.filename()})
+  for (const std::string& name :
+       std::vector<std::string>{"intrinsics.cuh", "vectors.cuh", "sweep.cuh", source.filename()})
     text += "#include \"" + name + "\"\n";
   const std::vector<std::string> options = {"-std=c++17", "-default-device", "-DELEMENT=" + std::to_string(element),
                                             "-arch=sm_" + std::to_string(generation) + "0",

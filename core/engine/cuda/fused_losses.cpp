@@ -32,12 +32,11 @@ Tensor unrounded_product(const Tensor& a, const Tensor& b) {
 Tensor bf16_logits(const Tensor& units, const Tensor& weight) {
   const Tensor x = units.detach().to(at::kBFloat16);
   const Tensor matrix = weight.detach().to(at::kBFloat16);
-  return with_derivative(
-      unrounded_product(x, matrix.t()), {units, weight},
-      [x, matrix, to_weight = weight.requires_grad()](const Tensor& gradient) -> Tensors {
-        const Tensor dy = gradient.to(at::kBFloat16);
-        return {unrounded_product(dy, matrix), to_weight ? unrounded_product(dy.t(), x) : Tensor()};
-      });
+  return with_derivative(unrounded_product(x, matrix.t()), {units, weight},
+                         [x, matrix, to_weight = weight.requires_grad()](const Tensor& gradient) -> Tensors {
+                           const Tensor dy = gradient.to(at::kBFloat16);
+                           return {unrounded_product(dy, matrix), to_weight ? unrounded_product(dy.t(), x) : Tensor()};
+                         });
 }
 
 void softmax_in_place(const Tensor& scores, const Tensor& shifts, double temperature) {

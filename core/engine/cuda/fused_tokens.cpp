@@ -168,18 +168,19 @@ Tensor attention(const Tensor& qkv, int64_t heads) {
   in.tokens = static_cast<int>(x.size(1));
   in.scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(y.size(2)));
   launch(attending(x, heads, false), in);
-  return with_derivative(y, {qkv}, [in, x, log_sums, heads, mixed = y.variable_data()](const Tensor& gradient) -> Tensors {
-    const Tensor dy = dense(gradient);
-    const Tensor dx = at::empty_like(x);
-    const Tensor parts = log_sums.new_empty({x.size(0), x.size(2)});
-    AttentionArguments back = in;
-    back.dy = address(dy);
-    back.dqkv = address(dx);
-    back.parts = address<float>(parts);
-    launch(attending(x, heads, true), back);
-    offer_parts(dx, parts);
-    return {dx};
-  });
+  return with_derivative(y, {qkv},
+                         [in, x, log_sums, heads, mixed = y.variable_data()](const Tensor& gradient) -> Tensors {
+                           const Tensor dy = dense(gradient);
+                           const Tensor dx = at::empty_like(x);
+                           const Tensor parts = log_sums.new_empty({x.size(0), x.size(2)});
+                           AttentionArguments back = in;
+                           back.dy = address(dy);
+                           back.dqkv = address(dx);
+                           back.parts = address<float>(parts);
+                           launch(attending(x, heads, true), back);
+                           offer_parts(dx, parts);
+                           return {dx};
+                         });
 }
 
 }  // namespace core::gpu

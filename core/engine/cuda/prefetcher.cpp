@@ -16,7 +16,10 @@ Tensor by_channel(std::span<const float> values, at::Device device) {
 Tensor normalized(const Tensor& bytes, const InputScaling& scaling, at::ScalarType type) {
   if (gpu::fits_bytes(bytes)) return gpu::from_bytes(bytes, scaling.mean, scaling.deviation, type);
   const at::Device device = bytes.device();
-  return bytes.to(at::kFloat).sub_(by_channel(scaling.mean, device)).div_(by_channel(scaling.deviation, device)).to(type);
+  return bytes.to(at::kFloat)
+      .sub_(by_channel(scaling.mean, device))
+      .div_(by_channel(scaling.deviation, device))
+      .to(type);
 }
 
 }  // namespace
@@ -31,7 +34,8 @@ DevicePrefetcher::Sent DevicePrefetcher::send(const std::vector<TensorView>& vie
   static const c10::Stream side = streams.getStreamFromGlobalPool(device_);
   const c10::StreamGuard on_the_side(side);
   for (const TensorView& view : views) {
-    if (view.owner && !pinned_.contains(view.data)) pinned_[view.data] = pin_for_gpu(view.data, view.bytes(), view.owner);
+    if (view.owner && !pinned_.contains(view.data))
+      pinned_[view.data] = pin_for_gpu(view.data, view.bytes(), view.owner);
   }
   // The loader gets a batch's memory back only after its loss has been read, and so after this copy.
   for (Tensor& view : sent.views) {

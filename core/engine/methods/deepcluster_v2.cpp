@@ -74,8 +74,10 @@ class DeepClusterV2 : public Method {
     const Tensor assigned = cosines(known).argmax(1, true);
     Tensor sum = newest.new_zeros({});
     for (const Tensor& embeddings : outputs.trained)
-      sum = sum -
-            cosines(F::normalize(embeddings) / knobs.at("temperature")).log_softmax(1).gather(1, assigned).mean(at::IntArrayRef{0, 1});
+      sum = sum - cosines(F::normalize(embeddings) / knobs.at("temperature"))
+                      .log_softmax(1)
+                      .gather(1, assigned)
+                      .mean(at::IntArrayRef{0, 1});
     if (!trains_on_unseen_) sum = sum * was_seen;
     return {sum / static_cast<double>(outputs.trained.size()), {{newest, outputs.fixed[1]}}};
   }

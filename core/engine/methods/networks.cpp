@@ -119,7 +119,7 @@ Tensors run_views(const std::vector<Layer>& layers, std::span<const Tensor> view
   for (const Tensor& view : views) batches.push_back({view, 1});
   for (const Layer& layer : layers) {
     // Only the GPU's BatchNorm gains from having several views at once.
-    const Mixing most = has_gpu_kernels(pass.registry().device()) && !std::getenv("X_SPLIT") ? Mixing::kWithinView : Mixing::kNone;
+    const Mixing most = has_gpu_kernels(pass.registry().device()) ? Mixing::kWithinView : Mixing::kNone;
     batches = pass.registry().mixing_of(layer->id()) > most ? split_views(batches) : stack_views(batches);
     pass.view = first;
     for (StackedViews& batch : batches) {

@@ -133,12 +133,11 @@ Cpu this_cpu() {
 }
 
 Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
-  if (weight.size(2) == 1 && stride == 1 && gpu::fits(images, 1) && !std::getenv("X_CUDNN1")) {
+  if (weight.size(2) == 1 && stride == 1 && gpu::fits(images, 1)) {
     const Tensor matrix = weight.flatten(1).to(images.scalar_type());
     return gpu::linear(images.permute({0, 2, 3, 1}), matrix, {}).permute({0, 3, 1, 2});
   }
-  if (has_gpu_kernels(images.device()) && weight.numel() / weight.size(0) <= kLongestUnfolded &&
-      !std::getenv("X_NOUNFOLD"))
+  if (has_gpu_kernels(images.device()) && weight.numel() / weight.size(0) <= kLongestUnfolded)
     return convolve_unfolded(images, weight, stride);
   const ConvolutionShape shape{.images = images.size(0),
                                .height = images.size(2),

@@ -141,7 +141,7 @@ Tensor F::cross_entropy_in_place(const Tensor& scores, const Tensor& targets, co
 }
 
 Tensor F::attention(const Tensor& qkv, int64_t heads) {
-  if (gpu::fits_attention(qkv, heads) && !std::getenv("X_SDPA")) return gpu::attention(qkv, heads);
+  if (gpu::fits_attention(qkv, heads)) return gpu::attention(qkv, heads);
   return with_element(qkv.scalar_type(), [&]<class T>() {
     const AttentionKernel<T> kernel{this_cpu(), qkv.size(0), qkv.size(1), heads, qkv.size(2) / (3 * heads)};
     if (!suits_kernels(qkv) || !kernel.fits()) return attend_by_libtorch(qkv, heads);

@@ -27,7 +27,8 @@ class HostInputs {
   }
 
   void refresh(const PassSamples& samples) const {
-    for (const auto& [name, input] : inputs_) input.second.copy_(pinned_for(input.first(samples), input.second.device()), true);
+    for (const auto& [name, input] : inputs_)
+      input.second.copy_(pinned_for(input.first(samples), input.second.device()), true);
   }
 
   bool is_capturing = false;

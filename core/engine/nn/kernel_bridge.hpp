@@ -32,7 +32,8 @@ auto with_element(at::ScalarType type, const Compute& compute) {
 
 // Whether the kernels compute in the tensor's own type, and where it is.
 inline bool suits_kernels(const Tensor& tensor) {
-  return tensor.is_cpu() && !has_gpu_kernels(tensor.device()) && (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16);
+  return tensor.is_cpu() && !has_gpu_kernels(tensor.device()) &&
+         (tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16);
 }
 
 }  // namespace core

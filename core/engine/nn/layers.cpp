@@ -49,7 +49,8 @@ class Convolution : public Module {
 
  private:
   Tensor forward(const Tensor& input, Pass& pass) const override {
-    return F::conv2d(input, pass.use(weight_, has_gpu_kernels(input.device()) ? input.scalar_type() : at::kFloat), stride_);
+    return F::conv2d(input, pass.use(weight_, has_gpu_kernels(input.device()) ? input.scalar_type() : at::kFloat),
+                     stride_);
   }
 
   Weight weight_;

@@ -10,10 +10,10 @@ void sgd_step_on_gpu(const ParamGroup& group, double momentum, bool nesterov, co
   KernelList list;
   for (size_t i = 0; i < group.parameters.size(); ++i) {
     const Tensor& parameter = group.parameters[i];
-    list.add({parameter.data_ptr(), group.gradients[i].data_ptr(),
-              momentum == 0 ? nullptr : group.moments[0][i].data_ptr(),
-              factors.defined() && parameter.dim() > 1 ? factors.data_ptr<double>() + i : nullptr},
-             parameter.numel());
+    list.add(
+        {parameter.data_ptr(), group.gradients[i].data_ptr(), momentum == 0 ? nullptr : group.moments[0][i].data_ptr(),
+         factors.defined() && parameter.dim() > 1 ? factors.data_ptr<double>() + i : nullptr},
+        parameter.numel());
   }
   list.run("list_sgd", {group.rate.lr, group.rate.weight_decay, momentum, nesterov ? 1.0 : 0.0});
 }

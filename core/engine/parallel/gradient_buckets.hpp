@@ -1,5 +1,5 @@
-// The gradients of parameters that every rank holds whole. They lie in one flat tensor, cut into a few buckets, each of which is summed over
-// the ranks as soon as it is complete, while the backward pass goes on.
+// The gradients of parameters that every rank holds whole. They lie in one flat tensor, cut into a few buckets, each of
+// which is summed over the ranks as soon as it is complete, while the backward pass goes on.
 #pragma once
 
 #include "core/engine/base/registry.hpp"

@@ -10,7 +10,8 @@ Tensor WeightCasts::get(Weight weight, at::ScalarType type) {
   Tensor& copy = copies_[weight.id];
   type_ = type;
   if (!copy.defined())
-    copy = stored.to(type, false, true, stored.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
+    copy =
+        stored.to(type, false, true, stored.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
   return copy;
 }
 

@@ -11,12 +11,12 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-suspicious-include)
 #define DEVICE inline
-#define KERNEL(name, Arguments, most_threads, least_blocks)                                         \
-  void name(const Arguments& in);                                                                   \
-  const auto name##_entry = emulator::kernels()[{#name, ELEMENT}] = [](const void* arguments) {     \
-    if (blockDim.x * blockDim.y > (most_threads)) std::abort();                                     \
-    name(*static_cast<const Arguments*>(arguments));                                                \
-  };                                                                                                \
+#define KERNEL(name, Arguments, most_threads, least_blocks)                                     \
+  void name(const Arguments& in);                                                               \
+  const auto name##_entry = emulator::kernels()[{#name, ELEMENT}] = [](const void* arguments) { \
+    if (blockDim.x * blockDim.y > (most_threads)) std::abort();                                 \
+    name(*static_cast<const Arguments*>(arguments));                                            \
+  };                                                                                            \
   void name(const Arguments& in)
 #define __shared__ static
 #define __syncthreads emulator::wait_for_block

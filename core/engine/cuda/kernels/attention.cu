@@ -36,8 +36,12 @@ struct AttentionHead {
   DEVICE long long start(int widths) const {
     return (static_cast<long long>(blockIdx.y) * tokens * widths * width) + (blockIdx.x * Size);
   }
-  DEVICE long long first_log_sum() const { return ((static_cast<long long>(blockIdx.y) * gridDim.x) + blockIdx.x) * tokens; }
-  DEVICE float* floats() const { return reinterpret_cast<float*>(shared_memory() + (2 * second) + (16 * warps * kRowBytes)); }
+  DEVICE long long first_log_sum() const {
+    return ((static_cast<long long>(blockIdx.y) * gridDim.x) + blockIdx.x) * tokens;
+  }
+  DEVICE float* floats() const {
+    return reinterpret_cast<float*>(shared_memory() + (2 * second) + (16 * warps * kRowBytes));
+  }
 
   // The chunks of a row are shuffled, so that those of one column in 8 rows lie in different banks.
   static DEVICE int place(int row, int chunk) {
@@ -98,7 +102,8 @@ struct AttentionHead {
   }
 
   // Each half of the rows has a factor. It adds the rows to `column_sums`, unless that is null.
-  DEVICE void write(T* to, int stride, int first, const Sums& sums, float upper, float lower, float* column_sums) const {
+  DEVICE void write(T* to, int stride, int first, const Sums& sums, float upper, float lower,
+                    float* column_sums) const {
     __syncwarp();
     UNROLLED(chunk, kChunks) UNROLLED(half, 2) {
       const float factor = half == 0 ? upper : lower;
@@ -125,7 +130,8 @@ struct AttentionHead {
 
   // Takes in 16 * Count keys, and rescales what came before if they hold a larger score.
   template <int Count, bool MayEnd>
-  DEVICE void attend(const Left& queries, int key, float gain, float (&largest)[2], float (&mass)[2], Sums& sums) const {
+  DEVICE void attend(const Left& queries, int key, float gain, float (&largest)[2], float (&mass)[2],
+                     Sums& sums) const {
     float scores[Count][2][4];
     UNROLLED(k, Count) dots(scores[k], queries, (key + (16 * k)) * kRowBytes);
     if constexpr (MayEnd) {
@@ -174,14 +180,17 @@ struct AttentionHead {
         mass[half] += of_lane(mass[half], 1);
         mass[half] += of_lane(mass[half], 2);
         const int row = first + (lane / 4) + (8 * half);
-        if (lane % 4 == 0 && row < tokens) in.log_sums[first_log_sum() + row] = (largest[half] * gain) + log2f(mass[half]);
+        if (lane % 4 == 0 && row < tokens)
+          in.log_sums[first_log_sum() + row] = (largest[half] * gain) + log2f(mass[half]);
       }
       write(static_cast<T*>(in.y) + start(1), width, first, sums, 1 / mass[0], 1 / mass[1], nullptr);
     }
   }
 
   // The floats are each query's log_sum, each query's dy . y, and [3, warps, Size] of column sums.
-  DEVICE float* column_sums(int part, int of_warp) const { return floats() + (2 * padded) + (((part * warps) + of_warp) * Size); }
+  DEVICE float* column_sums(int part, int of_warp) const {
+    return floats() + (2 * padded) + (((part * warps) + of_warp) * Size);
+  }
 
   // With the keys and values in shared memory.
   DEVICE void queries_backward(const AttentionArguments& in, const T* q, const T* dy) const {
@@ -190,7 +199,8 @@ struct AttentionHead {
       const Strip own_queries = read(q, 3 * width, first);
       const Strip own_dy = read(dy, width, first);
       const Strip own_y = read(static_cast<const T*>(in.y) + start(1), width, first);
-      if (lane < 16) floats()[first + lane] = first + lane < tokens ? in.log_sums[first_log_sum() + first + lane] : infinity();
+      if (lane < 16)
+        floats()[first + lane] = first + lane < tokens ? in.log_sums[first_log_sum() + first + lane] : infinity();
       UNROLLED(i, kSteps) {
         const Floats<8> a = own_dy.chunks[i].floats();
         const Floats<8> b = own_y.chunks[i].floats();
@@ -276,9 +286,17 @@ struct AttentionHead {
   }
 };
 
-KERNEL(attention_32_forward, AttentionArguments, 32 * kMostAttentionWarps, 3) { AttentionHead<32>{in.tokens}.forward(in); }
-KERNEL(attention_64_forward, AttentionArguments, 32 * kMostAttentionWarps, 2) { AttentionHead<64>{in.tokens}.forward(in); }
-KERNEL(attention_32_backward, AttentionArguments, 32 * kMostAttentionWarps, 3) { AttentionHead<32>{in.tokens}.backward(in); }
-KERNEL(attention_64_backward, AttentionArguments, 32 * kMostAttentionWarps, 2) { AttentionHead<64>{in.tokens}.backward(in); }
+KERNEL(attention_32_forward, AttentionArguments, 32 * kMostAttentionWarps, 3) {
+  AttentionHead<32>{in.tokens}.forward(in);
+}
+KERNEL(attention_64_forward, AttentionArguments, 32 * kMostAttentionWarps, 2) {
+  AttentionHead<64>{in.tokens}.forward(in);
+}
+KERNEL(attention_32_backward, AttentionArguments, 32 * kMostAttentionWarps, 3) {
+  AttentionHead<32>{in.tokens}.backward(in);
+}
+KERNEL(attention_64_backward, AttentionArguments, 32 * kMostAttentionWarps, 2) {
+  AttentionHead<64>{in.tokens}.backward(in);
+}
 
 #endif

@@ -34,7 +34,8 @@ KERNEL(column_sums, ColumnArguments, kColumnThreads, 2) {
 DEVICE float normal_integral(float x, float& density) {
   density = 0.39894228F * fast_exp2(-0.5F * kLog2e * x * x);
   const float t = fast_inverse(1 + (0.2316419F * fabsf(x)));
-  const float series = 0.319381530F + (t * (-0.356563782F + (t * (1.781477937F + (t * (-1.821255978F + (t * 1.330274429F)))))));
+  const float series =
+      0.319381530F + (t * (-0.356563782F + (t * (1.781477937F + (t * (-1.821255978F + (t * 1.330274429F)))))));
   const float tail = density * t * series;
   return x < 0 ? tail : 1 - tail;
 }

@@ -65,7 +65,8 @@ KERNEL(unfold_windows, UnfoldArguments, kImageThreads, 4) {
     UNROLLED(i, 8) {
       const unsigned y = top + line;
       const unsigned x = left + along;
-      const bool is_inside = line < in.kernel && y < static_cast<unsigned>(in.height) && x < static_cast<unsigned>(line_length);
+      const bool is_inside =
+          line < in.kernel && y < static_cast<unsigned>(in.height) && x < static_cast<unsigned>(line_length);
       values[i] = is_inside ? load_one<T>(image, (y * line_length) + x) : 0;
       if (++along < run) continue;
       along = 0;
@@ -117,8 +118,8 @@ KERNEL(max_pool_backward, MaxPoolArguments, kImageThreads, 2) {
     const int down = window / 2;
     const int right = window % 2;
     const bool is_inside = place.row + down < height && place.column + right < width;
-    const long long at =
-        place.at(height, width, in.channels, place.row + (is_inside ? down : 0), place.column + (is_inside ? right : 0));
+    const long long at = place.at(height, width, in.channels, place.row + (is_inside ? down : 0),
+                                  place.column + (is_inside ? right : 0));
     const Floats<8> dy = load<T, 8>(in.output, at).floats();
     const EightBytes winners = *reinterpret_cast<const EightBytes*>(in.winners + at);
     UNROLLED(pixel, 4) {

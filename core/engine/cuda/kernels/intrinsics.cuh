@@ -1,5 +1,5 @@
-// The GPU's own instructions. NVRTC has no headers, so they are written in PTX. The tests have a stand-in for this file,
-// with which the kernels run on a CPU. ELEMENT is 0 for float, 1 for bf16 and 2 for fp16.
+// The GPU's own instructions. NVRTC has no headers, so they are written in PTX. The tests have a stand-in for this
+// file, with which the kernels run on a CPU. ELEMENT is 0 for float, 1 for bf16 and 2 for fp16.
 #pragma once
 
 #define DEVICE __device__ __forceinline__

@@ -151,7 +151,8 @@ KERNEL(unit_rows_backward, RowArguments, kRowThreads, 1) {
   if (row.index >= in.rows) return;
   const float length = row.length(in.x);
   const float gain = 1 / (length < in.number ? in.number : length);
-  const float along = row.sum(in.x, in.other, [&](float x, float dy) { return length < in.number ? 0 : x * gain * dy; });
+  const float along =
+      row.sum(in.x, in.other, [&](float x, float dy) { return length < in.number ? 0 : x * gain * dy; });
   row.each(in.x, in.other, [&](const Floats<4>& x, Floats<4> dy, long long at) {
     UNROLLED(i, 4) dy[i] = gain * (dy[i] - (x[i] * gain * along));
     store<float>(in.result, at, dy);

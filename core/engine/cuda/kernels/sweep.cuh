@@ -2,8 +2,8 @@
 
 DEVICE int first_column() { return 8 * ((blockIdx.x * blockDim.x) + threadIdx.x); }
 
-// Calls use(read(at), at) for this thread's places, with `Ahead` reads under way at once. All blocks move through memory
-// together, so a kernel that goes the other way than the one before it finds its first rows in the cache.
+// Calls use(read(at), at) for this thread's places, with `Ahead` reads under way at once. All blocks move through
+// memory together, so a kernel that goes the other way than the one before it finds its first rows in the cache.
 template <int Ahead, class Read, class Use>
 DEVICE void sweep(long long rows, int width, bool upwards, const Read& read, const Use& use) {
   const int first = (blockIdx.y * blockDim.y) + threadIdx.y;
