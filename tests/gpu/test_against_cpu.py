@@ -42,7 +42,11 @@ torch.jit.script(model).save("mine.pt")
 
 @needs_cuda
 def test_each_kernel_matches_its_reference():
-    done = subprocess.run([BUILD / "tests/engine/gpu_kernels_tests", "--gtest_brief=1", "--gtest_filter=GpuKernels.*"], capture_output=True, text=True)
+    done = subprocess.run(
+        [BUILD / "tests/engine/gpu_kernels_tests", "--gtest_brief=1", "--gtest_filter=GpuKernels.*"],
+        capture_output=True,
+        text=True,
+    )
     if done.returncode != 0:
         pytest.fail((done.stdout + done.stderr)[-2500:], pytrace=False)
 
