@@ -31,11 +31,10 @@ class TorchDevice : public Device {
   void lerp(std::span<const TensorView> to, std::span<const TensorView> towards, double weight) const override {
     KernelList list;
     for (size_t i = 0; i < to.size(); ++i) {
-      if (to[i].element != Element::kFloat32) {
-        copy(to[i], towards[i]);
-      } else if (suits_list(to[i]) && suits_list(towards[i]) && to[i].strides == towards[i].strides) {
+      const bool is_float = to[i].element == Element::kFloat32;
+      if (is_float && suits_list(to[i]) && suits_list(towards[i]) && to[i].strides == towards[i].strides) {
         list.add({to[i].data, towards[i].data}, to[i].count());
-      } else if (weight == 1) {
+      } else if (weight == 1 || !is_float) {
         copy(to[i], towards[i]);
       } else if (to[i].count() > 0) {
         tensor_of(to[i]).lerp_(tensor_of(towards[i]).to(tensor_of(to[i]).device()), weight);

@@ -25,8 +25,8 @@ Tensor Collectives::read(const Tensor& tensor) {
 
 std::function<Tensor()> Collectives::read_async(const Tensor& tensor) {
   if (tensor.is_cpu()) return [tensor] { return tensor; };
-  const Tensor copy = tensor.to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/true);
-  return [this, copy, done = std::make_shared<c10::Event>(end_of_queued_work(tensor.device()))] {
+  Tensor copy = tensor.to(at::kCPU, tensor.scalar_type(), /*non_blocking=*/true);
+  return [this, copy = std::move(copy), done = std::make_shared<c10::Event>(end_of_queued_work(tensor.device()))] {
     wait_for(*done);
     return copy;
   };

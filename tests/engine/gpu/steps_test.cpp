@@ -72,12 +72,13 @@ const std::string kDino =
 const std::string kDinoV2 = "method: {name: dinov2, prototypes: 16, views: [[flip], [flip]]" + kHead + "}";
 
 TEST(GpuPath, TrainsAsTheCpuDoes) {
-  for (const std::string& config :
-       {kResNet + ", method: {name: simclr" + kHead + "}, optimizer: {name: lars}",
-        kConvnet + ", method: {name: byol, predictor_size: 12" + kHead + "}, optimizer: {name: sgd, nesterov: true}",
-        kVit + ", layer_scale: 0.5}, " + kDino + ", optimizer: {name: adamw, eps: 1e-2}",
-        kVit + "}, " + kDinoV2 + ", optimizer: {name: sgd}",
-        kVit + "}, " + kMae + ", optimizer: {name: sgd}, train: {accumulate: 2}"}) {
+  const Names configs = {
+      kResNet + ", method: {name: simclr" + kHead + "}, optimizer: {name: lars}",
+      kConvnet + ", method: {name: byol, predictor_size: 12" + kHead + "}, optimizer: {name: sgd, nesterov: true}",
+      kVit + ", layer_scale: 0.5}, " + kDino + ", optimizer: {name: adamw, eps: 1e-2}",
+      kVit + "}, " + kDinoV2 + ", optimizer: {name: sgd}",
+      kVit + "}, " + kMae + ", optimizer: {name: sgd}, train: {accumulate: 2}"};
+  for (const std::string& config : configs) {
     SCOPED_TRACE(config);
     const Trained found = train_on(Path::kKernels, "{" + config + "}", 2);
     const Trained expected = train_on(Path::kCpu, "{" + config + "}", 2);
