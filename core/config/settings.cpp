@@ -26,7 +26,7 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         count("loss_scale_growth_steps", "2000", 1, 1e9),
         choice("device", {"auto", "cpu", "cuda"}),
         {.name = "graphs", .type = Type::kBool, .fallback = "", .words = {"auto"}, .optional = true},
-        {.name = "fused_kernels", .type = Type::kBool, .fallback = "", .optional = true},
+        {.name = "fused_kernels", .type = Type::kBool, .fallback = "", .words = {"auto"}, .optional = true},
         choice("parallel", {"replicate", "shard"}),
         {.name = "sync_batch_norm", .type = Type::kBool, .fallback = "", .optional = true},
         {"timeout_s", Type::kFloat, "600", 1, 604800},

@@ -108,8 +108,12 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
                     std::to_string(index + 1) + ": one for each rank",
                 "start fewer ranks, look at CUDA_VISIBLE_DEVICES and the driver, or set train.device to cpu"});
   }
-  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)},
-          take_gpu(index, !train.has("fused_kernels") || train.flag("fused_kernels"))};
+  const auto kernels_are = [&](bool value) {
+    return std::ranges::count(train["fused_kernels"].items, Scalar(value)) > 0;
+  };
+  const bool is_fast = take_gpu(index, !kernels_are(false));
+  accelerator().takes_untried_paths = kernels_are(true);
+  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, is_fast};
 }
 
 std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives, const KnownSums& known_sums) {

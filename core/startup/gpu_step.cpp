@@ -18,6 +18,9 @@ std::string why_no_graphs(const Plan& plan) {
   if (plan.rank_info.size > 1) return "they are made only for a single rank";
   if (!find_spec(methods(), settings.method.name)->fits_graphs)
     return fmt::format("the method {} does work on the host in each pass", settings.method.name);
+  if (find_spec(methods(), settings.method.name)->needs_mask_token &&
+      std::ranges::count(settings.train["fused_kernels"].items, Scalar(true)) == 0)
+    return fmt::format("the method {} has them only if train.fused_kernels is true", settings.method.name);
   for (const Component& trunk : {settings.trunk, settings.teacher.value_or(settings.trunk)}) {
     if (!find_spec(trunks(), trunk.name)->fits_graphs)
       return fmt::format("a {} trunk may do work on the host in each pass", trunk.name);

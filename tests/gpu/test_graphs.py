@@ -7,7 +7,7 @@ SIMCLR = model("simclr", RESNET)
 CASES = {
     "resnet": SIMCLR,
     "dino": model("dino"),
-    "dinov2": model("dinov2"),
+    "dinov2": {**model("dinov2"), "train": {"fused_kernels": True}},
     "mae": model("mae"),
     "supervised": model("supervised"),
     "queue_in_fp32": {**model("moco"), "train": {"precision": "fp32"}, "optimizer": {"name": "lars"}},

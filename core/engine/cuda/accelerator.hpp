@@ -37,6 +37,9 @@ struct Accelerator {
   // Calls each stretch, and records its work without doing it. Each result does that work, on the same memory, and they
   // must be called in the same order. A stretch may not wait for the device, or read host memory that changes.
   std::function<Stretches(const Stretches&)> capture{};
+
+  // Those that have run only in the emulator, and wait for train.fused_kernels to be true.
+  bool takes_untried_paths = true;
 };
 
 inline Accelerator& accelerator() {
@@ -46,6 +49,9 @@ inline Accelerator& accelerator() {
 
 inline bool is_accelerator(c10::Device device) { return device.type() == accelerator().device; }
 inline bool has_gpu_kernels(c10::Device device) { return is_accelerator(device) && accelerator().launch; }
+inline bool takes_untried_paths(c10::Device device) {
+  return has_gpu_kernels(device) && accelerator().takes_untried_paths;
+}
 
 template <class Arguments>
 void launch(const KernelLaunch& kernel, const Arguments& arguments) {

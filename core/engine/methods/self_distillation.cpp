@@ -208,7 +208,7 @@ class SelfDistillation : public Method {
     // An empty slot names some token of its view, and gives it no gradient.
     const Tensor tokens =
         up_to(2 * images).unsqueeze(1) * (stages.prefix + count) + stages.prefix + chosen.where(is_used, up_to(most));
-    if (is_accelerator(global.device())) {
+    if (takes_untried_paths(global.device())) {
       patches.tokens = by_image(tokens).flatten();
       return patches;
     }

@@ -137,7 +137,7 @@ Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
     const Tensor matrix = weight.flatten(1).to(images.scalar_type());
     return gpu::linear(images.permute({0, 2, 3, 1}), matrix, {}).permute({0, 3, 1, 2});
   }
-  if (has_gpu_kernels(images.device()) && weight.numel() / weight.size(0) <= kLongestUnfolded)
+  if (takes_untried_paths(images.device()) && weight.numel() / weight.size(0) <= kLongestUnfolded)
     return convolve_unfolded(images, weight, stride);
   const ConvolutionShape shape{.images = images.size(0),
                                .height = images.size(2),

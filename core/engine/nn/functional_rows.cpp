@@ -157,7 +157,7 @@ Tensor F::attention(const Tensor& qkv, int64_t heads) {
 }
 
 Tensor F::join_tokens(const Tensor& first, const Tensor& rest, const Tensor& positions) {
-  if (!is_accelerator(rest.device()) || !positions.defined()) {
+  if (!takes_untried_paths(rest.device()) || !positions.defined()) {
     const Tensor tokens = at::cat({first, rest.to(at::kFloat)}, 1);
     return positions.defined() ? tokens + positions : tokens;
   }

@@ -224,7 +224,7 @@ Layer layer_norm(const Scope& scope, int64_t width, at::ScalarType type, double 
 }
 
 Tensor patches_of(const Tensor& images, int64_t patch) {
-  if (has_gpu_kernels(images.device()) && !images.requires_grad())
+  if (takes_untried_paths(images.device()) && !images.requires_grad())
     return gpu::unfold(images, patch, patch, 0).flatten(1, 2).narrow(2, 0, patch * patch * images.size(1));
   // [images, channels, rows, columns, patch, patch]
   const Tensor tiles = images.unfold(2, patch, patch).unfold(3, patch, patch);

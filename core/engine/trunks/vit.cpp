@@ -28,7 +28,7 @@ class PatchProjection : public Module {
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
-    if (has_gpu_kernels(images.device()) && !images.requires_grad()) {
+    if (takes_untried_paths(images.device()) && !images.requires_grad()) {
       const Tensor weight = gpu::unfolded_weight(pass.use(weight_, images.scalar_type()));
       return F::linear(gpu::unfold(images, patch_, patch_, 0).flatten(1, 2), weight,
                        pass.use(bias_, images.scalar_type()));
