@@ -73,12 +73,15 @@ class Job:
         def state():
             is_requeued = int(self.fact("Restarts")) > restarts
             now = self.fact("JobState")
-            return (is_requeued if now == "PENDING" else now not in ("RUNNING", "COMPLETING")) and now
+            # A running job shows as SIGNALING while a signal is on its way to its steps.
+            is_going = now in ("RUNNING", "SIGNALING", "COMPLETING")
+            return (is_requeued if now == "PENDING" else not is_going) and now
 
         return self.cluster.wait_until(state)
 
     def finish_after_requeue(self):
-        assert self.wait_for_end() == "PENDING", self.log()
+        state = self.wait_for_end()
+        assert state == "PENDING", f"{state}\n{self.log()}"
         self.expect_saved()
         # Slurm would hold it for two minutes. It cannot start one in the second in which it ended.
         self.update("StartTime=now+3", "TimeLimit=60")
