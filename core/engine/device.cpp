@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "core/config/flags.hpp"
 #include "core/engine/base/precision.hpp"
 #include "core/engine/cuda/backend.hpp"
 #include "core/engine/cuda/tensor_list.hpp"
@@ -108,11 +109,8 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
                     std::to_string(index + 1) + ": one for each rank",
                 "start fewer ranks, look at CUDA_VISIBLE_DEVICES and the driver, or set train.device to cpu"});
   }
-  const auto kernels_are = [&](bool value) {
-    return std::ranges::count(train["fused_kernels"].items, Scalar(value)) > 0;
-  };
-  const bool is_fast = take_gpu(index, !kernels_are(false));
-  accelerator().takes_untried_paths = kernels_are(true);
+  const bool is_fast = take_gpu(index, !is_set_to(train, "fused_kernels", false));
+  accelerator().takes_untried_paths = is_set_to(train, "fused_kernels", true);
   return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, is_fast};
 }
 

@@ -5,6 +5,7 @@
 #include <ATen/core/grad_mode.h>
 #include <malloc.h>
 
+#include "core/config/flags.hpp"
 #include "core/config/patterns.hpp"
 #include "core/engine/base/precision.hpp"
 #include "core/engine/cuda/backend.hpp"
@@ -43,8 +44,7 @@ class TorchEngine : public Scoring<Engine> {
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
                placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
-        parallel_(model_.registry(), collectives_,
-                  !settings.train.has("sync_batch_norm") || settings.train.flag("sync_batch_norm")),
+        parallel_(model_.registry(), collectives_, !is_set_to(settings.train, "sync_batch_norm", false)),
         passes_(model_, parallel_, spec.uses_graphs && is_accelerator(chosen_.device), spec.hooks_steer_backward),
         goes_back_at_once_(!spec.hooks_steer_backward && is_accelerator(chosen_.device)),
         optimizer_(build_optimizer(settings.optimizer, model_.registry(), collectives_)),

@@ -25,7 +25,6 @@ Outputs Passes::run(const Tensors& views, Pass& pass) {
 
 Outputs Passes::forward(const Tensors& views, const std::vector<bool>& frozen, Pass& pass) {
   roots_.clear();
-  is_replayed_ = false;
   if (!uses_graphs_) return run(views, pass);
   Conditions conditions{frozen, pass.eval_modes};
   for (const auto& [module, calls] : pass.activations) conditions.watched.push_back(module);
@@ -42,7 +41,6 @@ Outputs Passes::forward(const Tensors& views, const std::vector<bool>& frozen, P
   foreach_copy(graphs_->views, views);
   graphs_->replays.front()();
   ++replays_;
-  is_replayed_ = true;
   roots_ = graphs_->roots;
   pass.activations = graphs_->activations;
   return graphs_->outputs;
@@ -102,7 +100,7 @@ void Passes::backward() {
     if (!root.gradient.defined()) root.gradient = at::empty_like(root.tensor);
     if (!root.has_gradient) root.gradient.zero_();
   }
-  is_replayed_ ? graphs_->replays.back()() : run_from_roots();
+  graphs_ ? graphs_->replays.back()() : run_from_roots();
   roots_.clear();
 }
 

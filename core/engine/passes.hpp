@@ -67,9 +67,8 @@ class Passes {
   bool hooks_add_loss_;
   std::optional<Conditions> conditions_;  // of the last pass
   HostInputs host_inputs_;
-  std::optional<Graphs> graphs_;
-  std::vector<Root> roots_;  // where the backward pass starts
-  bool is_replayed_ = false;
+  std::optional<Graphs> graphs_;  // if there are any, the last pass was their replay
+  std::vector<Root> roots_;       // where the backward pass starts
   int64_t replays_ = 0;
 };
 

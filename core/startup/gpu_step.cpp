@@ -3,23 +3,19 @@
 #include <fmt/format.h>
 
 #include "core/config/components.hpp"
+#include "core/config/flags.hpp"
 
 namespace core {
 namespace {
 
-bool graphs_are(const Settings& settings, bool value) {
-  return settings.train.has("graphs") && settings.train["graphs"].items.front() == Scalar(value);
-}
-
 std::string why_no_graphs(const Plan& plan) {
   const Settings& settings = plan.settings;
-  if (graphs_are(settings, false)) return "train.graphs is false";
+  if (is_set_to(settings.train, "graphs", false)) return "train.graphs is false";
   if (settings.train.text("device") == "cpu") return "train.device is cpu";
   if (plan.rank_info.size > 1) return "they are made only for a single rank";
   if (!find_spec(methods(), settings.method.name)->fits_graphs)
     return fmt::format("the method {} does work on the host in each pass", settings.method.name);
-  if (find_spec(methods(), settings.method.name)->needs_mask_token &&
-      std::ranges::count(settings.train["fused_kernels"].items, Scalar(true)) == 0)
+  if (find_spec(methods(), settings.method.name)->needs_mask_token && !is_set_to(settings.train, "fused_kernels", true))
     return fmt::format("the method {} has them only if train.fused_kernels is true", settings.method.name);
   for (const Component& trunk : {settings.trunk, settings.teacher.value_or(settings.trunk)}) {
     if (!find_spec(trunks(), trunk.name)->fits_graphs)
@@ -62,7 +58,7 @@ GpuStep gpu_step_of(const Plan& plan) {
 }
 
 void check_graphs(const Plan& plan, Problems& problems) {
-  if (!graphs_are(plan.settings, true)) return;
+  if (!is_set_to(plan.settings.train, "graphs", true)) return;
   if (const std::string why = why_no_graphs(plan); !why.empty()) {
     problems.push_back({plan.settings.train["graphs"].origin.prefix() +
                             "train.graphs is true, and this run can have no CUDA graphs: " + why,

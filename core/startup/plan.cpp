@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/python.hpp"
+#include "core/config/flags.hpp"
 #include "core/config/python_parts.hpp"
 #include "core/hooks/link/rank_rules.hpp"
 #include "core/hooks/manifest/own_parameters.hpp"
@@ -64,7 +65,7 @@ bool Plan::any_hook_needs(std::string_view service) const {
 }
 
 bool Plan::syncs_batch_norm() const {
-  return rank_info.size == 1 || !settings.train.has("sync_batch_norm") || settings.train.flag("sync_batch_norm");
+  return rank_info.size == 1 || !is_set_to(settings.train, "sync_batch_norm", false);
 }
 
 bool Plan::shows_pixels() const {

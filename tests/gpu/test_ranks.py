@@ -1,7 +1,7 @@
 """Two ranks over NCCL, held to one process on the CPU.
 
 NCCL lets no two ranks of one host share a GPU. So where there is only one, each rank is told that it has a host of its
-own, and they talk over loopback sockets. SSLRUN_TEST_DEVICE=cpu runs the same tests over Gloo.
+own, and they talk over loopback sockets. SSLRUN_TEST_GPU=cpu runs the same tests over Gloo.
 """
 
 import functools
@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
-DEVICE = os.environ.get("SSLRUN_TEST_DEVICE", "cuda")
+DEVICE = os.environ.get("SSLRUN_TEST_GPU", "cuda")
 SECONDS = 60  # for all that one test starts
 
 # The ViT's head is large enough to be sharded in several blocks, so that some are prefetched.

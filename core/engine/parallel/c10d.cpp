@@ -133,8 +133,7 @@ class C10dCollectives : public Collectives {
 
   void note_update() override {
     if (!for_gpu_) return;
-    const auto done = std::make_shared<c10::Event>(gpu_.type());
-    done->record(c10::impl::VirtualGuardImpl(gpu_.type()).getStream(gpu_));
+    const auto done = std::make_shared<c10::Event>(end_of_queued_work(gpu_));
     for_gpu_->note_update([done, gpu = gpu_] {
       const c10::DeviceGuard on_its_own(gpu);
       return done->query();

@@ -4,15 +4,12 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 namespace core {
-namespace {
 
 c10::Event end_of_queued_work(at::Device device) {
   c10::Event event(device.type());
   event.record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
   return event;
 }
-
-}  // namespace
 
 void Collectives::wait_for_queued_work(at::Device device) {
   if (!device.is_cpu()) wait_for(end_of_queued_work(device));

@@ -47,6 +47,9 @@ class Collectives : public Communicator {
   int64_t size = 1;
 };
 
+// Of what has been queued on the GPU's present stream.
+c10::Event end_of_queued_work(at::Device device);
+
 // `world` may be null.
 Collectives& collectives_of(World* world);
 
