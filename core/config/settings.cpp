@@ -21,7 +21,7 @@ const std::map<std::string, std::vector<Key>>& fixed_sections() {
         count("batch_size", "256", 2, 65536),
         count("accumulate", "1", 1, 32768),
         number("loss_weight", "1", 0, kLargestFloat),
-        choice("precision", {"auto", "fp32", "bf16", "fp16"}),
+        choice("precision", {"auto", "fp32", "bf16", "fp16", "int16"}),
         {"loss_scale", Type::kFloat, "65536", 1, 1e38},
         count("loss_scale_growth_steps", "2000", 1, 1e9),
         choice("device", {"auto", "cpu", "cuda"}),

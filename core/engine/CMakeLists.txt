@@ -2,8 +2,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # Plain loops over memory. They see no LibTorch header, so they compile quickly.
 add_library(engine_kernels STATIC
-  cpu/attention.cpp cpu/batch_norm.cpp cpu/convolution.cpp cpu/convolution_weight.cpp cpu/lbfgs.cpp
-  cpu/linear.cpp cpu/max_pool.cpp cpu/softmax.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
+  cpu/attention.cpp cpu/batch_norm.cpp cpu/convolution.cpp cpu/convolution_weight.cpp cpu/int16.cpp
+  cpu/lbfgs.cpp cpu/linear.cpp cpu/max_pool.cpp cpu/softmax.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
   cpu/winograd.cpp cpu/winograd_points.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.

@@ -100,7 +100,7 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
     tell(
         "warning: CUDA finds no GPU, or a driver that is too old, so this runs on the CPU; train.device: cuda would "
         "refuse");
-  if (gpus == 0 && asked != "cuda") return {at::kCPU, has_fast_bf16()};
+  if (gpus == 0 && asked != "cuda") return {at::kCPU, fastest_cpu_precision()};
   const std::string subject = train["device"].origin.prefix() + "train.device is " + asked;
   const int index = gpu_of_rank(local_rank, gpus);
   if (index >= gpus) {
@@ -111,7 +111,15 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
   }
   const bool is_fast = take_gpu(index, !is_set_to(train, "fused_kernels", false));
   accelerator().takes_untried_paths = is_set_to(train, "fused_kernels", true);
-  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, is_fast};
+  return {{at::kCUDA, static_cast<at::DeviceIndex>(index)}, is_fast ? "bf16" : "fp32"};
+}
+
+std::string training_precision(const Options& train, const ChosenDevice& chosen) {
+  std::string precision = chosen_precision(train, chosen.fastest_precision);
+  if (precision != "int16" || (chosen.device.is_cpu() && has_int16_kernels())) return precision;
+  throw Refusal(Problem{train["precision"].origin.prefix() + "train.precision is int16, and this run is on " +
+                            (chosen.device.is_cpu() ? "a CPU without AVX2" : "a GPU") + ", expected a CPU with AVX2",
+                        "set train.precision to auto"});
 }
 
 std::unique_ptr<Device> make_device(at::Device device, Collectives& collectives, const KnownSums& known_sums) {

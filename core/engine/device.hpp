@@ -8,11 +8,14 @@ namespace core {
 
 struct ChosenDevice {
   at::Device device;
-  bool has_fast_bf16;
+  std::string fastest_precision;
 };
 
 // By train.device. Each local rank takes the GPU of its number. Refuses one that is not there.
 ChosenDevice choose_device(const Options& train, int local_rank);
+
+// By train.precision. Refuses int16 where it has no kernels.
+std::string training_precision(const Options& train, const ChosenDevice& chosen);
 
 // Sums of squares that have been read already, by the address of a tensor that cannot change.
 using KnownSums = std::map<const void*, double>;

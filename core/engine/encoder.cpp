@@ -17,7 +17,7 @@ class TorchEncoder : public Scoring<Encoder> {
  public:
   TorchEncoder(const Settings& settings, const EncoderSpec& spec, const std::optional<Weights>& weights)
       : chosen_(choose_device(settings.train, spec.local_rank)),
-        type_(type_of(chosen_precision(settings.train, chosen_.has_fast_bf16))),
+        type_(type_of(chosen_precision(settings.train, chosen_.fastest_precision))),
         registry_(settings.seed, {chosen_.device}),
         scope_(registry_.add_module("trunk")),
         trunk_(build_trunk(settings.trunk, scope_, {spec.channels, spec.image_size, type_}, true)),

@@ -40,7 +40,7 @@ class TorchEngine : public Scoring<Engine> {
       : collectives_(collectives_of(spec.world)),
         chosen_(choose_device(settings.train, spec.world != nullptr ? spec.world->local_rank : 0)),
         device_(chosen_.device.is_cpu() ? nullptr : make_device(chosen_.device, collectives_, known_sums_)),
-        precision_(chosen_precision(settings.train, chosen_.has_fast_bf16)),
+        precision_(training_precision(settings.train, chosen_)),
         micro_batches_(spec.micro_batches),
         model_(settings, spec.channels, spec.image_size, type_of(precision_),
                placement_of(settings, chosen_.device, collectives_), spec.hook_parameters, spec.data),
@@ -110,8 +110,7 @@ class TorchEngine : public Scoring<Engine> {
 
   void forward(int64_t micro_batch, const std::vector<bool>& frozen) override {
     known_sums_.clear();
-    timer_.measure(&DeviceSeconds::forward,
-                   [&] { step().forward(micro_batch, frozen, eval_modes_, watched_modules_); });
+    run_phase(&DeviceSeconds::forward, [&] { step().forward(micro_batch, frozen, eval_modes_, watched_modules_); });
   }
 
   // The outputs are measured with the loss, so that a hook which checks them does not wait for the backward pass.
@@ -119,7 +118,7 @@ class TorchEngine : public Scoring<Engine> {
     std::vector<size_t> measured = {model_.trunk_id(), model_.head_id()};
     std::erase_if(measured,
                   [&](size_t id) { return !is_accelerator(chosen_.device) || !watched_modules_.contains(id); });
-    timer_.measure(&DeviceSeconds::loss, [&] { step().start_loss(knobs, measured); });
+    run_phase(&DeviceSeconds::loss, [&] { step().start_loss(knobs, measured); });
     if (goes_back_at_once_) start_backward();
     return step().read_loss(known_sums_);
   }
@@ -138,7 +137,7 @@ class TorchEngine : public Scoring<Engine> {
 
   Backward finish_backward() override {
     Backward result{};
-    timer_.measure(&DeviceSeconds::backward, [&] { result = step().finish_backward(loss_scale_.is_dynamic()); });
+    run_phase(&DeviceSeconds::backward, [&] { result = step().finish_backward(loss_scale_.is_dynamic()); });
     return result;
   }
 
@@ -179,11 +178,17 @@ class TorchEngine : public Scoring<Engine> {
   }
 
  private:
+  // Only these are in int16, so that features and scores are those of fp32.
+  void run_phase(double DeviceSeconds::* phase, const std::function<void()>& work) {
+    const Int16Mode mode(precision_ == "int16");
+    timer_.measure(phase, work);
+  }
+
   void start_backward() {
     step();
     // A hook may have swapped other weights in for an embedding, and so into the copies that this pass reads.
     if (std::exchange(has_embedded_in_pass_, false)) parallel_.begin_inference();
-    timer_.measure(&DeviceSeconds::backward, [&] { passes_.backward(); });
+    run_phase(&DeviceSeconds::backward, [&] { passes_.backward(); });
   }
 
   // It gets the graphs' memory, so that what fitted without them fits with them.

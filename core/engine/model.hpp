@@ -12,7 +12,7 @@
 namespace core {
 
 inline at::ScalarType type_of(const std::string& precision) {
-  if (precision == "fp32") return at::kFloat;
+  if (precision == "fp32" || precision == "int16") return at::kFloat;
   return precision == "bf16" ? at::kBFloat16 : at::kHalf;
 }
 

@@ -86,7 +86,7 @@ struct Backward {
 
 class Engine : public Encoder {
  public:
-  // fp32, bf16 or fp16.
+  // fp32, bf16, fp16 or int16.
   virtual std::string precision() const = 0;
 
   // Null on the CPU.

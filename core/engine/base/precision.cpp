@@ -1,11 +1,28 @@
 #include "core/engine/base/precision.hpp"
 
+#include <ATen/Version.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 namespace core {
+namespace {
+
+thread_local bool multiplies_in_int16 = false;
+
+// AVX-512 multiplies floats faster than AVX2 does integers, and AMD's cores before Zen 3 have one multiplier for those.
+bool has_fast_int16() {
+#ifdef __x86_64__
+  return at::get_cpu_capability() == "AVX2" && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
 
 bool has_fast_bf16() {
 #ifdef __x86_64__
@@ -34,11 +51,21 @@ bool has_amx() {
 #endif
 }
 
-std::string chosen_precision(const Options& train, bool bf16_is_fast) {
-  const std::string& asked = train.text("precision");
-  if (asked != "auto") return asked;
-  return bf16_is_fast ? "bf16" : "fp32";
+bool has_int16_kernels() { return at::get_cpu_capability().starts_with("AVX"); }
+
+std::string fastest_cpu_precision() {
+  if (has_fast_bf16()) return "bf16";
+  return has_fast_int16() ? "int16" : "fp32";
 }
+
+std::string chosen_precision(const Options& train, const std::string& fastest) {
+  const std::string& asked = train.text("precision");
+  return asked == "auto" ? fastest : asked;
+}
+
+Int16Mode::Int16Mode(bool is_on) : was_on_(std::exchange(multiplies_in_int16, is_on)) {}
+Int16Mode::~Int16Mode() { multiplies_in_int16 = was_on_; }
+bool Int16Mode::is_enabled() { return multiplies_in_int16; }
 
 LossScale::LossScale(const Options& train)
     : scale(static_cast<float>(train.number("loss_scale"))),

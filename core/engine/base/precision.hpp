@@ -5,8 +5,29 @@
 
 namespace core {
 
-// fp32, bf16 or fp16. `auto` is bf16 where that is fast.
-std::string chosen_precision(const Options& train, bool bf16_is_fast);
+// fp32, bf16, fp16 or int16. `auto` is `fastest`.
+std::string chosen_precision(const Options& train, const std::string& fastest);
+
+// bf16 or int16 where this CPU's instructions make one of them faster than fp32, and otherwise that.
+std::string fastest_cpu_precision();
+
+// Whether the kernels for int16 can run here, be it faster or not.
+bool has_int16_kernels();
+
+// While it lives, and `is_on`, the CPU's kernels that this thread starts multiply float32 matrices in int16. An
+// operation's backward pass does as its forward pass did.
+class Int16Mode {
+ public:
+  explicit Int16Mode(bool is_on);
+  ~Int16Mode();
+  Int16Mode(const Int16Mode&) = delete;
+  Int16Mode& operator=(const Int16Mode&) = delete;
+
+  static bool is_enabled();
+
+ private:
+  bool was_on_;
+};
 
 // Whether oneDNN may use this CPU's instructions for bf16. Without them, bf16 is many times slower than fp32.
 bool has_fast_bf16();

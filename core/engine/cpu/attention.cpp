@@ -45,8 +45,8 @@ class Head {
       : kernel_(kernel),
         keys_(divide_up(kernel.tokens, 32) * 32),
         scale_(static_cast<float>(1 / std::sqrt(kernel.size))),
-        turned_(kernel.cpu.isa, kernel.size, keys_),
-        upright_(kernel.cpu.isa, kernel.tokens, kernel.size),
+        turned_(kernel.cpu, kernel.size, keys_),
+        upright_(kernel.cpu, kernel.tokens, kernel.size),
         scores_(kQueries, keys_),
         shares_(kQueries, keys_) {}
 
@@ -71,7 +71,7 @@ class Head {
 
   template <class To>
   void multiply(const Matrix<const T>& a, const Panels<T>& b, const Matrix<To>& c) {
-    for (int64_t panel = 0; panel < b.count(); ++panel) b.multiply(panel, a, c, nullptr, ahead_);
+    b.multiply({0, b.count()}, a, c, nullptr, ahead_);
   }
   template <class U>
   Matrix<U> part_of(U* qkv, int64_t task, Part part) const {
@@ -140,8 +140,8 @@ class HeadWithGradients : Head<T> {
  public:
   explicit HeadWithGradients(const AttentionKernel<T>& kernel)
       : Head<T>(kernel),
-        values_(kernel.cpu.isa, kernel.size, this->keys_),
-        product_(kernel.cpu.isa, kQueries, kernel.size),
+        values_(kernel.cpu, kernel.size, this->keys_),
+        product_(kernel.cpu, kQueries, kernel.size),
         dshares_(kQueries, this->keys_),
         dkeys_(this->keys_, kernel.size),
         dvalues_(this->keys_, kernel.size) {}

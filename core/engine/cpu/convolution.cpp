@@ -34,24 +34,34 @@ Links links_along(const ConvolutionShape& shape, int64_t inputs, int64_t outputs
   return links;
 }
 
-// For each pixel written, where its taps start in an image and in a panel of the weights.
-std::vector<std::vector<Run>> runs_of_pixels(const ConvolutionShape& shape, bool forward, int64_t read_width,
-                                             int64_t words, int64_t columns) {
+// What one row of the result is made of.
+struct RowPlan {
+  Portion read{0, 0};                    // rows
+  std::vector<std::vector<Run>> pixels;  // where each one's taps start in those rows, and in a panel of the weights
+  int64_t most_taps = 0;
+};
+
+std::vector<RowPlan> plan_rows(const ConvolutionShape& shape, bool forward, int64_t read_width, int64_t words,
+                               int64_t columns) {
   const Links across = links_along(shape, shape.width, shape.output_width(), forward);
-  std::vector<std::vector<Run>> pixels;
+  std::vector<RowPlan> rows;
   for (const std::vector<Link>& ys : links_along(shape, shape.height, shape.output_height(), forward)) {
+    RowPlan& row = rows.emplace_back();
+    if (!ys.empty()) row.read = {ys.front().read, ys.back().read + 1 - ys.front().read};
     for (const std::vector<Link>& xs : across) {
-      std::vector<Run>& runs = pixels.emplace_back();
+      std::vector<Run>& runs = row.pixels.emplace_back();
       runs.reserve(ys.size() * xs.size());
       for (const Link& y : ys) {
         for (const Link& x : xs) {
           const int64_t tap = (y.offset * shape.kernel) + x.offset;
-          runs.push_back({((y.read * read_width) + x.read) * words, tap * words * columns, words});
+          const Run run{(((y.read - row.read.first) * read_width) + x.read) * words, tap * words * columns, words};
+          append(runs, run, 1, columns);
         }
       }
+      row.most_taps = std::max(row.most_taps, std::ssize(ys) * std::ssize(xs));
     }
   }
-  return pixels;
+  return rows;
 }
 
 // A panel for each `columns` channels written: [taps, words read, columns].
@@ -78,34 +88,48 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
   const Side output{shape.output_height(), shape.output_width(), shape.outputs};
   const Side& from = forward ? input : output;
   const Side& to = forward ? output : input;
-  const Multiplier multiply = multiplier<T>(cpu.isa, to.channels);
-  const auto panels = pack_weight<T>(cpu, shape, forward, weight, multiply.columns);
-  const auto runs = runs_of_pixels(shape, forward, from.width, from.channels / kPerWord<T>, multiply.columns);
+  const Multiplier tiles = multiplier<T>(cpu, to.channels);
+  const auto panels = pack_weight<T>(cpu, shape, forward, weight, tiles.columns);
+  const int64_t depth = shape.taps() * from.channels / kPerWord<T>;
+  if (tiles.is_int16) quantize_panels(cpu, panels.get(), to.channels / kInt16Columns, depth, depth * kInt16Columns);
+  const std::vector<RowPlan> rows =
+      plan_rows(shape, forward, from.width, from.channels / (tiles.is_int16 ? 2 : kPerWord<T>), tiles.columns);
   const int64_t groups = divide_up(shape.images, kTileRows);
-  // A task writes one row of a few images, so what it reads stays in the cache for all the panels. Meanwhile it fetches
+  const int64_t room_stride = tiles.is_int16 ? quantized_words(shape.kernel * from.width * from.channels) : 0;
+  const auto make_room = [&] { return aligned<Word>(kTileRows * room_stride); };
+  // A unit is one row of a few images, so what it reads stays in the cache for all the panels. Meanwhile it fetches
   // that row's share of the next few.
-  run_tasks(cpu, groups * to.height, [&](int64_t task) {
-    const auto [first, images] = portion_of(task / to.height, groups, shape.images);
-    const int64_t row_start = task % to.height * to.width;
-    const int64_t next = task + 2;
+  const auto compute = [&](int64_t unit, Word* room) {
+    const auto [first, images] = portion_of(unit / to.height, groups, shape.images);
+    const RowPlan& row = rows[unit % to.height];
+    const int64_t next = unit + 2;
     const auto [next_first, next_images] = portion_of(next / to.height, groups, shape.images);
     const Portion wanted = portion_of(next % to.height, to.height, from.height * from.width) * from.channels;
-    Lookahead ahead(to.channels / multiply.columns * to.width);
+    Lookahead ahead(to.channels / tiles.columns * to.width);
     if (next < groups * to.height)
       ahead.add(read + (next_first * from.elements()) + wanted.first, next_images, wanted.count, from.elements());
-    for (int64_t channel = 0; channel < to.channels; channel += multiply.columns) {
-      for (int64_t pixel = row_start; pixel < row_start + to.width; ++pixel) {
+    const T* pixels = read + (first * from.elements()) + (row.read.first * from.width * from.channels);
+    Tile tile{images, {}, pixels, from.elements() / kPerWord<T>, 1, nullptr, nullptr, to.elements()};
+    if constexpr (std::is_same_v<T, float>) {
+      for (int64_t i = 0; tiles.is_int16 && i < images; ++i) {
+        quantize_pixels(pixels + (i * from.elements()), row.read.count * from.width, from.channels, row.most_taps,
+                        room + (i * room_stride));
+      }
+      if (tiles.is_int16) std::tie(tile.a, tile.a_row) = std::pair(room + kLineWords, room_stride);
+    }
+    T* const line = written + (first * to.elements()) + (unit % to.height * to.width * to.channels);
+    for (int64_t channel = 0; channel < to.channels; channel += tiles.columns) {
+      tile.b = panels.get() + (channel * depth) + tiles.scale_words();
+      for (int64_t pixel = 0; pixel < to.width; ++pixel) {
+        tile.runs = row.pixels[pixel];
+        tile.c = line + (pixel * to.channels) + channel;
         ahead.fetch();
-        multiply.store({.rows = images,
-                        .runs = runs[pixel],
-                        .a = read + (first * from.elements()),
-                        .a_row = from.elements() / kPerWord<T>,
-                        .a_step = 1,
-                        .b = panels.get() + (channel * shape.taps() * from.channels / kPerWord<T>),
-                        .c = written + (first * to.elements()) + (pixel * to.channels) + channel,
-                        .c_row = to.elements()});
+        tiles.store(tile);
       }
     }
+  };
+  run_portions(cpu, groups * to.height, make_room, [&](const Portion& own, const Aligned<Word>& room) {
+    for (int64_t unit = own.first; unit < own.end(); ++unit) compute(unit, room.get());
   });
 }
 

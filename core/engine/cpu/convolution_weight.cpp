@@ -1,5 +1,6 @@
 // Backward to the weight. Each tap's [inputs, outputs] is a sum over images and pixels.
 #include "core/engine/cpu/convolution.hpp"
+#include "core/engine/cpu/int16.hpp"
 #include "core/engine/cpu/packing.hpp"
 #include "core/engine/cpu/tasks.hpp"
 
@@ -18,13 +19,13 @@ struct ImageRows {
   int64_t pixels;
   int64_t channels;
 
-  int64_t depth() const { return divide_up(images, kPerWord<T>); }
-
-  // Some of the channels, as [channels / block, pixels, depth, block] words. Two images share a word of bf16.
-  void pack(const Portion& part, int64_t block, Word* packed) const {
+  // Some of the channels, as [channels / block, pixels, words, block]. Two images share a word of bf16, and words
+  // beyond the last image are zeros.
+  void pack(const Portion& part, int64_t block, int64_t words, Word* packed) const {
     const ImageRows patch = *this;  // which no word written can change
-    const int64_t words = depth();
-    for (int64_t word = 0; word < words; ++word) {
+    const int64_t filled = divide_up(patch.images, kPerWord<T>);
+    if (filled < words) std::fill_n(packed, part.count * patch.pixels * words, 0);
+    for (int64_t word = 0; word < filled; ++word) {
       const T* image = patch.first + (word * kPerWord<T> * patch.image_stride) + part.first;
       const bool paired = (2 * word) + 1 < patch.images;
       for (int64_t pixel = 0; pixel < patch.pixels; ++pixel) {
@@ -46,33 +47,37 @@ class WeightSum {
   WeightSum(const Multiplier& tiles, const ConvolutionShape& shape)
       : shape_(shape),
         tiles_(tiles),
-        x_(aligned<Word>(((band_rows(shape) * shape.stride) + shape.kernel) * shape.width * shape.inputs * kDepth)),
-        dy_(aligned<Word>(band_rows(shape) * shape.output_width() * shape.outputs * kDepth)) {
+        x_(room_for(((band_rows(shape) * shape.stride) + shape.kernel) * shape.width * shape.inputs)),
+        dy_(room_for(band_rows(shape) * shape.output_width() * shape.outputs)) {
     runs_.reserve(band_rows(shape) * shape.output_width());
   }
 
-  static int64_t units(const ConvolutionShape& shape) { return divide_up(shape.images, kImages) * bands(shape); }
+  static int64_t units(const Multiplier& tiles, const ConvolutionShape& shape) {
+    return divide_up(shape.images, group_images(tiles)) * bands(shape);
+  }
 
   // Writes a unit's terms for some outputs into `sums`, or adds them. That is [outputs / columns, inputs, taps,
   // columns].
   void compute(const T* x, const T* dy, int64_t unit, const Portion& outputs, float* sums, bool adds) {
     const auto [out, in, read, written] = locate(x, dy, unit);
     Lookahead ahead(shape_.taps() * (outputs.count / tiles_.columns) * (shape_.inputs / kLineWords) * kTilesPerLine);
-    if (unit + 1 < units(shape_)) {
+    if (unit + 1 < units(tiles_, shape_)) {
       const Unit next = locate(x, dy, unit + 1);
       for (const ImageRows<T>& patch : {next.read, next.written})
         ahead.add(patch.first, patch.images, patch.pixels * patch.channels, patch.image_stride);
     }
-    read.pack({0, shape_.inputs}, kLineWords, x_.get());
-    written.pack(outputs, tiles_.columns, dy_.get());
+    const int64_t depth = divide_up(read.images, group_images(tiles_) / kDepth);
+    const int64_t words = tiles_.is_int16 ? 2 * depth : depth;  // that a pixel has before it is quantized
+    pack(read, {0, shape_.inputs}, kLineWords, words, x_.get());
+    pack(written, outputs, tiles_.columns, words, dy_.get());
     const int64_t filter = shape_.taps() * tiles_.columns;
     for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
-      list_runs(tap, in, out, read.depth());
+      list_runs(tap, in, out, depth);
       for (int64_t output = 0; output < outputs.count; output += tiles_.columns) {
         float* panel = sums + ((outputs.first + output) * shape_.inputs * shape_.taps()) + (tap * tiles_.columns);
         for (int64_t input = 0; input < shape_.inputs; input += kLineWords) {
-          multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * read.depth()),
-                         dy_.get() + (output * written.pixels * written.depth()), panel + (input * filter), filter,
+          multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * words) + tiles_.scale_words(),
+                         dy_.get() + (output * written.pixels * words) + tiles_.scale_words(), panel + (input * filter), filter,
                          adds, ahead);
         }
       }
@@ -80,10 +85,19 @@ class WeightSum {
   }
 
  private:
-  static constexpr int64_t kImages = kDepth * kPerWord<T>;
-
+  static int64_t group_images(const Multiplier& tiles) { return kDepth * (tiles.is_int16 ? 2 : kPerWord<T>); }
   static int64_t band_rows(const ConvolutionShape& shape) { return divide_up(kBandPixels, shape.output_width()); }
   static int64_t bands(const ConvolutionShape& shape) { return divide_up(shape.output_height(), band_rows(shape)); }
+
+  Aligned<Word> room_for(int64_t values) const { return aligned<Word>(values * group_images(tiles_) / kPerWord<T>); }
+
+  void pack(const ImageRows<T>& patch, const Portion& channels, int64_t block, int64_t words, Word* packed) const {
+    patch.pack(channels, block, words, packed);
+    for (int64_t channel = 0; tiles_.is_int16 && channel < channels.count; channel += block) {
+      Word* panel = packed + (channel * patch.pixels * words);
+      quantize_panel(panel, patch.pixels * words, panel);
+    }
+  }
 
   struct Unit {
     Portion out;  // these two are rows of pixels
@@ -93,10 +107,10 @@ class WeightSum {
   };
 
   Unit locate(const T* x, const T* dy, int64_t unit) const {
-    const int64_t image = unit / bands(shape_) * kImages;
+    const int64_t image = unit / bands(shape_) * group_images(tiles_);
     const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
       return ImageRows<T>{all + (((image * height) + rows.first) * width * channels),
-                          std::min(kImages, shape_.images - image), height * width * channels, rows.count * width,
+                          std::min(group_images(tiles_), shape_.images - image), height * width * channels, rows.count * width,
                           channels};
     };
     const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
@@ -117,13 +131,7 @@ class WeightSum {
         if (y < in.first || y >= in.end() || x < 0 || x >= shape_.width) continue;
         const Run run{(((y - in.first) * shape_.width) + x) * depth * kLineWords,
                       (((row - out.first) * width) + column) * depth * tiles_.columns, depth};
-        Run* last = runs_.empty() ? nullptr : &runs_.back();
-        if (last && run.a == last->a + (last->length * kLineWords) &&
-            run.b == last->b + (last->length * tiles_.columns)) {
-          last->length += depth;
-        } else {
-          runs_.push_back(run);
-        }
+        append(runs_, run, kLineWords, tiles_.columns);
       }
     }
   }
@@ -139,8 +147,8 @@ class WeightSum {
 
 template <class T>
 void ConvolutionKernel<T>::backward_weight(const T* x, const T* dy, float* dweight) const {
-  const Multiplier tiles = multiplier<T>(cpu.isa, shape.outputs);
-  const int64_t units = WeightSum<T>::units(shape);
+  const Multiplier tiles = multiplier<T>(cpu, shape.outputs);
+  const int64_t units = WeightSum<T>::units(tiles, shape);
   const int64_t panels = shape.outputs / tiles.columns;
   const int64_t filter = shape.inputs * shape.taps();
   const int64_t floats = shape.outputs * filter;

@@ -13,6 +13,7 @@ enum class Isa { kPlain, kAvx2, kAvx512, kAvx512Bf16 };
 struct Cpu {
   Isa isa;
   int threads;
+  bool uses_int16 = false;  // for products of float matrices; see int16.hpp
 };
 
 struct Bf16 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/engine/cpu/convolution.hpp"
+#include "core/engine/cpu/int16.hpp"
 #include "core/engine/cpu/packing.hpp"
 #include "core/engine/cpu/tasks.hpp"
 
@@ -30,6 +31,11 @@ void each_word_of_filters(const Cpu& cpu, const ConvolutionShape& shape, bool fo
     for (int64_t i = 0; i < kLineWords; i += kPerWord<T>)
       visit(panel, (first + i) / kPerWord<T>, room.get() + (i * taps * columns));
   });
+}
+
+// In place, for `count` panels that start `stride` words apart.
+inline void quantize_panels(const Cpu& cpu, Word* panels, int64_t count, int64_t depth, int64_t stride) {
+  run_tasks(cpu, count, [&](int64_t i) { quantize_panel(panels + (i * stride), depth, panels + (i * stride)); });
 }
 
 }  // namespace core

@@ -36,8 +36,7 @@ void multiply(const Cpu& cpu, const RowSource<T>& a, int64_t depth, const Panels
       const Matrix<const T> block = rows_of(a, rows, depth, room);
       Lookahead ahead(group.count * divide_up(rows.count, kTileRows));
       if (a.stored != nullptr) dense(a.stored, c.rows, depth).some_rows(rows.end(), rows.count).want(ahead);
-      for (int64_t panel = group.first; panel < group.end(); ++panel)
-        panels.multiply(panel, block, c.some_rows(rows.first, rows.count), bias, ahead);
+      panels.multiply(group, block, c.some_rows(rows.first, rows.count), bias, ahead);
     }
   });
 }
@@ -56,14 +55,14 @@ void add_rows(const Matrix<const T>& matrix, float* sums) {
 template <class T>
 template <class To>
 void LinearKernel<T>::forward(const RowSource<T>& x, const float* weight, const float* bias, To* y) const {
-  Panels<T> panels(cpu.isa, inputs, outputs);
+  Panels<T> panels(cpu, inputs, outputs);
   run_tasks(cpu, panels.count(), [&](int64_t panel) { panels.fill_transposed(panel, dense(weight, outputs, inputs)); });
   multiply(cpu, x, inputs, panels, bias, dense(y, rows, outputs));
 }
 
 template <class T>
 void LinearKernel<T>::backward_input(const T* dy, const float* weight, T* dx) const {
-  Panels<T> panels(cpu.isa, outputs, inputs);
+  Panels<T> panels(cpu, outputs, inputs);
   run_tasks(cpu, panels.count(), [&](int64_t panel) { panels.fill(panel, dense(weight, outputs, inputs)); });
   multiply(cpu, {dy}, outputs, panels, nullptr, dense(dx, rows, inputs));
 }
@@ -75,13 +74,14 @@ void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float*
   const bool cuts_inputs = inputs > outputs && inputs % kMostTileColumns == 0;
   const int64_t grain = cuts_inputs ? kMostTileColumns : 32;
   const int64_t grains = (cuts_inputs ? inputs : outputs) / grain;
-  const int64_t blocks = divide_up(rows, kDepth);
+  const int64_t depth = multiplier<T>(cpu, inputs).is_int16 ? 2 * kDepth : kDepth;
+  const int64_t blocks = divide_up(rows, depth);
   const SplitSum split(cpu, outputs * inputs, grains, blocks);
   const int64_t shares = split.shares;
   const Aligned<float> further = aligned<float>((shares - 1) * outputs * inputs);
   std::vector<float> biases(shares * outputs);
   const auto make_room = [&] {
-    return std::pair(TransposedProduct<T>(cpu.isa, kDepth, inputs), room_for(x, kDepth, inputs));
+    return std::pair(TransposedProduct<T>(cpu, depth, inputs), room_for(x, depth, inputs));
   };
   run_tasks(cpu, split.slices * shares, make_room, [&](int64_t task, auto& room) {
     const int64_t share = task / split.slices;
@@ -96,9 +96,9 @@ void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float*
     for (int64_t block = own.first; block < own.end(); ++block) {
       const Portion part = portion_of(block, blocks, rows);
       Lookahead ahead(room.first.tiles_for(sums));
-      slopes.some_rows(part.end(), kDepth).want(ahead);
+      slopes.some_rows(part.end(), depth).want(ahead);
       if (x.stored != nullptr)
-        dense(x.stored, rows, inputs).some_rows(part.end(), kDepth).some_columns(in.first, in.count).want(ahead);
+        dense(x.stored, rows, inputs).some_rows(part.end(), depth).some_columns(in.first, in.count).want(ahead);
       const Matrix<const T> left = slopes.some_rows(part.first, part.count);
       if (dbias != nullptr && in.first == 0) add_rows(left, &biases[(share * outputs) + out.first]);
       room.first.compute(left, rows_of(x, part, inputs, room.second).some_columns(in.first, in.count), sums,

@@ -1,6 +1,7 @@
 // Matrix products on one thread, made of tiles. T is float or Bf16. Only kernels include this.
 #pragma once
 
+#include "core/engine/cpu/int16.hpp"
 #include "core/engine/cpu/packing.hpp"
 #include "core/engine/cpu/tasks.hpp"
 
@@ -47,17 +48,18 @@ void pack_rows(const Matrix<const From>& matrix, Word* words) {
 template <class T>
 class Panels {
  public:
-  Panels(Isa isa, int64_t depth, int64_t width)
-      : tiles_(multiplier<T>(isa, width)),
+  Panels(const Cpu& cpu, int64_t depth, int64_t width)
+      : tiles_(multiplier<T>(cpu, width)),
         words_(divide_up(depth, kPerWord<T>)),
         width_(width),
-        packed_(aligned<Word>(words_ * width)) {}
+        packed_(aligned<Word>(count() * panel_words())) {}
 
   int64_t count() const { return width_ / tiles_.columns; }
 
   template <class From>
   void fill(int64_t panel, const Matrix<const From>& matrix) {
     pack_rows<T>(matrix.some_columns(panel * tiles_.columns, tiles_.columns), start_of(panel));
+    quantize_if_int16(panel);
   }
 
   // From [width, depth], where the depth is a multiple of 32. Rows that it lacks count as zeros.
@@ -76,16 +78,31 @@ class Panels {
                   tiles_.columns);
       }
     }
+    quantize_if_int16(panel);
   }
 
-  // Writes one panel's columns of c = a * this + bias. `a` has at most kBlockRows rows of whole words, c holds T or
+  // Writes some panels' columns of c = a * this + bias. `a` has at most kBlockRows rows of whole lines, c holds T or
   // floats, and `bias` may be null.
   template <class To>
-  void multiply(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias,
+  void multiply(const Portion& panels, const Matrix<const T>& a, const Matrix<To>& c, const float* bias,
                 Lookahead& ahead) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (tiles_.is_int16) return multiply_quantized(panels, a, c, bias, ahead);
+    }
+    for (int64_t panel = panels.first; panel < panels.end(); ++panel) multiply_panel(panel, a, c, bias, ahead);
+  }
+
+  static constexpr int64_t kBlockRows = 96;
+
+ private:
+  // A long sum is made in stretches, so that each stretch of a panel stays in the cache for all the tiles.
+  static constexpr int64_t kStretchWords = 768;
+
+  template <class To>
+  void multiply_panel(int64_t panel, const Matrix<const T>& a, const Matrix<To>& c, const float* bias,
+                      Lookahead& ahead) const {
     const int64_t column = panel * tiles_.columns;
     const int64_t groups = divide_up(a.rows, kTileRows);
-    // A long sum is made in stretches, so that each stretch of the panel stays in the cache for all the tiles.
     alignas(64) std::array<float, kBlockRows * kMostTileColumns> partial;  // NOLINT(*-member-init)
     for (int64_t word = 0; word < words_; word += kStretchWords) {
       const Run run{word, word * tiles_.columns, std::min(kStretchWords, words_ - word)};
@@ -103,12 +120,41 @@ class Panels {
     }
   }
 
-  static constexpr int64_t kBlockRows = 96;
+  // Each stretch has its own scales, so a long sum is as accurate as a short one.
+  void multiply_quantized(const Portion& panels, const Matrix<const float>& a, const Matrix<float>& c,
+                          const float* bias, Lookahead& ahead) const {
+    const int64_t groups = divide_up(a.rows, kTileRows);
+    alignas(64) std::array<Word, kBlockRows * quantized_words(kStretchWords)> room;  // NOLINT(*-member-init)
+    for (int64_t term = 0; term < words_; term += kStretchWords) {
+      const Matrix<const float> stretch = a.some_columns(term, kStretchWords);
+      const int64_t stride = quantized_words(stretch.columns);
+      quantize_rows(stretch.data, a.stride, a.rows, stretch.columns, room.data(), stride);
+      const Run run{0, 0, divide_up(std::min(kStretchWords, words_ - term), 2)};
+      for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
+        const Word* b = start_of(panel) + (term * kInt16Columns) + kLineWords;
+        for (int64_t group = 0; group < groups; ++group) {
+          const auto [first, rows] = portion_of(group, groups, a.rows);
+          float* sums = c.row(first) + (panel * kInt16Columns);
+          Tile tile{rows, {&run, 1}, &room[(first * stride) + kLineWords], stride, 1, b, sums, c.stride};
+          if (term > 0) tile.addend = {sums, c.stride};
+          if (term == 0 && bias != nullptr) tile.addend = {bias + (panel * kInt16Columns), 0};
+          ahead.fetch();
+          tiles_.store(tile);
+        }
+      }
+    }
+  }
 
- private:
-  static constexpr int64_t kStretchWords = 768;
+  void quantize_if_int16(int64_t panel) {
+    for (int64_t term = 0; tiles_.is_int16 && term < words_; term += kStretchWords) {
+      Word* stretch = start_of(panel) + (term * kInt16Columns);
+      quantize_panel(stretch, std::min(kStretchWords, words_ - term), stretch);
+    }
+  }
 
-  Word* start_of(int64_t panel) const { return packed_.get() + (panel * words_ * tiles_.columns); }
+  // The line to spare is for the scales of a stretch of one term.
+  int64_t panel_words() const { return (words_ * tiles_.columns) + kLineWords; }
+  Word* start_of(int64_t panel) const { return packed_.get() + (panel * panel_words()); }
 
   Multiplier tiles_;
   int64_t words_;
@@ -121,10 +167,10 @@ class Panels {
 template <class T>
 class TransposedProduct {
  public:
-  TransposedProduct(Isa isa, int64_t depth, int64_t width)
-      : tiles_(multiplier<T>(isa, width)),
-        a_(aligned<Word>(divide_up(depth, kPerWord<T>) * kLineWords)),
-        b_(aligned<Word>(divide_up(depth, kPerWord<T>) * width)) {}
+  TransposedProduct(const Cpu& cpu, int64_t depth, int64_t width)
+      : tiles_(multiplier<T>(cpu, width)),
+        a_(aligned<Word>((divide_up(depth, kPerWord<T>) + 1) * kLineWords)),
+        b_(aligned<Word>((divide_up(depth, kPerWord<T>) + 1) * width)) {}
 
   int64_t tiles_for(const Matrix<float>& c) const {
     return c.rows / kLineWords * kTilesPerLine * (c.columns / tiles_.columns);
@@ -133,6 +179,7 @@ class TransposedProduct {
   // With `adds`, the product is added to what c holds.
   void compute(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds,
                Lookahead& ahead) {
+    if (tiles_.is_int16) return compute_quantized(a, b, c, adds, ahead);
     const Run run{0, 0, divide_up(a.rows, kPerWord<T>)};
     for (int64_t column = 0; column < b.columns; column += tiles_.columns)
       pack_rows<T>(b.some_columns(column, tiles_.columns), b_.get() + (column * run.length));
@@ -146,6 +193,26 @@ class TransposedProduct {
   }
 
  private:
+  void compute_quantized(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<float>& c, bool adds,
+                         Lookahead& ahead) {
+    const Run run{0, 0, divide_up(a.rows, 2)};
+    const auto panel_at = [&](int64_t column) {
+      return b_.get() + (column / kInt16Columns * quantized_panel_words(a.rows));
+    };
+    const auto quantize = [&](const Matrix<const T>& matrix, int64_t column, Word* room) {
+      pack_rows<T>(matrix.some_columns(column, kInt16Columns), a_.get());
+      quantize_panel(a_.get(), a.rows, room);
+    };
+    for (int64_t column = 0; column < b.columns; column += kInt16Columns) quantize(b, column, panel_at(column));
+    for (int64_t row = 0; row < a.columns; row += kLineWords) {
+      quantize(a, row, a_.get());
+      for (int64_t column = 0; column < b.columns; column += kInt16Columns) {
+        multiply_lines(tiles_, {&run, 1}, a_.get() + kLineWords, panel_at(column) + kLineWords, c.row(row) + column,
+                       c.stride, adds, ahead);
+      }
+    }
+  }
+
   Multiplier tiles_;
   Aligned<Word> a_;
   Aligned<Word> b_;

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #ifdef __x86_64__
+#include "core/engine/cpu/int16.hpp"
 #include "core/engine/cpu/vectors.hpp"
 
 namespace core {
@@ -61,8 +62,9 @@ Multiplier with() {
 }  // namespace
 
 template <class T>
-Multiplier multiplier(Isa isa, int64_t width) {
-  if (isa == Isa::kAvx2) return with<Avx2, 2>();
+Multiplier multiplier(const Cpu& cpu, int64_t width) {
+  if (std::is_same_v<T, float> && cpu.uses_int16) return {kInt16Columns, multiply_int16, multiply_int16, true};
+  if (cpu.isa == Isa::kAvx2) return with<Avx2, 2>();
   return width % 64 == 0 ? with<Widest<T>, 4>() : with<Widest<T>, 2>();
 }
 
@@ -71,13 +73,13 @@ Multiplier multiplier(Isa isa, int64_t width) {
 namespace core {
 
 template <class T>
-Multiplier multiplier(Isa /*isa*/, int64_t /*width*/) {
+Multiplier multiplier(const Cpu& /*cpu*/, int64_t /*width*/) {
   throw std::logic_error("only x86-64 has tiles");
 }
 
 #endif
 
-template Multiplier multiplier<float>(Isa, int64_t);
-template Multiplier multiplier<Bf16>(Isa, int64_t);
+template Multiplier multiplier<float>(const Cpu&, int64_t);
+template Multiplier multiplier<Bf16>(const Cpu&, int64_t);
 
 }  // namespace core

@@ -1,9 +1,10 @@
 // The innermost loop of every matrix product: a few of its rows, summed in registers as floats.
-// It multiplies words of 32 bits. A word is one float, or two bf16 whose two products are both added.
+// It multiplies words of 32 bits. A word is one float, or two bf16 or int16 whose two products are both added.
 #pragma once
 
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "core/engine/cpu/cpu.hpp"
 #include "core/engine/cpu/lookahead.hpp"
@@ -25,6 +26,16 @@ struct Run {
   int64_t b;
   int64_t length;
 };
+
+// A run that goes on where the last one ends, in both operands, lengthens that one.
+inline void append(std::vector<Run>& runs, const Run& run, int64_t a_step, int64_t b_step) {
+  Run* last = runs.empty() ? nullptr : &runs.back();
+  if (last != nullptr && run.a == last->a + (last->length * a_step) && run.b == last->b + (last->length * b_step)) {
+    last->length += run.length;
+  } else {
+    runs.push_back(run);
+  }
+}
 
 struct Addend {
   const float* data = nullptr;  // null for none; it may be c
@@ -49,11 +60,15 @@ struct Multiplier {
   int64_t columns;
   void (*store)(const Tile&);  // for a c that holds T
   void (*store_floats)(const Tile&);
+  bool is_int16 = false;  // then a and b must be quantized first
+
+  // From the start of a packed operand's room to its words.
+  int64_t scale_words() const { return is_int16 ? kLineWords : 0; }
 };
 
 // The one with the most columns that divide `width`, a multiple of 32. It needs has_tiles<T>.
 template <class T>
-Multiplier multiplier(Isa isa, int64_t width);
+Multiplier multiplier(const Cpu& cpu, int64_t width);
 
 constexpr int64_t kTilesPerLine = 3;
 

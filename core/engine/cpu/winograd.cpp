@@ -88,24 +88,33 @@ template <class T>
 void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const Cells<const T>& read,
               const float* weight, const Cells<T>& written) {
   const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
-  const Multiplier tiles = multiplier<T>(cpu.isa, written.channels());
+  const Multiplier tiles = multiplier<T>(cpu, written.channels());
   const int64_t words = read.channels() / kPerWord<T>;
   const int64_t weight_point = spaced<float>(words * tiles.columns);
-  const int64_t window_point = spaced<T>(kBlockCells * read.channels());
+  const int64_t cell_words = tiles.is_int16 ? quantized_words(words) : words;
+  const int64_t window_point = spaced<Word>(kBlockCells * cell_words);
   const int64_t sum_point = spaced<float>(kBlockCells * tiles.columns);
   const auto panels = pack_weight<T>(cpu, shape, forward, weight, tiles.columns, weight_point);
+  if (tiles.is_int16)
+    quantize_panels(cpu, panels.get(), written.channels() / kInt16Columns * kPoints, words, weight_point);
   const std::vector<T> zeros(read.channels());
-  const Run run{0, 0, words};
+  const Run run{0, 0, tiles.is_int16 ? words / 2 : words};
   const int64_t blocks = divide_up(divide_up(read.count(), kBlockCells), cpu.threads) * cpu.threads;
   const auto make_room = [&] {
-    return std::pair(aligned<T>(kPoints * window_point), aligned<float>(kPoints * sum_point));
+    return std::pair(aligned<Word>(kPoints * window_point),
+                     aligned<float>(kPoints * std::max(sum_point, spaced<float>(words))));
   };
-  const auto compute = [&](int64_t block, T* windows, float* sums) {
+  // Points that are to be quantized first go to `sums`, which are free until all are made.
+  const auto turn_window = [&](int64_t cell, Word* points, float* sums) {
+    const auto pixels = read.template square<4>(cell, zeros.data());
+    if (!tiles.is_int16)
+      return transforms.from_window(pixels, read.channels(), reinterpret_cast<T*>(points), window_point * kPerWord<T>);
+    transforms.from_window(pixels, words, reinterpret_cast<T*>(sums), spaced<float>(words));
+    quantize_rows(sums, spaced<float>(words), kPoints, words, points, window_point);
+  };
+  const auto compute = [&](int64_t block, Word* windows, float* sums) {
     const Portion cells = portion_of(block, blocks, read.count());
-    for (int64_t i = 0; i < cells.count; ++i) {
-      transforms.from_window(read.template square<4>(cells.first + i, zeros.data()), read.channels(),
-                             windows + (i * read.channels()), window_point);
-    }
+    for (int64_t i = 0; i < cells.count; ++i) turn_window(cells.first + i, windows + (i * cell_words), sums);
     const int64_t groups = divide_up(cells.count, kTileRows);
     Lookahead ahead(std::max<int64_t>(written.channels() / tiles.columns * kPoints * groups, 1));
     read.want({cells.end(), cells.count}, ahead);
@@ -118,10 +127,10 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
           ahead.fetch();
           tiles.store_floats({rows,
                               {&run, 1},
-                              windows + (point * window_point) + (first * read.channels()),
-                              words,
+                              windows + (point * window_point) + (first * cell_words) + tiles.scale_words(),
+                              cell_words,
                               1,
-                              panel,
+                              panel + tiles.scale_words(),
                               sums + (point * sum_point) + (first * tiles.columns),
                               tiles.columns});
         }
@@ -172,7 +181,7 @@ void WinogradKernel<T>::backward_input(const T* dy, const float* weight, T* dx) 
 template <class T>
 void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight) const {
   const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
-  const Multiplier tiles = multiplier<T>(cpu.isa, shape.outputs);
+  const Multiplier tiles = multiplier<T>(cpu, shape.outputs);
   // More threads than points' sums would idle, and the direct kernel has work for all.
   if (cpu.threads > kPoints * shape.outputs / tiles.columns)
     return ConvolutionKernel<T>{cpu, shape}.backward_weight(x, dy, dweight);
@@ -204,7 +213,17 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
             shape.outputs, {cells.get() + (word * tiles.columns), cell_point, tiles.columns, kDepth * tiles.columns});
       }
     });
-    const Run run{0, 0, own.count};
+    const Run run{0, 0, tiles.is_int16 ? divide_up(own.count, 2) : own.count};
+    run_tasks(cpu, tiles.is_int16 ? kPoints : 0, [&](int64_t point) {
+      for (int64_t i = 0; i < shape.inputs / kLineWords; ++i) {
+        Word* panel = windows.get() + (point * window_point) + (i * strip);
+        quantize_panel(panel, own.count, panel);
+      }
+      for (int64_t i = 0; i < panels; ++i) {
+        Word* panel = cells.get() + (point * cell_point) + (i * kDepth * tiles.columns);
+        quantize_panel(panel, own.count, panel);
+      }
+    });
     run_tasks(cpu, kPoints * panels, [&](int64_t task) {
       const int64_t point = task / panels;
       const int64_t panel = task % panels;
@@ -213,8 +232,8 @@ void WinogradKernel<T>::backward_weight(const T* x, const T* dy, float* dweight)
       for (const Cells<const T>& side : {read, written})
         side.want({(own.end() * kPerWord<T>)+next.first, next.count}, ahead);
       for (int64_t input = 0; input < shape.inputs; input += kLineWords) {
-        multiply_lines(tiles, {&run, 1}, windows.get() + (point * window_point) + (input / kLineWords * strip),
-                       cells.get() + (point * cell_point) + (panel * kDepth * tiles.columns),
+        multiply_lines(tiles, {&run, 1}, windows.get() + (point * window_point) + (input / kLineWords * strip) + tiles.scale_words(),
+                       cells.get() + (point * cell_point) + (panel * kDepth * tiles.columns) + tiles.scale_words(),
                        sums.get() + (((panel * kPoints) + point) * sum_point) + (input * tiles.columns), tiles.columns,
                        stretch > 0, ahead);
       }

@@ -129,7 +129,7 @@ Cpu this_cpu() {
     // Only oneDNN has kernels for AMX, so bf16 is left to it there.
     return has_fast_bf16() && !has_amx() ? Isa::kAvx512Bf16 : Isa::kAvx512;
   }();
-  return {isa, at::get_num_threads()};
+  return {isa, at::get_num_threads(), Int16Mode::is_enabled()};
 }
 
 Tensor F::conv2d(const Tensor& images, const Tensor& weight, int64_t stride) {
