@@ -4,7 +4,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(engine_kernels STATIC
   cpu/attention.cpp cpu/batch_norm.cpp cpu/convolution.cpp cpu/convolution_weight.cpp cpu/int16.cpp
   cpu/lbfgs.cpp cpu/linear.cpp cpu/max_pool.cpp cpu/softmax.cpp cpu/stem.cpp cpu/tiles.cpp cpu/tokens.cpp
-  cpu/winograd.cpp cpu/winograd_points.cpp)
+  cpu/winograd.cpp cpu/winograd_points.cpp cpu/winograd_weight.cpp)
 target_link_libraries(engine_kernels PUBLIC core_base)
 # The flag, and not OpenMP's target: that names the compiler's runtime by its path, and LibTorch's own must be the one.
 target_compile_options(engine_kernels PRIVATE ${OpenMP_CXX_FLAGS})

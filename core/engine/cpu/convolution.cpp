@@ -64,21 +64,19 @@ std::vector<RowPlan> plan_rows(const ConvolutionShape& shape, bool forward, int6
   return rows;
 }
 
-// A panel for each `columns` channels written: [taps, words read, columns].
+// A panel is one part, of [taps, words read, columns].
 template <class T>
-Aligned<Word> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight,
-                          int64_t columns) {
+PackedFilters<T> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight) {
   const int64_t taps = shape.taps();
   const int64_t words = (forward ? shape.inputs : shape.outputs) / kPerWord<T>;
-  auto packed = aligned<Word>(taps * shape.inputs * shape.outputs / kPerWord<T>);
-  each_word_of_filters<T>(cpu, shape, forward, weight, columns, [&](int64_t panel, int64_t word, const float* filters) {
+  const int64_t columns = multiplier<T>(cpu, forward ? shape.outputs : shape.inputs).columns;
+  const auto write = [&](int64_t word, const float* filters, Word* panel, int64_t /*part*/) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const float* line = filters + (tap * columns);
-      pair_up<T>(line, line + (taps * columns), columns,
-                 packed.get() + (((((panel * taps) + tap) * words) + word) * columns));
+      pair_up<T>(line, line + (taps * columns), columns, panel + (((tap * words) + word) * columns));
     }
-  });
-  return packed;
+  };
+  return {cpu, shape, forward, weight, 1, taps * words, write};
 }
 
 template <class T>
@@ -88,10 +86,8 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
   const Side output{shape.output_height(), shape.output_width(), shape.outputs};
   const Side& from = forward ? input : output;
   const Side& to = forward ? output : input;
-  const Multiplier tiles = multiplier<T>(cpu, to.channels);
-  const auto panels = pack_weight<T>(cpu, shape, forward, weight, tiles.columns);
-  const int64_t depth = shape.taps() * from.channels / kPerWord<T>;
-  if (tiles.is_int16) quantize_panels(cpu, panels.get(), to.channels / kInt16Columns, depth, depth * kInt16Columns);
+  const PackedFilters<T> filters = pack_weight<T>(cpu, shape, forward, weight);
+  const Multiplier& tiles = filters.tiles;
   const std::vector<RowPlan> rows =
       plan_rows(shape, forward, from.width, from.channels / (tiles.is_int16 ? 2 : kPerWord<T>), tiles.columns);
   const int64_t groups = divide_up(shape.images, kTileRows);
@@ -119,7 +115,7 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
     }
     T* const line = written + (first * to.elements()) + (unit % to.height * to.width * to.channels);
     for (int64_t channel = 0; channel < to.channels; channel += tiles.columns) {
-      tile.b = panels.get() + (channel * depth) + tiles.scale_words();
+      tile.b = filters.operand(channel);
       for (int64_t pixel = 0; pixel < to.width; ++pixel) {
         tile.runs = row.pixels[pixel];
         tile.c = line + (pixel * to.channels) + channel;

@@ -165,11 +165,7 @@ void ConvolutionKernel<T>::backward_weight(const T* x, const T* dy, float* dweig
   run_tasks(cpu, panels * filter / kStrip, [&](int64_t task) {
     const int64_t count = kStrip * tiles.columns;
     float* strip = sums.get() + (task * count);
-    for (int64_t share = 1; share < split.shares; ++share) {
-      const float* further = strip + (share * floats);
-#pragma omp simd
-      for (int64_t i = 0; i < count; ++i) strip[i] += further[i];
-    }
+    add_shares(strip, count, split.shares, floats);
     const int64_t first = task * kStrip;
     transpose(strip, tiles.columns, kStrip, tiles.columns,
               dweight + (first / filter * tiles.columns * filter) + (first % filter), filter);

@@ -74,9 +74,11 @@ void LinearKernel<T>::backward_weight(const RowSource<T>& x, const T* dy, float*
   const bool cuts_inputs = inputs > outputs && inputs % kMostTileColumns == 0;
   const int64_t grain = cuts_inputs ? kMostTileColumns : 32;
   const int64_t grains = (cuts_inputs ? inputs : outputs) / grain;
-  const int64_t depth = multiplier<T>(cpu, inputs).is_int16 ? 2 * kDepth : kDepth;
+  // Each slice packs its operands anew. That costs more in int16, where slices are larger for it.
+  const bool is_int16 = multiplier<T>(cpu, inputs).is_int16;
+  const int64_t depth = is_int16 ? 2 * kDepth : kDepth;
   const int64_t blocks = divide_up(rows, depth);
-  const SplitSum split(cpu, outputs * inputs, grains, blocks);
+  const SplitSum split(cpu, outputs * inputs / (is_int16 ? 4 : 1), grains, blocks);
   const int64_t shares = split.shares;
   const Aligned<float> further = aligned<float>((shares - 1) * outputs * inputs);
   std::vector<float> biases(shares * outputs);

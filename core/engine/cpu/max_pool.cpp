@@ -17,6 +17,9 @@ void each_strip(int64_t channels, const Visit& visit) {
   if (first < channels) visit(first, channels - first);
 }
 
+// By bits, since `?:` would become a masked store, which is slow on AMD's cores.
+int32_t chosen(int32_t mask, int32_t where_set, int32_t elsewhere) { return (where_set & mask) | (elsewhere & ~mask); }
+
 }  // namespace
 
 template <class T>
@@ -39,9 +42,9 @@ void MaxPoolKernel<T>::forward(const T* x, T* y, uint8_t* winners) const {
 #pragma omp simd
             for (int64_t i = 0; i < count; ++i) {
               const float value = widened(values[i]);
-              const bool wins = value > best[i] || __builtin_isnan(value);
-              best[i] = wins ? value : best[i];
-              place[i] = wins ? here : place[i];
+              const int32_t wins = value > best[i] || __builtin_isnan(value) ? -1 : 0;
+              best[i] = std::bit_cast<float>(chosen(wins, std::bit_cast<int32_t>(value), std::bit_cast<int32_t>(best[i])));
+              place[i] = chosen(wins, here, place[i]);
             }
           }
         }

@@ -26,6 +26,12 @@ Aligned<T> aligned(int64_t count) {
   return Aligned<T>(static_cast<T*>(operator new(count * sizeof(T), kCacheLine)));
 }
 
+// The distance between blocks of `count` elements. The extra line keeps them from falling into one set of the cache.
+template <class T>
+constexpr int64_t spaced(int64_t count) {
+  return count + (kLineWords * kPerWord<T>);
+}
+
 template <class To, class From>
 void convert(const From* from, int64_t count, To* to) {
 #pragma omp simd
@@ -48,25 +54,31 @@ void pair_up(const From* first, [[maybe_unused]] const From* second, int64_t cou
 
 constexpr int64_t kSquare = 8;
 
-// Three rounds of zipping rows that are four apart turn a square over.
+// Zips words, then pairs of them, and then halves of rows. With AVX2 each of these is one instruction.
 inline void transpose_square(const char* from, int64_t from_bytes, char* to, int64_t to_bytes) {
   using Line = Word __attribute__((vector_size(kSquare * sizeof(Word))));
   Line a[kSquare];  // NOLINT(*-avoid-c-arrays): std::array drops a vector's attributes
   Line b[kSquare];  // NOLINT(*-avoid-c-arrays)
 #pragma GCC unroll 8
   for (int64_t i = 0; i < kSquare; ++i) std::memcpy(&a[i], from + (i * from_bytes), sizeof(Line));
-#pragma GCC unroll 3
-  for (int round = 0; round < 3; ++round) {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < kSquare / 2; ++i) {
-      b[2 * i] = __builtin_shufflevector(a[i], a[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-      b[(2 * i) + 1] = __builtin_shufflevector(a[i], a[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
-    }
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kSquare; ++i) a[i] = b[i];
+  for (int64_t i = 0; i < kSquare; i += 2) {
+    b[i] = __builtin_shufflevector(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    b[i + 1] = __builtin_shufflevector(a[i], a[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kSquare; i += 2) {
+    const int64_t upper = (i / 4 * 4) + (i / 2 % 2);
+    a[i] = __builtin_shufflevector(b[upper], b[upper + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    a[i + 1] = __builtin_shufflevector(b[upper], b[upper + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kSquare / 2; ++i) {
+    b[i] = __builtin_shufflevector(a[i], a[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+    b[i + 4] = __builtin_shufflevector(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
   }
 #pragma GCC unroll 8
-  for (int64_t i = 0; i < kSquare; ++i) std::memcpy(to + (i * to_bytes), &a[i], sizeof(Line));
+  for (int64_t i = 0; i < kSquare; ++i) std::memcpy(to + (i * to_bytes), &b[i], sizeof(Line));
 }
 
 // From [rows, columns] words to [columns, rows]. Strides are in words, and `rows` is a multiple of kSquare.
