@@ -8,12 +8,13 @@ add_tests(engine_tests evaluation_test.cpp optimizers_test.cpp precision_test.cp
   LINK engine_rig engine_kernels)
 
 # These hold it to plain LibTorch.
-add_tests(engine_reference_tests gpu_group_test.cpp images_test.cpp reference_test.cpp rows_test.cpp
-  sharded_weights_test.cpp LINK engine_rig engine_objects)
+add_tests(engine_reference_tests gpu_group_test.cpp images_test.cpp int16_test.cpp reference_test.cpp
+  rows_test.cpp sharded_weights_test.cpp LINK engine_rig engine_objects)
 
 # The kernels follow LibTorch's choice of instructions, and oneDNN has a limit of its own. So this gives both the other
 # paths that this CPU can take.
-set(operations BatchNorm.* MaxPool.* Convolution.* Linear.* Attention.* LayerNorm.* Branch.* Gelu.* UnitRows.*)
+set(operations BatchNorm.* MaxPool.* Convolution.* Linear.* Attention.* LayerNorm.* Branch.* Gelu.* UnitRows.*
+  Int16.*)
 list(JOIN operations : operations)
 foreach(name_and_limits Plain:ATEN_CPU_CAPABILITY=default Avx2:ATEN_CPU_CAPABILITY=avx2:ONEDNN_MAX_CPU_ISA=AVX2)
   string(REPLACE : ";" limits ${name_and_limits})

@@ -5,6 +5,7 @@
 #include <ATen/Parallel.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "core/engine/base/precision.hpp"
 #include "core/engine/nn/functional.hpp"
 #include "tests/engine/tensors.hpp"
 
@@ -14,9 +15,17 @@ using Operation = std::function<Tensor(const Tensors&)>;
 
 constexpr std::array kTypes = {at::kFloat, at::kBFloat16, at::kHalf};
 
+// Calls check(type) for each of the types, and then for float32 with its products in int16.
+inline void also_in_int16(const std::vector<at::ScalarType>& types, const std::function<void(at::ScalarType)>& check) {
+  for (const at::ScalarType type : types) check(type);
+  SCOPED_TRACE("in int16");
+  const Int16Mode mode(true);
+  check(at::kFloat);
+}
+
 // One rounding to the type, or a sum's worth of them in floats.
 inline double tolerance(at::ScalarType type) {
-  if (type == at::kFloat) return 1e-5;
+  if (type == at::kFloat) return Int16Mode::is_enabled() ? 1e-3 : 1e-5;
   return type == at::kHalf ? 1e-3 : 8e-3;
 }
 

@@ -116,7 +116,7 @@ struct Case {
 // With `is_first`, the images need no gradient, as those of a trunk's first layer.
 void expect_convolution_right(const Case& shape, bool is_first,
                               double (*of_weight)(at::ScalarType) = weight_tolerance) {
-  for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+  also_in_int16({at::kFloat, at::kBFloat16}, [&](at::ScalarType type) {
     const Tensor images = channels_last(noise_tensor(shape.images, 1).to(type));
     const Tensor weight = rounded(noise_tensor({shape.outputs, shape.images[1], shape.kernel, shape.kernel}, 2), type);
     const auto x = [&](const Tensors& in) { return is_first ? in[0].detach() : in[0]; };
@@ -125,7 +125,7 @@ void expect_convolution_right(const Case& shape, bool is_first,
                     [&](const Tensors& in) { return at::conv2d(x(in), in[1], {}, shape.stride, shape.kernel / 2); },
                     {images, weight});
     EXPECT_LT(errors.back(), of_weight(type)) << weight.sizes();
-  }
+  });
 }
 
 TEST(Convolution, IsRightAtEveryEdge) {

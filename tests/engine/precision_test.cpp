@@ -2,22 +2,96 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <iostream>
 
 #include "tests/engine/rig.hpp"
+#include "tests/model/near.hpp"
 
 namespace core {
 namespace {
 
 double loss_scale(const Rig& rig) { return rig.values("optimizer.loss_scale").at(0); }
 
-TEST(Precision, AutoIsFp32WhereOneDnnMayNotUseBf16) {
+TEST(Precision, AutoIsFp32WithoutInstructionsForSixteenBits) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, so that no other test sees the limit
   const auto run = [] {
     setenv("ONEDNN_MAX_CPU_ISA", "avx512_core", 1);
+    setenv("ATEN_CPU_CAPABILITY", "default", 1);
     std::_Exit(Rig("{train: {precision: auto}}").engine->precision() == "fp32" ? 0 : 1);
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
+
+TEST(Precision, Int16IsRefusedWithoutAvx2) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run = [] {
+    setenv("ATEN_CPU_CAPABILITY", "default", 1);
+    try {
+      const Rig rig("{train: {precision: int16}}");
+    } catch (const Refusal& refusal) {
+      std::cerr << refusal.what();
+      std::_Exit(2);
+    }
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(2), "train.precision is int16, and this run is on a CPU without AVX2");
+}
+
+#ifdef __x86_64__
+
+class InInt16 : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "this CPU has no AVX2";
+  }
+
+  // Both are wide enough for the engine's own kernels.
+  static Rig rig_with(const std::string& train, const std::string& trunk = "widths: [32, 32, 32, 32]") {
+    return Rig("{train: {" + train + "}, trunk: {" + trunk + "}}", 3, 12, 2);
+  }
+  static inline const std::string kVit = "name: vit_tiny, patch_size: 4, width: 64, depth: 2, heads: 2";
+};
+
+TEST_F(InInt16, IsWhatAutoTakesWithAvx2Alone) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const std::string expected = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h") ? "fp32" : "int16";
+  const auto run = [&] {
+    setenv("ONEDNN_MAX_CPU_ISA", "avx2", 1);
+    setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
+    std::_Exit(rig_with("precision: auto").engine->precision() == expected ? 0 : 1);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(InInt16, AStepIsNearThatOfFp32AndFeaturesAreTheSame) {
+  Rig plain = rig_with("precision: fp32", kVit);
+  Rig rounded = rig_with("precision: int16", kVit);
+  const double expected = plain.run_backward().loss;
+  const double found = rounded.run_backward().loss;
+  EXPECT_NE(found, expected);
+  EXPECT_NEAR(found, expected, 1e-3 * expected);
+  EXPECT_TRUE(is_near(rounded.snapshot({"gradients."}), plain.snapshot({"gradients."}), 1e-2));
+  EXPECT_EQ(rounded.embed(plain.views[0]), plain.embed(plain.views[0]));
+}
+
+TEST_F(InInt16, PassesThatAreMadeTwiceGiveTheSameBits) {
+  for (const std::string& trunk : {std::string("widths: [32, 32, 32, 32]"), kVit}) {
+    Rig once = rig_with("precision: int16, accumulate: 2", trunk);
+    Rig twice = rig_with("precision: int16, accumulate: 2", trunk + ", checkpointing: true");
+    for (const unsigned batch : {0, 1}) EXPECT_EQ(twice.step(batch).loss, once.step(batch).loss);
+    EXPECT_TRUE(twice.state() == once.state()) << trunk;
+  }
+}
+
+TEST_F(InInt16, RestoredStateContinuesBitForBit) {
+  const auto make = [] { return rig_with("precision: int16", "name: resnet18, width: 32, small_stem: true"); };
+  Rig unbroken = make();
+  Rig resumed = make();
+  unbroken.step(0);
+  for (const auto& [name, values] : unbroken.state()) copy(resumed.view(name), unbroken.view(name));
+  for (const unsigned batch : {1, 2}) EXPECT_EQ(resumed.step(batch).loss, unbroken.step(batch).loss);
+}
+
+#endif
 
 TEST(Precision, AllHaveTheSameTensors) {
   EXPECT_EQ(Rig("{train: {precision: fp16}}").engine->tensor_names(), Rig().engine->tensor_names());

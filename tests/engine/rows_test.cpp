@@ -21,12 +21,12 @@ Tensor plain_linear(const Tensors& in) { return at::linear(in[0], in[1], in.size
 // Rows, inputs and outputs. The last ones have sums too long for one stretch, and gradients too large for one slice.
 TEST(Linear, MatchesLibTorchAtEveryEdge) {
   for (const Shape& size : {Shape{1, 32, 32}, {7, 64, 96}, {601, 96, 64}, {13, 1632, 160}, {9, 96, 3104}}) {
-    for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+    also_in_int16({at::kFloat, at::kBFloat16}, [&](at::ScalarType type) {
       Tensors in = {noise_tensor({size[0], size[1]}, 1).to(type), rounded(noise_tensor({size[2], size[1]}, 2), type)};
       EXPECT_LT(expect_same(fast_linear, plain_linear, in).back(), weight_tolerance(type));
       in.push_back(noise_tensor({size[2]}, 3));
       EXPECT_LT(expect_same(fast_linear, plain_linear, in).back(), weight_tolerance(type));
-    }
+    });
   }
 }
 
@@ -57,12 +57,18 @@ Tensor plain_attention(const Tensor& qkv, int64_t heads) {
 
 // Images, tokens, heads and the size of each.
 TEST(Attention, MatchesItsFormulaAtEveryEdge) {
-  for (const Shape& size : {Shape{2, 2, 1, 32}, {3, 37, 3, 64}, {1, 64, 2, 96}, {1, 197, 2, 64}, {2, 5, 2, 8}}) {
-    for (const at::ScalarType type : kTypes) {
+  for (const Shape& size : {Shape{2, 2, 1, 32},
+                            {3, 37, 3, 64},
+                            {1, 64, 2, 96},
+                            {1, 197, 2, 64},
+                            {2, 5, 2, 8},
+                            {1, 1, 1, 32},
+                            {1, 769, 1, 32}}) {
+    also_in_int16({kTypes.begin(), kTypes.end()}, [&](at::ScalarType type) {
       expect_same([&](const Tensors& in) { return F::attention(in[0], size[2]); },
                   [&](const Tensors& in) { return plain_attention(in[0], size[2]); },
                   {(noise_tensor({size[0], size[1], 3 * size[2] * size[3]}, 1) * 2).to(type)});
-    }
+    });
   }
 }
 

@@ -156,6 +156,20 @@ TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastPatchesAreComputed) {
   EXPECT_TRUE(is_near(lean.snapshot({"gradients."}), watched.snapshot({"gradients."}), 1e-5));
 }
 
+TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastUnhiddenPatchesAreComputed) {
+  for (const std::string keys : {"registers: 2, drop_path: 0.5", "positions: rope, checkpointing: true"}) {
+    const std::string config = "{method: " + tiny_method("dinov2") +
+                               ", trunk: {name: vit_tiny, patch_size: 4, width: 8, depth: 2, heads: 2, " + keys + "}}";
+    Rig lean(config);
+    Rig watched(config);
+    for (const std::string trunk : {"trunk", "teacher.trunk"})
+      watched.engine->watch(watched.id("activations." + trunk + ".norm"));
+    EXPECT_NEAR(lean.run_backward().loss, watched.run_backward().loss, 1e-5);
+    EXPECT_EQ(watched.view("activations.teacher.trunk.norm").shape.front(), 16);
+    EXPECT_TRUE(is_near(lean.snapshot({"gradients."}), watched.snapshot({"gradients."}), 1e-5)) << keys;
+  }
+}
+
 TEST(Trunks, WatchingAVitsEarlierBlocksChangesNoBit) {
   const std::string config = "{trunk: {name: vit_tiny, patch_size: 4, width: 32, depth: 2, heads: 1}}";
   Rig plain(config);

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from inputs import fill_folder, photographs
@@ -25,6 +26,7 @@ from measure import (
 )
 
 OURS = "ssl-run"
+IN_FP32 = "ssl-run in fp32"
 QUICK_START_WINDOW = Window(batch=256, warm=10, timed=50, after=5)
 
 
@@ -93,7 +95,9 @@ def sides_of(bench: Bench, race: Race, changes: Changes) -> dict[str, Callable[[
     def of_command(command: str) -> Reading:
         return Reading(rate_printed_by([word.replace("{data}", str(data)) for word in shlex.split(command)]))
 
-    sides: dict[str, Callable[[], Reading]] = {OURS: partial(watch_ours, bench, race.config, window, precision, *flags)}
+    sides: dict[str, Callable[[], Reading]] = {OURS: partial(watch_ours, bench, race.config, window, "auto", *flags)}
+    if precision == "fp32":  # `auto` may then be int16, which the peers lack
+        sides[IN_FP32] = partial(watch_ours, bench, race.config, window, precision, *flags)
     for name, module in race.peers.items():
         for count in changes.workers:
             sides[f"{name}, {count} workers"] = partial(of_peer, module, f"--workers={count}")
@@ -114,5 +118,6 @@ def run(race: Race, bench: Bench, changes: Changes) -> None:
         measured = [side for side in figures if figures[side]]
         for side in measured:
             show(f"{what}, {side}", figures[side], unit, digits)
-        for side in measured[1:]:
-            show(f"{what}, {OURS} against {side}", ratios(figures[OURS], figures[side]), "times")
+        for ours, side in combinations(measured, 2):
+            if ours in (OURS, IN_FP32):
+                show(f"{what}, {ours} against {side}", ratios(figures[ours], figures[side]), "times")

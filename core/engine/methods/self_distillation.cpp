@@ -50,8 +50,8 @@ struct HiddenPatches {
   Tensor slots;    // and among [images, room]; undefined if `tokens` has all slots, in order
   Tensor weights;  // [images, room]: one over the count in its view, or 0 for an empty slot
 
-  Tensor embedded(const Tensor& all_tokens, const Module& head, Pass& pass) const {
-    const Tensor rows = pass.unwatched([&] { return head(all_tokens.flatten(0, 1).index_select(0, tokens), pass); });
+  Tensor embedded(const Tensor& encoded, const Module& head, Pass& pass) const {
+    const Tensor rows = pass.unwatched([&] { return head(encoded, pass); });
     if (!slots.defined()) return rows.unflatten(0, weights.sizes());
     const Tensor padded = rows.new_zeros({weights.numel() + 1, rows.size(1)}).index_copy(0, slots, rows);
     return padded.narrow(0, 0, weights.numel()).unflatten(0, weights.sizes());
@@ -92,8 +92,7 @@ class SelfDistillation : public Method {
     pass.view = 0;
     const HiddenPatches patches = hide(global, pass);
     const VitStages& stages = trunk_.stages.value();
-    const Tensor tokens = stages.encode(stages.embed(global, patches.hidden, pass), pass);
-    const Tensor pooled = (*stages.pool)(tokens, pass);
+    const auto [pooled, tokens] = stages.encode_some(stages.embed(global, patches.hidden, pass), patches.tokens, pass);
     pass.keep(trunk_.id, pooled);
     Tensors features = pooled.chunk(2);
     std::ranges::move(run_views({trunk_.layers}, std::span(views).subspan(2), pass, 2), std::back_inserter(features));
@@ -105,8 +104,7 @@ class SelfDistillation : public Method {
     const at::NoGradGuard no_gradients;
     pass.view = 0;
     const VitStages& teacher = teacher_.trunk().stages.value();
-    const Tensor whole = teacher.encode(teacher.embed(global, {}, pass), pass);
-    const Tensor teachers_features = (*teacher.pool)(whole, pass);
+    const auto [teachers_features, whole] = teacher.encode_some(teacher.embed(global, {}, pass), patches.tokens, pass);
     pass.keep(teacher_.trunk().layers->id(), teachers_features);
     outputs.fixed = (*teachers_heads_.front().layers())(teachers_features, pass).chunk(2);
     outputs.fixed.insert(outputs.fixed.end(),

@@ -22,8 +22,9 @@ Layer dense(const Scope& scope, int64_t inputs, int64_t outputs) {
   return linear(scope, inputs, outputs, Bias::kYes, Init::kXavier);
 }
 
-Tensor first_tokens(const Tensor& tokens, int64_t count) {
-  return count == tokens.size(1) ? tokens : tokens.narrow(1, 0, count);
+Tensor kept_tokens(const Tensor& tokens, const Pass& pass) {
+  if (!pass.kept_tokens.defined()) return tokens.narrow(1, 0, 1);
+  return tokens.flatten(0, 1).index_select(0, pass.kept_tokens).unsqueeze(1);
 }
 
 // [images, heads, queries, keys]. It is computed on the side, so that watching it cannot change a bit of the result.
@@ -104,9 +105,9 @@ class Attention : public Module {
         has_rope_(spec.has_rope),
         map_(scope.add_probe("map")) {}
 
-  Layer for_class_token() const {
+  Layer for_some_tokens() const {
     auto copy = std::make_shared<Attention>(*this);
-    copy->kept_ = 1;
+    copy->keeps_some_ = true;
     return copy;
   }
 
@@ -115,7 +116,8 @@ class Attention : public Module {
     Tensor qkv = (*qkv_)(tokens, pass);
     if (has_rope_) qkv = rotated(qkv, pass.rotation, heads_);
     if (pass.watches(map_)) pass.keep(map_, attention_map(qkv, heads_));
-    return (*projection_)(first_tokens(F::attention(qkv, heads_), kept_.value_or(tokens.size(1))), pass);
+    const Tensor mixed = F::attention(qkv, heads_);
+    return (*projection_)(keeps_some_ ? kept_tokens(mixed, pass) : mixed, pass);
   }
 
   Layer qkv_;
@@ -123,7 +125,7 @@ class Attention : public Module {
   int64_t heads_;
   bool has_rope_;
   size_t map_;
-  std::optional<int64_t> kept_;  // of the tokens
+  bool keeps_some_ = false;
 };
 
 Tensor swiglu(const Tensor& input) {
@@ -148,9 +150,10 @@ class TransformerBlock : public Module {
                     feed_forward(scope.child("mlp"), spec), layer_scale(scope, "ls2", spec)}}},
         drop_path_(drop_path) {}
 
-  Layer for_class_token() const {
+  Layer for_some_tokens() const {
     auto copy = std::make_shared<TransformerBlock>(*this);
-    copy->branches_[0].body = dynamic_cast<const Attention&>(*branches_[0].body).for_class_token();
+    copy->branches_[0].body = dynamic_cast<const Attention&>(*branches_[0].body).for_some_tokens();
+    copy->keeps_some_ = true;
     return copy;
   }
 
@@ -174,12 +177,14 @@ class TransformerBlock : public Module {
     Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
     if (drop_path_ > 0 && pass.is_training(id()))
       gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
+    if (gates.defined() && keeps_some_ && pass.kept_tokens.defined())
+      gates = gates.index_select(0, pass.kept_tokens.floor_divide(input.size(1)));
     Tensor tokens = input;
     Tensor normed = pass.companion.take(input);
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {
       const auto& [norm, body, scales] = branches_.at(i);
       const Tensor change = (*body)(normed.defined() ? std::exchange(normed, {}) : (*norm)(tokens, pass), pass);
-      const Tensor kept = first_tokens(tokens, change.size(1));
+      const Tensor kept = keeps_some_ && i == 0 ? kept_tokens(tokens, pass) : tokens;
       const Tensor gate = gates.defined() ? gates.select(1, i) : gates;
       const Tensor factors = scales ? pass.use(*scales) : Tensor();
       if (const auto& next = i == 0 ? branches_[1].norm : next_norm_; next && gpu::fits_layer_norm(kept)) {
@@ -196,6 +201,7 @@ class TransformerBlock : public Module {
 
   std::array<Branch, 2> branches_;
   double drop_path_;
+  bool keeps_some_ = false;
   std::shared_ptr<const LayerNorm> next_norm_;
 };
 
@@ -214,7 +220,7 @@ TransformerBlocks transformer_blocks(const Scope& scope, const TransformerSpec& 
     before = block;
     whole.push_back(checkpointed_if(spec.checkpointing, block_scope, block));
     narrowing.push_back(
-        i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, block_scope, block->for_class_token()));
+        i + 1 < spec.depth ? whole.back() : checkpointed_if(spec.checkpointing, block_scope, block->for_some_tokens()));
   }
   return {sequence(scope, whole), sequence(scope, narrowing), whole.back()->id()};
 }

@@ -28,8 +28,9 @@ struct TransformerSpec {
 struct TransformerBlocks {
   Layer all_tokens;
 
-  // The same modules, giving [images, 1, width]. After its attention the last block computes the class token alone.
-  Layer class_token;
+  // The same modules, giving [some, 1, width]. After its attention the last block computes only the class tokens, or
+  // those that the pass's `kept_tokens` names by their places among all images' tokens.
+  Layer some_tokens;
   size_t last;  // that block's id
 };
 

@@ -15,6 +15,11 @@ struct TrunkInput {
   at::ScalarType type;  // of the images, and so of the computation
 };
 
+struct SparseFeatures {
+  Tensor features;
+  Tensor tokens;  // [places, width]
+};
+
 // A vision transformer in stages, between which a method can drop tokens. Tokens are [images, tokens, width]: the class
 // token, the registers, and then the patches.
 struct VitStages {
@@ -27,6 +32,9 @@ struct VitStages {
   Layer pool;  // tokens to features
   int64_t patch_size;
   int64_t prefix;  // the tokens before the patches
+
+  // From `embed`'s tokens, what `pool` makes of `encode`'s, and those of them that `places` names among all images'.
+  std::function<SparseFeatures(const Tensor& tokens, const Tensor& places, Pass& pass)> encode_some{};
 
   // From `embed`'s tokens, the prefix and the patches that [images, some] names.
   Tensor keep_patches(const Tensor& tokens, const Tensor& places, Pass& pass) const;

@@ -1,4 +1,5 @@
 // timm's VisionTransformer, without the classifier, and with what DINOv2 and DINOv3 add to it.
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
@@ -117,7 +118,26 @@ class TokenPool : public Module {
   bool by_mean_;
 };
 
-// It gives the class token, and so leaves out the patches' last steps unless a hook could see them.
+// A trunk that pools by its class token leaves out the last steps of other tokens, unless a hook could see them.
+bool sees_last_tokens(const VitStages& stages, const TransformerBlocks& blocks, size_t patch_tokens, const Pass& pass) {
+  return pass.watches_within(blocks.last) || pass.watches(blocks.last) || pass.watches(blocks.all_tokens->id()) ||
+         pass.watches(stages.norm->id()) || pass.watches(patch_tokens);
+}
+
+SparseFeatures encode_all(const VitStages& stages, const Tensor& tokens, const Tensor& places, Pass& pass) {
+  const Tensor all = stages.encode(tokens, pass);
+  return {(*stages.pool)(all, pass), all.flatten(0, 1).index_select(0, places)};
+}
+
+SparseFeatures encode_only(const VitStages& stages, const Module& blocks, const Tensor& tokens, const Tensor& places,
+                           Pass& pass) {
+  const int64_t images = tokens.size(0);
+  pass.kept_tokens = at::cat({at::arange(images, places.options()) * tokens.size(1), places});
+  const Tensor some = (*stages.norm)(blocks(tokens, pass), pass);
+  pass.kept_tokens.reset();
+  return {(*stages.pool)(some.slice(0, 0, images), pass), some.slice(0, images).squeeze(1)};
+}
+
 class PooledByToken : public Module {
  public:
   PooledByToken(const Scope& scope, VitStages stages, TransformerBlocks blocks, size_t patch_tokens)
@@ -125,10 +145,8 @@ class PooledByToken : public Module {
 
  private:
   Tensor forward(const Tensor& images, Pass& pass) const override {
-    const bool is_seen = pass.watches_within(blocks_.last) || pass.watches(blocks_.last) ||
-                         pass.watches(blocks_.all_tokens->id()) || pass.watches(stages_.norm->id()) ||
-                         pass.watches(patch_tokens_);
-    const Module& blocks = is_seen ? *blocks_.all_tokens : *blocks_.class_token;
+    const bool is_seen = sees_last_tokens(stages_, blocks_, patch_tokens_, pass);
+    const Module& blocks = is_seen ? *blocks_.all_tokens : *blocks_.some_tokens;
     return (*stages_.pool)((*stages_.norm)(blocks(stages_.embed(images, {}, pass), pass), pass), pass);
   }
 
@@ -159,13 +177,20 @@ Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkInput& inp
   const bool by_mean = options.text("pool") == "mean";
   const size_t patch_tokens = scope.add_probe("patch_tokens");
   const int64_t prefix = 1 + options.integer("registers");
-  const VitStages stages{
+  VitStages stages{
       [embed](const Tensor& images, const Tensor& hidden, Pass& pass) { return embed->masked(images, hidden, pass); },
       blocks.all_tokens,
       layer_norm(scope.child("norm"), design.width, input.type, design.epsilon),
       std::make_shared<TokenPool>(scope.child("pool"), patch_tokens, prefix, by_mean),
       patch_size(options, input.image_size),
       prefix};
+  // The GPU's kernels have been run on whole images only.
+  stages.encode_some = [=](const Tensor& tokens, const Tensor& places, Pass& pass) {
+    const bool needs_all =
+        by_mean || is_accelerator(tokens.device()) || sees_last_tokens(stages, blocks, patch_tokens, pass);
+    return needs_all ? encode_all(stages, tokens, places, pass)
+                     : encode_only(stages, *blocks.some_tokens, tokens, places, pass);
+  };
   const auto dense = [stages, id = scope.id](const Tensor& images, Pass& pass) {
     const Tensor tokens = stages.encode(stages.embed(images, {}, pass), pass);
     DenseFeatures result{(*stages.pool)(tokens, pass),
