@@ -83,6 +83,11 @@ class SettingsReader {
   void read_train() {
     const Options& train = settings_.train = read_written("train");
     settings_.knobs["loss_weight"] = train.number("loss_weight");
+    if (train.text("precision") == "int16" && train.text("device") == "cuda") {
+      problems_.push_back({train["precision"].origin.prefix() +
+                               "train.precision is int16, and train.device is cuda, expected a CPU with AVX2",
+                           "set train.precision to auto"});
+    }
     const int64_t batch = train.integer("batch_size");
     const int64_t micro_batches = train.integer("accumulate");
     if (batch % micro_batches == 0 && batch / micro_batches >= 2) return;

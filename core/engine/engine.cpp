@@ -178,7 +178,7 @@ class TorchEngine : public Scoring<Engine> {
   }
 
  private:
-  // Only these are in int16, so that features and scores are those of fp32.
+  // Only the training passes are in int16, so that features and scores are those of fp32.
   void run_phase(double DeviceSeconds::* phase, const std::function<void()>& work) {
     const Int16Mode mode(precision_ == "int16");
     timer_.measure(phase, work);

@@ -41,7 +41,9 @@ Node config_of(const Checkpoint& checkpoint, const Weights& weights, Problems& p
   }
   put(config, "data", "workers", "");
   for (const char* key : {"device", "threads"}) put(config, "train", key, "");
-  if (config["train"]["precision"].text != "fp32") put(config, "train", "precision", "");
+  // int16 evaluates in fp32, on any device.
+  if (const std::string precision = config["train"]["precision"].text; precision != "fp32")
+    put(config, "train", "precision", precision == "int16" ? "fp32" : "");
   for (const char* name : {"knn", "linear"}) {
     if (config["eval"][name].is_scalar()) put(config, "eval", name, "");
   }

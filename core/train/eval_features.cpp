@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/divide_up.hpp"
 #include "core/base/signals.hpp"
 #include "core/train/inputs.hpp"
 #include "core/train/outcome.hpp"
 
 namespace core {
 namespace {
-
-int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 std::vector<float> features_of(Engine& engine, const World& world, const Plan& plan, const Batch* batch) {
   const InputFormat format = plan.format;

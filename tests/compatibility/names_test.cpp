@@ -23,7 +23,9 @@ class Names : public Version1 {
  protected:
   // The file's lines must all be among today's, which a failure prints. More may have come.
   void expect_all_of(const std::string& file) const {
-    const Words promised = lines_of(read("names/" + file) + read("v2/names/" + file) + read("v3/names/" + file));
+    Words promised = lines_of(read("names/" + file));
+    for (const char* later : kLaterFolders)
+      promised = promised + lines_of(read(fmt::format("{}/names/{}", later, file)));
     EXPECT_FALSE(promised.empty());
     for (const std::string& line : promised) EXPECT_TRUE(today_.contains(line)) << "lost from " << file << ": " << line;
     if (!HasFailure()) return;

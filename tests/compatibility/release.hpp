@@ -1,10 +1,14 @@
 #pragma once
 
+#include <array>
+
 #include "tests/support/workspace.hpp"
 
 namespace support {
 
-// A workspace with a copy of tests/compatibility/v1 and of the frozen pack. What was frozen later is under v2/ and v3/.
+constexpr std::array kLaterFolders = {"v2", "v3", "v4"};
+
+// A workspace with a copy of tests/compatibility/v1 and of the frozen pack. What was frozen later is in folders of it.
 class Version1 : public Workspace {
  protected:
   Version1() {
@@ -12,7 +16,7 @@ class Version1 : public Workspace {
       fs::copy(SSLRUN_SOURCE_DIR + std::string(folder), path(),
                fs::copy_options::recursive | fs::copy_options::overwrite_existing);
     }
-    for (const std::string later : {"v2", "v3"})
+    for (const std::string later : kLaterFolders)
       fs::copy(SSLRUN_SOURCE_DIR "/tests/compatibility/" + later, path(later), fs::copy_options::recursive);
     // The run had these links, which tools that read every file of the repository would stumble over.
     fs::create_directory_symlink("step-4", path("run/checkpoints/best"));

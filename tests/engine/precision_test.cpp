@@ -36,6 +36,12 @@ TEST(Precision, Int16IsRefusedWithoutAvx2) {
   EXPECT_EXIT(run(), testing::ExitedWithCode(2), "train.precision is int16, and this run is on a CPU without AVX2");
 }
 
+TEST(Precision, Int16ForAGpuIsRefusedWithoutTheEngine) {
+  EXPECT_THAT(
+      [] { settings_of("{train: {precision: int16, device: cuda}}"); },
+      testing::ThrowsMessage<Refusal>(testing::HasSubstr("train.precision is int16, and train.device is cuda")));
+}
+
 #ifdef __x86_64__
 
 class InInt16 : public testing::Test {

@@ -45,6 +45,18 @@ class Trained : public Workspace {
   }
 };
 
+#ifdef __x86_64__
+TEST_F(Trained, ARunInInt16IsEmbeddedInFp32) {
+  if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "this CPU has no AVX2";
+  write("run.yaml", R"(data: {train: train-images-idx3-ubyte}
+trunk: {widths: [32, 32, 32, 32]}
+train: {max_steps: 2, batch_size: 8, precision: int16, device: cpu})");
+  train_with({});
+  EXPECT_EQ(Json::parse(read("out/summary.json"))["precision"], "int16");
+  EXPECT_EQ(features("out"), features("out", {"--set", "train.precision=fp32"}));
+}
+#endif
+
 TEST_F(Trained, AnExportedTrunkComesBackWithTheSameFeaturesAndAWrongPrefixIsAnError) {
   write("run.yaml", R"(data: {train: train-images-idx3-ubyte}
 trunk: {name: resnet18, width: 2, small_stem: true}

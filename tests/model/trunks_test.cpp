@@ -157,9 +157,11 @@ TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastPatchesAreComputed) {
 }
 
 TEST(Trunks, AVitLearnsTheSameWhetherOrNotItsLastUnhiddenPatchesAreComputed) {
-  for (const std::string keys : {"registers: 2, drop_path: 0.5", "positions: rope, checkpointing: true"}) {
-    const std::string config = "{method: " + tiny_method("dinov2") +
-                               ", trunk: {name: vit_tiny, patch_size: 4, width: 8, depth: 2, heads: 2, " + keys + "}}";
+  for (const std::string keys :
+       {"width: 8, heads: 2, registers: 2, drop_path: 0.5", "width: 8, heads: 2, positions: rope, checkpointing: true",
+        "width: 32, heads: 1, layer_scale: 0.1, drop_path: 0.5"}) {
+    const std::string config =
+        "{method: " + tiny_method("dinov2") + ", trunk: {name: vit_tiny, patch_size: 4, depth: 2, " + keys + "}}";
     Rig lean(config);
     Rig watched(config);
     for (const std::string trunk : {"trunk", "teacher.trunk"})

@@ -105,10 +105,14 @@ def cpu_precision() -> str:
     return "bf16" if "avx512_bf16" in describe_cpu("flags").split() else "fp32"
 
 
+def widest_instructions() -> str:
+    flags = describe_cpu("flags").split()
+    return next((flag for flag in ("amx_bf16", "avx512_bf16", "avx512f", "avx2") if flag in flags), "")
+
+
 def machine() -> str:
     name = describe_cpu("model name") or platform.machine()
-    widest = [flag for flag in ("amx_bf16", "avx512_bf16", "avx512f", "avx2") if flag in describe_cpu("flags").split()]
-    return f"{len(os.sched_getaffinity(0))} cores of {' with '.join([name, *widest[:1]])}"
+    return f"{len(os.sched_getaffinity(0))} cores of {' with '.join(filter(None, [name, widest_instructions()]))}"
 
 
 def fail(command: Command, what: str, output: str) -> NoReturn:

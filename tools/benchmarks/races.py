@@ -23,6 +23,7 @@ from measure import (
     show,
     watch_ours,
     watch_peer,
+    widest_instructions,
 )
 
 OURS = "ssl-run"
@@ -96,7 +97,7 @@ def sides_of(bench: Bench, race: Race, changes: Changes) -> dict[str, Callable[[
         return Reading(rate_printed_by([word.replace("{data}", str(data)) for word in shlex.split(command)]))
 
     sides: dict[str, Callable[[], Reading]] = {OURS: partial(watch_ours, bench, race.config, window, "auto", *flags)}
-    if precision == "fp32":  # `auto` may then be int16, which the peers lack
+    if widest_instructions() == "avx2":  # `auto` is then int16, which the peers lack
         sides[IN_FP32] = partial(watch_ours, bench, race.config, window, precision, *flags)
     for name, module in race.peers.items():
         for count in changes.workers:

@@ -16,7 +16,9 @@ thread_local bool multiplies_in_int16 = false;
 // AVX-512 multiplies floats faster than AVX2 does integers, and AMD's cores before Zen 3 have one multiplier for those.
 bool has_fast_int16() {
 #ifdef __x86_64__
-  return at::get_cpu_capability() == "AVX2" && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+  const bool is_recent_amd =
+      __builtin_cpu_is("amd") && !__builtin_cpu_is("amdfam15h") && !__builtin_cpu_is("amdfam17h");
+  return at::get_cpu_capability() == "AVX2" && (is_recent_amd || __builtin_cpu_is("intel"));
 #else
   return false;
 #endif

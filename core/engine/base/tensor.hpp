@@ -38,6 +38,9 @@ inline TensorView view_of(const Tensor& tensor) {
   return view;
 }
 
+// Over all but the last dimension.
+inline int64_t rows_in(const Tensor& tensor) { return tensor.numel() / tensor.size(-1); }
+
 // A row-major copy in float32.
 inline std::vector<float> host_floats(const Tensor& tensor) {
   const Tensor values = tensor.to(at::kCPU, at::kFloat).contiguous();

@@ -77,8 +77,8 @@ class WeightSum {
         float* panel = sums + ((outputs.first + output) * shape_.inputs * shape_.taps()) + (tap * tiles_.columns);
         for (int64_t input = 0; input < shape_.inputs; input += kLineWords) {
           multiply_lines(tiles_, runs_, x_.get() + (input * read.pixels * words) + tiles_.scale_words(),
-                         dy_.get() + (output * written.pixels * words) + tiles_.scale_words(), panel + (input * filter), filter,
-                         adds, ahead);
+                         dy_.get() + (output * written.pixels * words) + tiles_.scale_words(), panel + (input * filter),
+                         filter, adds, ahead);
         }
       }
     }
@@ -110,8 +110,8 @@ class WeightSum {
     const int64_t image = unit / bands(shape_) * group_images(tiles_);
     const auto patch = [&](const T* all, int64_t height, int64_t width, int64_t channels, const Portion& rows) {
       return ImageRows<T>{all + (((image * height) + rows.first) * width * channels),
-                          std::min(group_images(tiles_), shape_.images - image), height * width * channels, rows.count * width,
-                          channels};
+                          std::min(group_images(tiles_), shape_.images - image), height * width * channels,
+                          rows.count * width, channels};
     };
     const Portion out = portion_of(unit % bands(shape_), bands(shape_), shape_.output_height());
     const int64_t top = std::max<int64_t>(shape_.source(out.first, 0), 0);

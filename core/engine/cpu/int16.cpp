@@ -104,7 +104,8 @@ template <int64_t kRows>
     const __m256 scale = broadcast(a_scales + (row * a_row));
 #pragma GCC unroll 2
     for (int64_t half = 0; half < 2; ++half) {
-      const __m256 before = addend.data != nullptr ? load(addend.data + (row * addend.row) + (half * kFloats)) : __m256{};
+      const __m256 before =
+          addend.data != nullptr ? load(addend.data + (row * addend.row) + (half * kFloats)) : __m256{};
       _mm256_storeu_ps(c + (row * c_row) + (half * kFloats),
                        _mm256_fmadd_ps(_mm256_cvtepi32_ps(sums[row][half]) * b_scales[half], scale, before));
     }

@@ -43,7 +43,8 @@ void MaxPoolKernel<T>::forward(const T* x, T* y, uint8_t* winners) const {
             for (int64_t i = 0; i < count; ++i) {
               const float value = widened(values[i]);
               const int32_t wins = value > best[i] || __builtin_isnan(value) ? -1 : 0;
-              best[i] = std::bit_cast<float>(chosen(wins, std::bit_cast<int32_t>(value), std::bit_cast<int32_t>(best[i])));
+              best[i] =
+                  std::bit_cast<float>(chosen(wins, std::bit_cast<int32_t>(value), std::bit_cast<int32_t>(best[i])));
               place[i] = chosen(wins, here, place[i]);
             }
           }

@@ -6,11 +6,10 @@
 #include <numeric>
 #include <vector>
 
+#include "core/base/divide_up.hpp"
 #include "core/engine/cpu/cpu.hpp"
 
 namespace core {
-
-inline int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 namespace compiled_for {
 

@@ -1,4 +1,4 @@
-// The innermost loop of every matrix product: a few of its rows, summed in registers as floats.
+// The innermost loop of every matrix product: a few of its rows, summed in registers.
 // It multiplies words of 32 bits. A word is one float, or two bf16 or int16 whose two products are both added.
 #pragma once
 
@@ -66,7 +66,8 @@ struct Multiplier {
   int64_t scale_words() const { return is_int16 ? kLineWords : 0; }
 };
 
-// The one with the most columns that divide `width`, a multiple of 32. It needs has_tiles<T>.
+// The one with the most columns that divide `width`, a multiple of 32. For int16 they are always 16. It needs
+// has_tiles<T>.
 template <class T>
 Multiplier multiplier(const Cpu& cpu, int64_t width);
 

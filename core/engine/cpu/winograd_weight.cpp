@@ -96,12 +96,12 @@ class QuantizedSum {
   std::vector<float> zeros_;
   Aligned<Word> strip_;   // [points, cells, 16]
   Aligned<Word> slopes_;  // [points, panels], quantized
-  std::vector<std::array<const float*, 16>> windows_{kDepth};
-  std::vector<std::array<const float*, 4>> cells_{kDepth};
+  std::array<std::array<const float*, 16>, kDepth> windows_{};
+  std::array<std::array<const float*, 4>, kDepth> cells_{};
 };
 
-// Each share of the cells has its own copy of the sums, and each slice of the outputs turns the windows anew. A cell
-// costs about as much in the second as an output does in the first.
+// Each share of the cells has its own copy of the sums, and each slice of the outputs turns the windows anew. Turning a
+// value, or adding one of a copy, costs about as much as multiplying it with one panel.
 void sum_in_int16(const Cpu& cpu, const ConvolutionShape& shape, const float* x, const float* dy, float* dweight) {
   const Cells<const float> read(shape, x, shape.inputs);
   const Cells<const float> written(shape, dy, shape.outputs);
@@ -113,7 +113,8 @@ void sum_in_int16(const Cpu& cpu, const ConvolutionShape& shape, const float* x,
     return (divide_up(stretches, shares) * kDepth * (divide_up(panels, slices) + 1) * kInt16Columns) +
            (shares * shape.outputs * kInt16Columns / cpu.threads);
   };
-  const int64_t shares = std::ranges::min(std::views::iota(int64_t{1}, std::min<int64_t>(cpu.threads, stretches) + 1), {}, cost);
+  const int64_t shares =
+      std::ranges::min(std::views::iota(int64_t{1}, std::min<int64_t>(cpu.threads, stretches) + 1), {}, cost);
   const int64_t slices = slices_for(shares);
   const int64_t sum_point = spaced<float>(shape.inputs * kInt16Columns);
   const int64_t floats = panels * kPoints * sum_point;

@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "core/base/divide_up.hpp"
+
 namespace core {
 
 struct LaunchExtent {
@@ -57,7 +59,5 @@ template <class Arguments>
 void launch(const KernelLaunch& kernel, const Arguments& arguments) {
   accelerator().launch(kernel, std::as_bytes(std::span(&arguments, 1)));
 }
-
-inline int64_t blocks_for(int64_t items, int64_t per_block) { return (items + per_block - 1) / per_block; }
 
 }  // namespace core

@@ -38,9 +38,9 @@ KernelLaunch sweeping(const char* kernel, at::ScalarType type, int64_t groups, i
   const auto across = static_cast<int64_t>(
       std::min<uint64_t>(32, vectors % 8 == 0 ? uint64_t{1} << std::countr_zero(vectors) : std::bit_ceil(vectors)));
   const int64_t down = kColumnThreads / across;
-  const int64_t slabs = blocks_for(width / 8, across);
+  const int64_t slabs = divide_up(width / 8, across);
   const int64_t parts =
-      std::clamp<int64_t>(blocks * accelerator().processors / (slabs * groups), 1, blocks_for(rows, 4 * down));
+      std::clamp<int64_t>(blocks * accelerator().processors / (slabs * groups), 1, divide_up(rows, 4 * down));
   return {kernel, type, {slabs, parts, groups}, {across, down}};
 }
 

@@ -15,7 +15,7 @@ Tensor channels_inside(const Tensor& tensor) {
 }
 
 KernelLaunch by_eights(const char* kernel, at::ScalarType type, int64_t elements) {
-  return {kernel, type, {blocks_for(elements / 8, kImageThreads)}, {kImageThreads}};
+  return {kernel, type, {divide_up(elements / 8, kImageThreads)}, {kImageThreads}};
 }
 
 // Holds what the backward pass needs, which is neither the result nor the shortcut.
@@ -158,7 +158,7 @@ Tensor unfold(const Tensor& images, int64_t kernel, int64_t stride, int64_t padd
   const Tensor x = channels_inside(images);
   const auto windows = [&](int64_t extent) { return ((extent + (2 * padding) - kernel) / stride) + 1; };
   const Tensor y =
-      x.new_empty({x.size(0), windows(x.size(2)), windows(x.size(3)), 8 * blocks_for(kernel * kernel * x.size(1), 8)});
+      x.new_empty({x.size(0), windows(x.size(2)), windows(x.size(3)), 8 * divide_up(kernel * kernel * x.size(1), 8)});
   const auto narrow = [](int64_t value) { return static_cast<int>(value); };
   launch(by_eights("unfold_windows", x.scalar_type(), y.numel()),
          UnfoldArguments{address(x), address(y), narrow(x.size(0)), narrow(x.size(2)), narrow(x.size(3)),

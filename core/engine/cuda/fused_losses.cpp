@@ -19,7 +19,7 @@ RowArguments along_rows(const Tensor& x, const Tensor& other, const Tensor& resu
 }
 
 void launch_warp_for_each_row(const char* kernel, const RowArguments& in) {
-  launch({kernel, at::kFloat, {blocks_for(in.rows, kRowThreads / 32)}, {kRowThreads}}, in);
+  launch({kernel, at::kFloat, {divide_up(in.rows, kRowThreads / 32)}, {kRowThreads}}, in);
 }
 
 // LibTorch has such a product only for GPUs.

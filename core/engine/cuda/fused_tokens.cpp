@@ -13,8 +13,6 @@ namespace {
 
 constexpr int64_t kMostAttendedTokens = 288;  // what fits in the shared memory of every GPU
 
-int64_t count_rows(const Tensor& tensor) { return tensor.numel() / tensor.size(-1); }
-
 // Sums the parts that a kernel wrote beside the gradient.
 void offer_parts(const Tensor& gradient, const Tensor& parts) {
   const Tensor sums = gradient.new_empty({gradient.size(-1)});
@@ -23,7 +21,7 @@ void offer_parts(const Tensor& gradient, const Tensor& parts) {
 }
 
 LaunchExtent layer_norm_block(int64_t width, int64_t threads) {
-  const int64_t across = 32 * blocks_for(width / 4, 32);
+  const int64_t across = 32 * divide_up(width / 4, 32);
   return {across, std::max<int64_t>(threads / across, 1)};
 }
 
@@ -45,7 +43,7 @@ struct SavedLayerNorm {
     const Tensor dx = at::empty_like(dy, at::kFloat);
     const Tensor dchange = has_change ? at::empty_like(dy) : Tensor();
     const LaunchExtent block = layer_norm_block(in.width, kLayerNormThreads);
-    const int64_t blocks = std::min(blocks_for(in.rows, kLayerNormBackwardRows * block.y),
+    const int64_t blocks = std::min(divide_up(in.rows, kLayerNormBackwardRows * block.y),
                                     accelerator().processors * (2 * kLayerNormThreads / (block.x * block.y)));
     const Tensor parts = dx.new_empty({scales.defined() ? 4 : 3, blocks, in.width});
     LayerNormArguments back = in;
@@ -65,8 +63,8 @@ struct SavedLayerNorm {
 
 KernelLaunch attending(const Tensor& qkv, int64_t heads, bool is_backward) {
   const int64_t size = qkv.size(2) / (3 * heads);
-  const int64_t strips = blocks_for(qkv.size(1), 16);
-  const int64_t warps = blocks_for(strips, blocks_for(strips, kMostAttentionWarps));
+  const int64_t strips = divide_up(qkv.size(1), 16);
+  const int64_t warps = divide_up(strips, divide_up(strips, kMostAttentionWarps));
   const int64_t floats = is_backward ? (32 * strips) + (3 * warps * size) : 0;
   const char* backward = size == 32 ? "attention_32_backward" : "attention_64_backward";
   const char* forward = size == 32 ? "attention_32_forward" : "attention_64_forward";
@@ -98,14 +96,14 @@ Tensor gelu(const Tensor& input) {
   const Tensor x = dense(input);
   const Tensor y = at::empty_like(x);
   const auto width = static_cast<int>(x.size(-1));
-  launch(sweeping("gelu_forward", x.scalar_type(), 1, count_rows(x), width, 4),
-         ColumnArguments{address(x), nullptr, address(y), nullptr, count_rows(x), width});
+  launch(sweeping("gelu_forward", x.scalar_type(), 1, rows_in(x), width, 4),
+         ColumnArguments{address(x), nullptr, address(y), nullptr, rows_in(x), width});
   return with_derivative(y, {input}, [x, width](const Tensor& gradient) -> Tensors {
-    const KernelLaunch kernel = sweeping("gelu_backward", x.scalar_type(), 1, count_rows(x), width, 3);
+    const KernelLaunch kernel = sweeping("gelu_backward", x.scalar_type(), 1, rows_in(x), width, 3);
     const Tensor dy = dense(gradient);
     const Tensor dx = at::empty_like(x);
     const Tensor parts = x.new_empty({kernel.grid.y, width}, at::kFloat);
-    launch(kernel, ColumnArguments{address(x), address(dy), address(dx), address<float>(parts), count_rows(x), width});
+    launch(kernel, ColumnArguments{address(x), address(dy), address(dx), address<float>(parts), rows_in(x), width});
     offer_parts(dx, parts);
     return {dx};
   });
@@ -125,7 +123,7 @@ Tensors layer_norm(const LayerNormCall& call) {
   if (change.defined()) results.push_back(at::empty_like(x));
   SavedLayerNorm saved{{},
                        goes_back ? at::empty_like(x, call.type) : Tensor(),
-                       goes_back ? x.new_empty({count_rows(x)}) : Tensor(),
+                       goes_back ? x.new_empty({rows_in(x)}) : Tensor(),
                        dense(call.weight),
                        dense(call.gates),
                        dense(call.scales),
@@ -142,12 +140,12 @@ Tensors layer_norm(const LayerNormCall& call) {
   in.sum = change.defined() ? address<float>(results.back()) : nullptr;
   in.standardized = address(saved.standardized);
   in.inverse_deviations = address<float>(saved.inverse_deviations);
-  in.rows = static_cast<int>(count_rows(x));
+  in.rows = static_cast<int>(rows_in(x));
   in.tokens = static_cast<int>(in.rows / x.size(0));
   in.width = static_cast<int>(x.size(-1));
   in.epsilon = static_cast<float>(call.epsilon);
   const LaunchExtent block = layer_norm_block(in.width, kLayerNormThreads / 2);
-  launch({"layer_norm_forward", call.type, {blocks_for(in.rows, kLayerNormForwardRows * block.y)}, block}, in);
+  launch({"layer_norm_forward", call.type, {divide_up(in.rows, kLayerNormForwardRows * block.y)}, block}, in);
   return with_derivatives(results, inputs, saved);
 }
 

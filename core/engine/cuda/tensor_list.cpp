@@ -18,7 +18,7 @@ void in_launches(const std::vector<ListEntry>& entries, const Use& use) {
     int64_t chunks = 0;
     for (int i = 0; i < arguments.size; ++i) {
       arguments.entries[i] = entries[first + i];
-      chunks += blocks_for(arguments.entries[i].count, kListChunk);
+      chunks += divide_up(arguments.entries[i].count, kListChunk);
       arguments.ends[i] = static_cast<int>(chunks);
     }
     use(arguments, chunks, first);

@@ -104,11 +104,12 @@ class SelfDistillation : public Method {
     const at::NoGradGuard no_gradients;
     pass.view = 0;
     const VitStages& teacher = teacher_.trunk().stages.value();
-    const auto [teachers_features, whole] = teacher.encode_some(teacher.embed(global, {}, pass), patches.tokens, pass);
+    const auto [teachers_features, teachers_tokens] =
+        teacher.encode_some(teacher.embed(global, {}, pass), patches.tokens, pass);
     pass.keep(teacher_.trunk().layers->id(), teachers_features);
     outputs.fixed = (*teachers_heads_.front().layers())(teachers_features, pass).chunk(2);
     outputs.fixed.insert(outputs.fixed.end(),
-                         {patches.embedded(whole, *teachers_heads_.back().layers(), pass), patches.weights});
+                         {patches.embedded(teachers_tokens, *teachers_heads_.back().layers(), pass), patches.weights});
     for (const ScoringHead& head : teachers_heads_) outputs.shared_fixed.push_back(head.prototypes(pass));
     return outputs;
   }

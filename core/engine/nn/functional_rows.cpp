@@ -17,8 +17,6 @@
 namespace core {
 namespace {
 
-int64_t rows_in(const Tensor& tensor) { return tensor.numel() / tensor.size(-1); }
-
 Tensor row_major(const Tensor& tensor) { return tensor.detach().contiguous(); }
 
 template <class T>

@@ -111,7 +111,7 @@ class Checkpointed : public Module {
     again.view = pass.view;
     again.stacked_views = pass.stacked_views;
     again.rotation = pass.rotation;
-    again.kept_tokens = pass.kept_tokens;
+    again.kept_places = pass.kept_places;
     again.eval_modes = pass.eval_modes;
     again.counting_ = Counting::kNever;
     Tensor result;

@@ -85,11 +85,11 @@ class Pass {
   PassSamples samples;
   HostInputs* host_inputs = nullptr;  // for a pass that is, or may next be, captured
   Tensor rotation;                    // [1 or images, tokens, head size / 2]: RoPE's angles for the present tokens
-  Tensor kept_tokens;                 // undefined, or what a last block computes in place of the class tokens
   std::vector<bool> eval_modes;       // by module, or empty
   size_t view = 0;                    // which the method is running now
   int64_t stacked_views = 1;          // how many it runs at once, one after another in the rows
   Companion companion;
+  Tensor kept_places;  // among all images' tokens: those that a last block computes, or undefined for the class tokens
   std::map<size_t, Tensors> activations;  // by module, with a tensor per call; only modules with an entry are kept
 
  private:

@@ -23,8 +23,8 @@ Layer dense(const Scope& scope, int64_t inputs, int64_t outputs) {
 }
 
 Tensor kept_tokens(const Tensor& tokens, const Pass& pass) {
-  if (!pass.kept_tokens.defined()) return tokens.narrow(1, 0, 1);
-  return tokens.flatten(0, 1).index_select(0, pass.kept_tokens).unsqueeze(1);
+  if (!pass.kept_places.defined()) return tokens.narrow(1, 0, 1);
+  return tokens.flatten(0, 1).index_select(0, pass.kept_places).unsqueeze(1);
 }
 
 // [images, heads, queries, keys]. It is computed on the side, so that watching it cannot change a bit of the result.
@@ -177,8 +177,8 @@ class TransformerBlock : public Module {
     Tensor gates;  // [images, branches]: 0 where an image skips the branch, and 1 on average
     if (drop_path_ > 0 && pass.is_training(id()))
       gates = pass.noise(id(), input.size(0), std::ssize(branches_)).ge(drop_path_) / (1 - drop_path_);
-    if (gates.defined() && keeps_some_ && pass.kept_tokens.defined())
-      gates = gates.index_select(0, pass.kept_tokens.floor_divide(input.size(1)));
+    if (gates.defined() && keeps_some_ && pass.kept_places.defined())
+      gates = gates.index_select(0, pass.kept_places.floor_divide(input.size(1)));
     Tensor tokens = input;
     Tensor normed = pass.companion.take(input);
     for (int64_t i = 0; i < std::ssize(branches_); ++i) {

@@ -29,7 +29,7 @@ struct TransformerBlocks {
   Layer all_tokens;
 
   // The same modules, giving [some, 1, width]. After its attention the last block computes only the class tokens, or
-  // those that the pass's `kept_tokens` names by their places among all images' tokens.
+  // those that the pass's `kept_places` names.
   Layer some_tokens;
   size_t last;  // that block's id
 };

@@ -132,9 +132,9 @@ SparseFeatures encode_all(const VitStages& stages, const Tensor& tokens, const T
 SparseFeatures encode_only(const VitStages& stages, const Module& blocks, const Tensor& tokens, const Tensor& places,
                            Pass& pass) {
   const int64_t images = tokens.size(0);
-  pass.kept_tokens = at::cat({at::arange(images, places.options()) * tokens.size(1), places});
+  pass.kept_places = at::cat({at::arange(images, places.options()) * tokens.size(1), places});
   const Tensor some = (*stages.norm)(blocks(tokens, pass), pass);
-  pass.kept_tokens.reset();
+  pass.kept_places.reset();
   return {(*stages.pool)(some.slice(0, 0, images), pass), some.slice(0, images).squeeze(1)};
 }
 
@@ -184,7 +184,7 @@ Trunk make_vit(const Component& trunk, const Scope& scope, const TrunkInput& inp
       std::make_shared<TokenPool>(scope.child("pool"), patch_tokens, prefix, by_mean),
       patch_size(options, input.image_size),
       prefix};
-  // The GPU's kernels have been run on whole images only.
+  // A GPU computes all tokens, which keeps its shapes fixed.
   stages.encode_some = [=](const Tensor& tokens, const Tensor& places, Pass& pass) {
     const bool needs_all =
         by_mean || is_accelerator(tokens.device()) || sees_last_tokens(stages, blocks, patch_tokens, pass);
