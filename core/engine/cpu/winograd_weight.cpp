@@ -1,6 +1,4 @@
 // Backward to the weight. Each point's [inputs, outputs] is a sum over cells.
-#include <ranges>
-
 #include "core/engine/cpu/int16.hpp"
 #include "core/engine/cpu/packing.hpp"
 #include "core/engine/cpu/winograd.hpp"
@@ -113,8 +111,9 @@ void sum_in_int16(const Cpu& cpu, const ConvolutionShape& shape, const float* x,
     return (divide_up(stretches, shares) * kDepth * (divide_up(panels, slices) + 1) * kInt16Columns) +
            (shares * shape.outputs * kInt16Columns / cpu.threads);
   };
-  const int64_t shares =
-      std::ranges::min(std::views::iota(int64_t{1}, std::min<int64_t>(cpu.threads, stretches) + 1), {}, cost);
+  int64_t shares = 1;
+  for (int64_t more = 2; more <= std::min<int64_t>(cpu.threads, stretches); ++more)
+    shares = cost(more) < cost(shares) ? more : shares;
   const int64_t slices = slices_for(shares);
   const int64_t sum_point = spaced<float>(shape.inputs * kInt16Columns);
   const int64_t floats = panels * kPoints * sum_point;
