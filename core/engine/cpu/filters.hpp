@@ -20,7 +20,7 @@ class PackedFilters {
                 int64_t depth, const Write& write)
       : tiles(multiplier<T>(cpu, forward ? shape.outputs : shape.inputs)),
         parts_(parts),
-        part_(tiles.is_int16 ? quantized_panel_words(depth) : spaced<Word>(depth * tiles.columns)) {
+        part_(tiles.is_int16 ? quantized_panel_words(depth) : spaced<float>(depth * tiles.columns)) {
     const int64_t strips = (forward ? shape.inputs : shape.outputs) / kLineWords;
     const int64_t panels = (forward ? shape.outputs : shape.inputs) / tiles.columns;
     const int64_t line = shape.taps() * tiles.columns;
@@ -30,7 +30,7 @@ class PackedFilters {
       for (int64_t i = 0; i < kLineWords; i += kPerWord<T>)
         write(((strip * kLineWords) + i) / kPerWord<T>, filters + (i * line), to, part);
     };
-    const int64_t whole = tiles.is_int16 ? spaced<Word>(depth * tiles.columns) : 0;  // a part before it is quantized
+    const int64_t whole = tiles.is_int16 ? spaced<float>(depth * tiles.columns) : 0;  // a part before it is quantized
     const auto make_room = [&] { return std::pair(aligned<float>(kLineWords * line), aligned<Word>(parts * whole)); };
     run_tasks(cpu, tiles.is_int16 ? panels : panels * strips, make_room, [&](int64_t task, const auto& room) {
       if (!tiles.is_int16) {

@@ -30,7 +30,7 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
   const Multiplier& tiles = filters.tiles;
   const int64_t words = read.channels() / kPerWord<T>;
   const int64_t cell_words = tiles.is_int16 ? quantized_words(words) : words;
-  const int64_t window_point = spaced<Word>(kBlockCells * cell_words);
+  const int64_t window_point = spaced<float>(kBlockCells * cell_words);
   const int64_t sum_point = spaced<float>(kBlockCells * tiles.columns);
   const std::vector<T> zeros(read.channels());
   const Run run{0, 0, tiles.is_int16 ? words / 2 : words};
