@@ -7,6 +7,7 @@
 #include "core/engine/base/precision.hpp"
 #include "core/engine/cuda/backend.hpp"
 #include "core/engine/cuda/tensor_list.hpp"
+#include "core/engine/nn/functional.hpp"
 #include "core/ranks/slurm.hpp"
 
 namespace core {
@@ -116,7 +117,7 @@ ChosenDevice choose_device(const Options& train, int local_rank) {
 
 std::string training_precision(const Options& train, const ChosenDevice& chosen) {
   std::string precision = chosen_precision(train, chosen.fastest_precision);
-  if (precision != "int16" || (chosen.device.is_cpu() && has_int16_kernels())) return precision;
+  if (precision != "int16" || (chosen.device.is_cpu() && has_tiles<float>(this_cpu().isa))) return precision;
   throw Refusal(Problem{train["precision"].origin.prefix() + "train.precision is int16, and this run is on " +
                             (chosen.device.is_cpu() ? "a CPU without AVX2" : "a GPU") + ", expected a CPU with AVX2",
                         "set train.precision to auto"});

@@ -14,7 +14,7 @@ namespace {
 class Int16 : public testing::Test {
  protected:
   void SetUp() override {
-    if (!has_int16_kernels()) GTEST_SKIP() << "this CPU has no AVX2";
+    if (!has_tiles<float>(this_cpu().isa)) GTEST_SKIP() << "this CPU has no AVX2";
   }
 
   static Tensor linear(const Tensors& in) { return F::linear(in[0], in[1], {}); }

@@ -53,8 +53,6 @@ bool has_amx() {
 #endif
 }
 
-bool has_int16_kernels() { return at::get_cpu_capability().starts_with("AVX"); }
-
 std::string fastest_cpu_precision() {
   if (has_fast_bf16()) return "bf16";
   return has_fast_int16() ? "int16" : "fp32";

@@ -11,9 +11,6 @@ std::string chosen_precision(const Options& train, const std::string& fastest);
 // bf16 or int16 where this CPU's instructions make one of them faster than fp32, and otherwise that.
 std::string fastest_cpu_precision();
 
-// Whether the kernels for int16 can run here, be it faster or not.
-bool has_int16_kernels();
-
 // While it lives, and `is_on`, the CPU's kernels that this thread starts multiply float32 matrices in int16. An
 // operation's backward pass does as its forward pass did.
 class Int16Mode {

@@ -69,8 +69,7 @@ template <class T>
 PackedFilters<T> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight) {
   const int64_t taps = shape.taps();
   const int64_t words = (forward ? shape.inputs : shape.outputs) / kPerWord<T>;
-  const int64_t columns = multiplier<T>(cpu, forward ? shape.outputs : shape.inputs).columns;
-  const auto write = [&](int64_t word, const float* filters, Word* panel, int64_t /*part*/) {
+  const auto write = [&](int64_t word, const float* filters, int64_t columns, Word* panel, int64_t /*part*/) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const float* line = filters + (tap * columns);
       pair_up<T>(line, line + (taps * columns), columns, panel + (((tap * words) + word) * columns));
@@ -89,7 +88,7 @@ void gather(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const T
   const PackedFilters<T> filters = pack_weight<T>(cpu, shape, forward, weight);
   const Multiplier& tiles = filters.tiles;
   const std::vector<RowPlan> rows =
-      plan_rows(shape, forward, from.width, from.channels / (tiles.is_int16 ? 2 : kPerWord<T>), tiles.columns);
+      plan_rows(shape, forward, from.width, from.channels / tiles.per_word, tiles.columns);
   const int64_t groups = divide_up(shape.images, kTileRows);
   const int64_t room_stride = tiles.is_int16 ? quantized_words(shape.kernel * from.width * from.channels) : 0;
   const auto make_room = [&] { return aligned<Word>(kTileRows * room_stride); };

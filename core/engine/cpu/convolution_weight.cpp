@@ -1,8 +1,6 @@
 // Backward to the weight. Each tap's [inputs, outputs] is a sum over images and pixels.
 #include "core/engine/cpu/convolution.hpp"
-#include "core/engine/cpu/int16.hpp"
-#include "core/engine/cpu/packing.hpp"
-#include "core/engine/cpu/tasks.hpp"
+#include "core/engine/cpu/products.hpp"
 
 namespace core {
 namespace {
@@ -66,8 +64,8 @@ class WeightSum {
       for (const ImageRows<T>& patch : {next.read, next.written})
         ahead.add(patch.first, patch.images, patch.pixels * patch.channels, patch.image_stride);
     }
-    const int64_t depth = divide_up(read.images, group_images(tiles_) / kDepth);
-    const int64_t words = tiles_.is_int16 ? 2 * depth : depth;  // that a pixel has before it is quantized
+    const int64_t depth = divide_up(read.images, tiles_.per_word);
+    const int64_t words = depth * tiles_.per_word / kPerWord<T>;  // that a pixel has before it is quantized
     pack(read, {0, shape_.inputs}, kLineWords, words, x_.get());
     pack(written, outputs, tiles_.columns, words, dy_.get());
     const int64_t filter = shape_.taps() * tiles_.columns;
@@ -85,7 +83,7 @@ class WeightSum {
   }
 
  private:
-  static int64_t group_images(const Multiplier& tiles) { return kDepth * (tiles.is_int16 ? 2 : kPerWord<T>); }
+  static int64_t group_images(const Multiplier& tiles) { return kDepth * tiles.per_word; }
   static int64_t band_rows(const ConvolutionShape& shape) { return divide_up(kBandPixels, shape.output_width()); }
   static int64_t bands(const ConvolutionShape& shape) { return divide_up(shape.output_height(), band_rows(shape)); }
 
@@ -165,7 +163,7 @@ void ConvolutionKernel<T>::backward_weight(const T* x, const T* dy, float* dweig
   run_tasks(cpu, panels * filter / kStrip, [&](int64_t task) {
     const int64_t count = kStrip * tiles.columns;
     float* strip = sums.get() + (task * count);
-    add_shares(strip, count, split.shares, floats);
+    if (split.shares > 1) add_rows<float>({strip + floats, split.shares - 1, count, floats}, strip);
     const int64_t first = task * kStrip;
     transpose(strip, tiles.columns, kStrip, tiles.columns,
               dweight + (first / filter * tiles.columns * filter) + (first % filter), filter);

@@ -13,8 +13,8 @@ namespace core {
 template <class T>
 class PackedFilters {
  public:
-  // write(word, filters, panel, part) fills in one word of the channels read, on some thread. `filters` is [channels
-  // of the word, taps, columns] in floats, and `part` is the distance between the parts of `panel`.
+  // write(word, filters, columns, panel, part) fills in one word of the channels read, on some thread. `filters` is
+  // [channels of the word, taps, columns] in floats, and `part` is the distance between the parts of `panel`.
   template <class Write>
   PackedFilters(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight, int64_t parts,
                 int64_t depth, const Write& write)
@@ -28,7 +28,7 @@ class PackedFilters {
     const auto write_strip = [&](int64_t panel, int64_t strip, float* filters, Word* to, int64_t part) {
       read_strip(shape, forward, weight, panel, strip, filters);
       for (int64_t i = 0; i < kLineWords; i += kPerWord<T>)
-        write(((strip * kLineWords) + i) / kPerWord<T>, filters + (i * line), to, part);
+        write(((strip * kLineWords) + i) / kPerWord<T>, filters + (i * line), tiles.columns, to, part);
     };
     const int64_t whole = tiles.is_int16 ? spaced<float>(depth * tiles.columns) : 0;  // a part before it is quantized
     const auto make_room = [&] { return std::pair(aligned<float>(kLineWords * line), aligned<Word>(parts * whole)); };

@@ -41,15 +41,6 @@ void multiply(const Cpu& cpu, const RowSource<T>& a, int64_t depth, const Panels
   });
 }
 
-template <class T>
-void add_rows(const Matrix<const T>& matrix, float* sums) {
-  for (int64_t row = 0; row < matrix.rows; ++row) {
-    const T* values = matrix.row(row);
-#pragma omp simd
-    for (int64_t i = 0; i < matrix.columns; ++i) sums[i] += widened(values[i]);
-  }
-}
-
 }  // namespace
 
 template <class T>

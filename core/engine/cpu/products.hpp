@@ -34,6 +34,15 @@ Matrix<T> dense(T* data, int64_t rows, int64_t columns) {
   return {data, rows, columns, columns};
 }
 
+template <class T>
+void add_rows(const Matrix<const T>& matrix, float* sums) {
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    const T* values = matrix.row(row);
+#pragma omp simd
+    for (int64_t i = 0; i < matrix.columns; ++i) sums[i] += widened(values[i]);
+  }
+}
+
 // As [words of rows, columns]. The matrix's columns are a multiple of 16.
 template <class T, class From>
 void pack_rows(const Matrix<const From>& matrix, Word* words) {

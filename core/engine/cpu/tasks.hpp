@@ -95,13 +95,4 @@ struct SplitSum {
   int64_t shares;
 };
 
-// Adds the other shares' copies, which are `stride` apart, to the first.
-inline void add_shares(float* first, int64_t count, int64_t shares, int64_t stride) {
-  for (int64_t share = 1; share < shares; ++share) {
-    const float* further = first + (share * stride);
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) first[i] += further[i];
-  }
-}
-
 }  // namespace core

@@ -55,7 +55,8 @@ void multiply(const Tile& tile) {
 
 template <class Set, int64_t kVectors>
 Multiplier with() {
-  return {kVectors * kLanes<Set>, Set::template run<multiply<Set, kVectors, typename Set::Element>>,
+  return {kVectors * kLanes<Set>, kPerWord<typename Set::Element>,
+          Set::template run<multiply<Set, kVectors, typename Set::Element>>,
           Set::template run<multiply<Set, kVectors, float>>};
 }
 
@@ -63,7 +64,7 @@ Multiplier with() {
 
 template <class T>
 Multiplier multiplier(const Cpu& cpu, int64_t width) {
-  if (std::is_same_v<T, float> && cpu.uses_int16) return {kInt16Columns, multiply_int16, multiply_int16, true};
+  if (std::is_same_v<T, float> && cpu.uses_int16) return {kInt16Columns, 2, multiply_int16, multiply_int16, true};
   if (cpu.isa == Isa::kAvx2) return with<Avx2, 2>();
   return width % 64 == 0 ? with<Widest<T>, 4>() : with<Widest<T>, 2>();
 }

@@ -58,6 +58,7 @@ struct Tile {
 
 struct Multiplier {
   int64_t columns;
+  int64_t per_word;            // terms of the sum
   void (*store)(const Tile&);  // for a c that holds T
   void (*store_floats)(const Tile&);
   bool is_int16 = false;  // then a and b must be quantized first

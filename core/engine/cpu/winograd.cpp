@@ -12,8 +12,7 @@ constexpr int64_t kBlockCells = 48;  // that a thread takes through all three st
 template <class T>
 PackedFilters<T> pack_weight(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const float* weight) {
   const WinogradTransforms<T> transforms = transforms_for<T>(cpu.isa);
-  const int64_t columns = multiplier<T>(cpu, forward ? shape.outputs : shape.inputs).columns;
-  const auto write = [&](int64_t word, const float* filters, Word* panel, int64_t point) {
+  const auto write = [&](int64_t word, const float* filters, int64_t columns, Word* panel, int64_t point) {
     Squares<float, 3> taps{};
     for (int64_t i = 0; i < kPerWord<T> * kTaps; ++i)
       taps[i / kTaps][forward ? i % kTaps : kTaps - 1 - (i % kTaps)] = filters + (i * columns);
@@ -33,7 +32,7 @@ void convolve(const Cpu& cpu, const ConvolutionShape& shape, bool forward, const
   const int64_t window_point = spaced<float>(kBlockCells * cell_words);
   const int64_t sum_point = spaced<float>(kBlockCells * tiles.columns);
   const std::vector<T> zeros(read.channels());
-  const Run run{0, 0, tiles.is_int16 ? words / 2 : words};
+  const Run run{0, 0, read.channels() / tiles.per_word};
   const int64_t blocks = divide_up(divide_up(read.count(), kBlockCells), cpu.threads) * cpu.threads;
   const auto make_room = [&] {
     return std::pair(aligned<Word>(kPoints * window_point),

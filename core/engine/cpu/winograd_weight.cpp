@@ -1,6 +1,5 @@
 // Backward to the weight. Each point's [inputs, outputs] is a sum over cells.
-#include "core/engine/cpu/int16.hpp"
-#include "core/engine/cpu/packing.hpp"
+#include "core/engine/cpu/products.hpp"
 #include "core/engine/cpu/winograd.hpp"
 #include "core/engine/cpu/winograd_cells.hpp"
 
@@ -127,7 +126,8 @@ void sum_in_int16(const Cpu& cpu, const ConvolutionShape& shape, const float* x,
     }
   });
   run_tasks(cpu, shares > 1 ? panels * kPoints : 0, [&](int64_t part) {
-    add_shares(sums.get() + (part * sum_point), shape.inputs * kInt16Columns, shares, floats);
+    float* first = sums.get() + (part * sum_point);
+    add_rows<float>({first + floats, shares - 1, shape.inputs * kInt16Columns, floats}, first);
   });
   unpack_weight<float>(cpu, shape, sums.get(), kInt16Columns, sum_point, dweight);
 }
